@@ -1,0 +1,75 @@
+"""Compile targets, and the features that decide which instructions a collective uses."""
+
+from __future__ import annotations
+
+import enum
+import re
+from dataclasses import dataclass
+
+TargetLike = str | tuple[int, int] | tuple[int, int, str]
+
+_KNOWN = (75, 80, 86, 87, 88, 89, 90, 100, 101, 103, 110, 120, 121)
+_FIRST_WITH_SUFFIX = {"": 75, "a": 90, "f": 100}
+INT_REDUX_FROM = 80
+FLOAT_REDUX_ON = (100, 103)
+
+
+class Tier(enum.IntEnum):
+    """Targets of one tier get the same code. Each tier can run the code of those below it."""
+
+    SHUFFLE = 0
+    INT_REDUX = 1
+    FLOAT_REDUX = 2
+
+
+@dataclass(frozen=True)
+class Target:
+    major: int
+    minor: int
+    suffix: str = ""
+
+    @classmethod
+    def parse(cls, target: TargetLike | Target) -> Target:
+        """The target that `"sm_100a"`, `(9, 0)` or `(10, 0, "a")` names."""
+        if isinstance(target, Target):
+            return target
+        if not isinstance(target, str | tuple):
+            raise TypeError(f'target={target!r} must be a name such as "sm_90" or a tuple such as (9, 0)')
+        is_tuple = isinstance(target, tuple)
+        pattern = r"(\d+),(\d)(?:,([af]?))?" if is_tuple else r"sm_(\d+)(\d)([af]?)"
+        match = re.fullmatch(pattern, ",".join(map(str, target)) if is_tuple else str(target))
+        if match:
+            parsed = cls(int(match[1]), int(match[2]), match[3] or "")
+            if parsed.number in _KNOWN and parsed.number >= _FIRST_WITH_SUFFIX[parsed.suffix]:
+                return parsed
+        names = ", ".join(f"sm_{number}" for number in _KNOWN)
+        raise ValueError(
+            f'target={target!r} must be one of {names}, with an optional "a" from sm_90 or "f" from sm_100'
+        )
+
+    @property
+    def number(self) -> int:
+        return 10 * self.major + self.minor
+
+    @property
+    def name(self) -> str:
+        return f"sm_{self.number}{self.suffix}"
+
+    @property
+    def cc(self) -> tuple[int, int] | tuple[int, int, str]:
+        """The target as Numba spells it."""
+        return (self.major, self.minor, self.suffix) if self.suffix else (self.major, self.minor)
+
+    @property
+    def has_int_redux(self) -> bool:
+        return self.number >= INT_REDUX_FROM
+
+    @property
+    def has_float_redux(self) -> bool:
+        return self.number in FLOAT_REDUX_ON and bool(self.suffix)
+
+    @property
+    def tier(self) -> Tier:
+        if self.has_float_redux:
+            return Tier.FLOAT_REDUX
+        return Tier.INT_REDUX if self.has_int_redux else Tier.SHUFFLE
