@@ -1,0 +1,153 @@
+"""Compiles and assembles a kernel for any target, with no GPU."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from cuda.core import Linker, LinkerOptions, ObjectCode
+from numba.core.errors import TypingError
+
+from .compat import environment, kernels
+from .target import Target, TargetLike
+
+_COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"[^"\n]*"', re.DOTALL)
+_LINE_DIRECTIVE = re.compile(r"^\s*\.(?:loc|file|version|target|address_size)\b.*", re.MULTILINE)
+# A statement starts after a semicolon or a brace; labels and a predicate may precede its opcode.
+_OPCODE = re.compile(
+    r"(?<=[;{}])(?:\s*[\w$]+\s*:(?!:))*\s*(?:@\s*!?\s*[\w%$]+\s+)?([a-z][\w.:]*)(?=[\s;{\[%])"
+)
+_BRACED_OPERANDS = re.compile(r"\{[^;{}]*\}")
+_SHARED_PROBE = """
+.version 8.0
+.target sm_75
+.address_size 64
+.visible .entry probe() { .shared .align 4 .b8 word[4]; st.volatile.shared.u32 [word], 1; ret; }
+"""
+
+
+@dataclass(frozen=True)
+class CompiledKernel:
+    """A kernel that the assembler has accepted."""
+
+    target: str
+    #: Static shared memory a block, in bytes.
+    shared_bytes: int
+    #: Local memory a thread, in bytes: local arrays, call frames and spilled registers.
+    local_bytes: int
+    cubin: bytes = field(repr=False)
+    _modules: tuple[str, ...] = field(repr=False)
+    _lowered: kernels.LoweredKernel = field(repr=False)
+
+    @property
+    def ptx(self) -> str:
+        """The PTX that was assembled: one module, or without LTO one for each file linked."""
+        return "\n".join(self._modules)
+
+    @property
+    def _llvm_ir(self) -> str:
+        return self._lowered.llvm_ir
+
+    @functools.cached_property
+    def _opcodes(self) -> list[str]:
+        code = _LINE_DIRECTIVE.sub("", _COMMENT_OR_STRING.sub("", self.ptx))
+        return _OPCODE.findall(_BRACED_OPERANDS.sub(" 0", code))
+
+    def count(self, opcode: str) -> int:
+        """How many instructions of the PTX have an opcode that starts with `opcode`."""
+        return sum(found.startswith(opcode) for found in self._opcodes)
+
+
+def compile_for(kernel: Any, signature: Any, target: TargetLike = "sm_90") -> CompiledKernel:
+    """Compile and assemble a kernel for `target`. No GPU is needed.
+
+    Args:
+        kernel: A `@cuda.jit` kernel, whose options are honoured, or a plain function.
+        signature: A tuple of Numba types, or a string as for `cuda.jit`.
+        target: `"sm_75"` to `"sm_121"` with an optional `a` or `f`, or a tuple such as `(9, 0)`.
+
+    Returns:
+        An object with `ptx`, `cubin`, `shared_bytes`, `local_bytes` and `count(opcode)`.
+    """
+    parsed = usable_target(target, "compile_for")
+    kernel = kernels.as_kernel(kernel, "compile_for")
+    return build(kernel, kernels.argument_types(signature, "compile_for"), parsed)
+
+
+def usable_target(target: TargetLike | Target, caller: str) -> Target:
+    """The parsed target, once the installation is known to be able to compile for it."""
+    environment.check_no_simulator(caller)
+    parsed = Target.parse(target)
+    environment.check_numpy()
+    available = environment.toolkit_targets()
+    if (parsed.major, parsed.minor) not in available:
+        names = ", ".join(Target(*cc).name for cc in available if cc >= (7, 5))
+        raise ValueError(
+            f"The installed CUDA toolkit has no {parsed.name}: choose one of {names}, "
+            "or install a toolkit that has it."
+        )
+    return parsed
+
+
+def build(kernel: Any, types: tuple[Any, ...], target: Target, lines: bool = False) -> CompiledKernel:
+    """With `lines`, the PTX says which Python line each instruction comes from."""
+    lowered = kernels.lower_kernel(kernel, types, target, lines)
+    objects = _optimise_together(lowered.objects, target, lines or kernel.targetoptions.get("lineinfo"))
+    try:
+        cubin, log = _assemble(objects, target, lowered.max_registers)
+    except Exception as error:
+        excess = re.search(r"too much shared data \((0x\w+) bytes, (0x\w+) max", str(error))
+        if not excess:
+            raise
+        raise TypingError(
+            f"{kernel.__name__} needs {int(excess[1], 16)} bytes of static shared memory, counting the "
+            f"scratch of its collectives, and the limit is {int(excess[2], 16)}: use smaller shared arrays, "
+            "smaller batches or dynamic shared memory"
+        ) from None
+    usage = _usage(log, lowered.entry)
+    return CompiledKernel(
+        target=target.name,
+        shared_bytes=usage["smem"] and max(usage["smem"] - _reserved_shared_bytes(target), 0),
+        local_bytes=usage["stack"] + usage["lmem"],
+        cubin=cubin,
+        _modules=tuple(_text(code) for code in objects if code.code_type == "ptx"),
+        _lowered=lowered,
+    )
+
+
+def _text(ptx: ObjectCode) -> str:
+    return bytes(ptx.code).decode().rstrip("\0")
+
+
+def _optimise_together(objects: Sequence[ObjectCode], target: Target, lines: bool | None) -> list[ObjectCode]:
+    """Turns all LTO-IR into one PTX module, so that the PTX reported is the PTX assembled."""
+    portable = [code for code in objects if code.code_type == "ltoir"]
+    if not portable:
+        return list(objects)
+    options = LinkerOptions(arch=target.name, link_time_optimization=True, ptx=True, lineinfo=lines or None)
+    merged = Linker(*portable, options=options).link("ptx")
+    return [ObjectCode.from_ptx(merged.code), *(code for code in objects if code.code_type != "ltoir")]
+
+
+def _assemble(objects: Sequence[ObjectCode], target: Target, max_registers: int | None) -> tuple[bytes, str]:
+    options = LinkerOptions(arch=target.name, max_register_count=max_registers, verbose=True, no_cache=True)
+    linker = Linker(*objects, options=options)
+    return bytes(linker.link("cubin").code), linker.get_info_log()
+
+
+def _usage(log: str, entry: str) -> dict[str, int]:
+    """The linker's account of a kernel, which unlike the assembler's includes the functions it calls."""
+    report = re.search(rf"Function properties for '{re.escape(entry)}':\s*(.*)", log)
+    if report is None:
+        raise RuntimeError(f"The linker did not report the kernel's use of memory:\n{log}")
+    return {kind: int(size) for size, kind in re.findall(r"(\d+) (?:bytes )?(stack|smem|lmem)", report[1])}
+
+
+@functools.cache
+def _reserved_shared_bytes(target: Target) -> int:
+    """What the linker adds to a kernel's shared memory, which depends on the target and the toolkit."""
+    _, log = _assemble([ObjectCode.from_ptx(_SHARED_PROBE.encode())], target, None)
+    return _usage(log, "probe")["smem"] - 4
