@@ -1,0 +1,102 @@
+"""What numba_warp adds to compiling a kernel, and to importing numba.cuda. Needs no GPU."""
+
+import argparse
+import itertools
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from numba import cuda
+from tqdm import tqdm
+
+import numba_warp as nw
+
+from .tables import aligned
+
+SITE_TARGET_MS, IMPORT_TARGET_MS = 5, 50
+SIGNATURE = "void(float32[::1], int32[::1])"
+
+# The variable that a call reads and replaces, and the call.
+IDENTICAL = [("real", 'nw.warp_reduce(real, "sum")')]
+VARIED = [
+    (value, f'nw.{function}({value}, "{op}", {width})')
+    for width in (32, 16, 8, 4, 2)
+    for function in ("warp_reduce", "warp_scan")
+    for op in ("sum", "max", "min", "prod")
+    for value in ("real", "whole")
+]
+
+IMPORT_PROBE = """
+import time
+import numba.cuda
+start = time.perf_counter()
+import numba_warp
+print(time.perf_counter() - start)
+"""
+
+
+def kernel_with(calls: Sequence[tuple[str, str]], sites: int, baseline: bool = False) -> Any:
+    """Each site stores its result. The baseline has the same statements without the calls."""
+    lines = ["def kernel(reals, wholes):", "i = cuda.threadIdx.x", "real, whole = reals[i], wholes[i]"]
+    for site, (value, call) in enumerate(itertools.islice(itertools.cycle(calls), sites)):
+        lines.append(f"{value} = {value}s[i + {32 * site}] = {value if baseline else call}")
+    namespace: dict[str, Any] = {"cuda": cuda, "nw": nw}
+    exec("\n    ".join(lines), namespace)
+    return cuda.jit(namespace["kernel"])
+
+
+def compile_seconds(kernel: Any, target: str) -> float:
+    """From Python to cubin, in this process's CPU time, which other load on the machine disturbs least."""
+    start = time.process_time()
+    nw.compile_for(kernel, SIGNATURE, target=target)
+    return time.process_time() - start
+
+
+def milliseconds_a_site(calls: Sequence[tuple[str, str]], sites: int, target: str, repeats: int) -> float:
+    def added() -> float:
+        without, with_calls = (kernel_with(calls, sites, baseline) for baseline in (True, False))
+        return compile_seconds(with_calls, target) - compile_seconds(without, target)
+
+    return 1000 * statistics.median(added() for _ in range(repeats)) / sites
+
+
+def import_milliseconds(repeats: int) -> float:
+    runs = (subprocess.check_output([sys.executable, "-c", IMPORT_PROBE]) for _ in range(repeats))
+    return 1000 * statistics.median(map(float, runs))
+
+
+def _judged(milliseconds: float, target: int) -> str:
+    return f"{milliseconds:.1f} ({'met' if milliseconds <= target else 'missed'})"
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.compile_time", description=__doc__)
+    parser.add_argument("--sites", type=int, nargs="+", default=[1, 10, 50, 100, 200])
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--target", default="sm_90")
+    options = parser.parse_args(arguments)
+    if min(*options.sites, options.repeats) < 1:
+        parser.error("--sites and --repeats must be at least 1")
+    try:
+        # A process's first compile also loads Numba's own tables.
+        compile_seconds(kernel_with(IDENTICAL, 1), options.target)
+    except ValueError as error:
+        parser.error(str(error))
+    table = [["Call sites", "Identical calls", "Varied calls"]]
+    for sites in tqdm(options.sites, "compiling", leave=False, disable=None):
+        costs = (
+            milliseconds_a_site(calls, sites, options.target, options.repeats)
+            for calls in (IDENTICAL, VARIED)
+        )
+        table.append([str(sites), *(_judged(cost, SITE_TARGET_MS) for cost in costs)])
+    print(f"Milliseconds that a scalar call site adds on {options.target} (target {SITE_TARGET_MS}):")
+    print(aligned(table))
+    added = _judged(import_milliseconds(options.repeats), IMPORT_TARGET_MS)
+    print(f"Milliseconds that importing numba_warp adds to numba.cuda (target {IMPORT_TARGET_MS}): {added}")
+
+
+if __name__ == "__main__":
+    main()

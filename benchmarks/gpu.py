@@ -1,0 +1,86 @@
+"""The card: memory and events from torch, and every cubin launched through the same driver call."""
+
+import platform
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib import metadata
+from typing import Any
+
+import numpy as np
+import torch
+
+from .driver import Kernel, driver_version
+from .recipes import Binary, Recipe
+
+SHORTEST_BLOCKER, LONGEST_BLOCKER = 200_000, 50_000_000  # clock cycles
+PACKAGES = ("numba", "numba-cuda", "numpy", "torch", "triton")
+
+
+@dataclass
+class Gpu:
+    """`built` holds each recipe's binary, or the error that building it gave."""
+
+    built: Mapping[Recipe, Binary | str]
+    device: str = "cuda"
+
+    def kernel(self, recipe: Recipe, entry: str = "") -> Kernel:
+        binary = self.built[recipe]
+        if isinstance(binary, str):
+            raise RuntimeError(f"it did not compile. {binary}")
+        return Kernel(binary, entry or binary.entry, torch.cuda.current_stream().cuda_stream)
+
+    def upload(self, array: np.ndarray) -> Any:
+        """A tensor of the array's bits: torch lacks some of NumPy's types."""
+        return torch.from_numpy(array.view(f"i{array.itemsize}")).to(self.device, copy=True)
+
+    def is_alive(self) -> bool:
+        """False once a kernel's fault has ended the context."""
+        try:
+            torch.cuda.synchronize()
+        except RuntimeError:
+            return False
+        return True
+
+    def time_interleaved(
+        self, launches: Sequence[Callable[[], object]], warm_ups: int, rounds: int
+    ) -> list[list[float]]:
+        """Each launch's microseconds in each round. The rounds start with each launch in turn."""
+        samples: list[list[float]] = [[] for _ in launches]
+        for round_number in range(warm_ups + rounds):
+            for turn in range(len(launches)):
+                position = (round_number + turn) % len(launches)
+                samples[position].append(_time_once(launches[position]))
+        return [times[warm_ups:] for times in samples]
+
+
+def _time_once(launch: Callable[[], object]) -> float:
+    """Queues the work behind a kernel that only waits, so that no host time falls between the events."""
+    start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+    blocker = SHORTEST_BLOCKER
+    while blocker <= LONGEST_BLOCKER:
+        torch.cuda._sleep(blocker)
+        start.record()
+        launch()
+        end.record()
+        queued_in_time = not start.query()
+        end.synchronize()
+        if queued_in_time:
+            return 1000 * float(start.elapsed_time(end))
+        blocker *= 3
+    raise RuntimeError("a launch waits for the device, so host time cannot be kept out of its timing")
+
+
+def start() -> dict[str, str]:
+    """Makes torch's context current, and says what the run is made on."""
+    torch.zeros(1, device="cuda")
+    torch.cuda.synchronize()
+    installed = {name: _version(name) for name in PACKAGES}
+    card = {"card": torch.cuda.get_device_name(), "driver": driver_version()}
+    return {**card, "Python": platform.python_version(), **installed}
+
+
+def _version(package: str) -> str:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return "not installed"

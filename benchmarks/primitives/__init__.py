@@ -1,0 +1,1 @@
+"""Single collectives, each timed as a dependent chain."""

@@ -1,0 +1,67 @@
+"""Warp specialisation: quantise rows to int8 in a two-stage pipeline.
+
+The producer warps find one row's scale while the consumer warps encode the row before it. Each team reduces
+on a named barrier of its own, so neither waits for the other until the hand-over.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import cuda
+from numba.cuda.types import float32
+
+import numba_warp as nw
+
+PRODUCERS, CONSUMERS = 64, 128
+ROWS_A_BLOCK = 8
+
+producers_absmax = nw.AllReduce("absmax", PRODUCERS, barrier=1)
+consumers_sum = nw.AllReduce("sum", CONSUMERS, offset=PRODUCERS, barrier=2)
+
+
+@cuda.jit(device=True)
+def find_scale(row: Any, rank: int) -> Any:
+    peak = float32(0)
+    for i in range(rank, len(row), PRODUCERS):
+        peak = max(peak, abs(row[i]))
+    peak = producers_absmax(peak)
+    return peak / float32(127) if peak > 0 else float32(1)
+
+
+@cuda.jit(device=True)
+def encode(row: Any, scale: float, codes: Any, rank: int) -> Any:
+    """Returns the row's squared error."""
+    error = float32(0)
+    for i in range(rank, len(row), CONSUMERS):
+        code = cuda.libdevice.rintf(row[i] / scale)
+        codes[i] = code
+        error += (row[i] - code * scale) ** 2
+    return consumers_sum(error)
+
+
+@cuda.jit
+def quantise_rows(x: Any, codes: Any, scales: Any, errors: Any) -> None:
+    handed_over = cuda.shared.array(2, float32)
+    rank, first = cuda.threadIdx.x, cuda.blockIdx.x * ROWS_A_BLOCK
+    end = min(first + ROWS_A_BLOCK, len(x))
+    for row in range(first, end + 1):
+        if rank < PRODUCERS and row < end:
+            scale = find_scale(x[row], rank)
+            if rank == 0:
+                scales[row] = handed_over[row % 2] = scale
+        elif rank >= PRODUCERS and row > first:
+            error = encode(x[row - 1], handed_over[(row - 1) % 2], codes[row - 1], rank - PRODUCERS)
+            if rank == PRODUCERS:
+                errors[row - 1] = error
+        cuda.syncthreads()
+
+
+def quantise(x: np.ndarray, run: Any = nw.auto) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The int8 codes of a 2-D float32 array, and each row's scale and squared error."""
+    codes, scales, errors = np.empty(x.shape, np.int8), np.empty(len(x), x.dtype), np.empty(len(x), x.dtype)
+    run(quantise_rows)[len(x) // ROWS_A_BLOCK + 1, PRODUCERS + CONSUMERS](x, codes, scales, errors)
+    return codes, scales, errors
+
+
+if __name__ == "__main__":
+    print(*quantise(np.random.default_rng(0).standard_normal((3, 6), np.float32)), sep="\n")
