@@ -39,12 +39,17 @@ def as_kernel(kernel: Any, caller: str) -> Any:
     from numba.cuda.dispatcher import CUDADispatcher
 
     if inspect.isfunction(kernel):
-        return cuda.jit(kernel)
+        return _with_default_options(kernel)
     if not isinstance(kernel, CUDADispatcher):
         raise TypeError(f"{caller}: kernel={kernel!r} must be a @cuda.jit kernel or a plain function")
     if kernel.targetoptions.get("device"):
         raise TypeError(f"{caller}: {kernel.__name__} is a device function; pass a kernel that calls it")
     return kernel
+
+
+@functools.lru_cache(maxsize=256)
+def _with_default_options(function: Callable[..., Any]) -> Any:
+    return cuda.jit(function)
 
 
 def argument_types(signature: Any, caller: str) -> tuple[Any, ...]:
@@ -70,6 +75,15 @@ def launch_types(kernel: Any, args: Sequence[Any]) -> tuple[Any, ...]:
     if declared is None:
         raise TypeError(f"{kernel.__name__} declares no signature that takes {given}")
     return tuple(declared.args)
+
+
+def prepare_argument(kernel: Any, kind: Any, value: Any) -> tuple[Any, Any]:
+    """An argument after the kernel's `extensions`, and out of any `cuda.In` or `cuda.Out`."""
+    from numba.cuda.args import ArgHint
+
+    for extension in reversed(kernel.extensions):
+        kind, value = extension.prepare_args(kind, value, stream=0, retr=[])
+    return kind, value.value if isinstance(value, ArgHint) else value
 
 
 def lower_kernel(kernel: Any, types: tuple[Any, ...], target: Target, lines: bool) -> LoweredKernel:

@@ -1,0 +1,77 @@
+"""What the emulator raises, and how a fault is traced to a thread and a Python line."""
+
+from __future__ import annotations
+
+import linecache
+import os
+from typing import NamedTuple
+
+from .program import Instruction, SourceLine
+
+Dim3 = tuple[int, int, int]
+
+#: An instruction, then the calls that led to it, innermost first.
+Site = tuple[Instruction, ...]
+
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+_LIBRARY_FOLDERS = (_PACKAGE + os.sep, os.path.join("", "numba", "cuda", ""))
+
+
+class KernelFault(RuntimeError):
+    """The kernel did something that hangs a GPU, stops it or gives garbage.
+
+    Attributes:
+        block: `blockIdx` of the thread at fault, as `(x, y, z)`.
+        thread: Its `threadIdx`.
+        filename: The Python file that it was running, or None if the compiler kept no record.
+        line: The line in that file.
+    """
+
+    block: Dim3
+    thread: Dim3
+    filename: str | None
+    line: int | None
+
+
+class Related(NamedTuple):
+    """A second place that explains a fault, such as the other half of a race."""
+
+    label: str
+    site: Site
+
+
+class Fault(Exception):
+    """A fault on its way out of the machine. Each layer that it passes adds what it knows."""
+
+    def __init__(self, thread: int, problem: str, related: Related | None = None, site: Site = ()) -> None:
+        super().__init__(problem)
+        #: The thread's slot in its batch.
+        self.thread = int(thread)
+        self.problem, self.related, self.site = problem, related, site
+        self.block_index: Dim3 = (0, 0, 0)
+        self.thread_index: Dim3 = (0, 0, 0)
+
+    def report(self, kernel: str) -> KernelFault:
+        lines = _user_lines(self.site)
+        text = [f"{kernel}: block {self.block_index}, thread {self.thread_index} {self.problem}"]
+        text += [_quote("called from" if depth else "at", line) for depth, line in enumerate(lines)]
+        if self.related:
+            text += [_quote(self.related.label, line) for line in _user_lines(self.related.site)[:1]]
+        error = KernelFault("\n".join(text))
+        error.block, error.thread = self.block_index, self.thread_index
+        error.filename, error.line = lines[0] if lines else (None, None)
+        return error
+
+
+def _user_lines(site: Site) -> list[SourceLine]:
+    lines = (line for instruction in site for line in instruction.lines)
+    return list(dict.fromkeys(line for line in lines if line.line and _is_users(line.filename)))
+
+
+def _is_users(filename: str) -> bool:
+    return not any(folder in filename for folder in _LIBRARY_FOLDERS)
+
+
+def _quote(label: str, place: SourceLine) -> str:
+    source = linecache.getline(place.filename, place.line).strip()
+    return f'  {label} "{place.filename}", line {place.line}' + (f"\n    {source}" if source else "")

@@ -1,0 +1,201 @@
+"""Cuts a function into basic blocks, in an order that lets divergent threads meet again.
+
+The scheduler always runs the threads at the earliest block. So blocks are sorted such that a join comes
+after its branches and a loop's exits after its whole body.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+
+from .program import Function, Instruction, register_numbers
+
+SYNCHRONISING = frozenset({"shfl", "vote", "match", "redux", "bar", "barrier"})
+_ENDS_BLOCK = SYNCHRONISING | {"bra", "brx", "call", "ret", "exit", "trap"}
+_TOUCHES_MEMORY = frozenset({"ld", "ldu", "st", "atom", "red", "membar", "fence", "activemask"})
+_LEAVES = ("ret", "exit", "trap")
+
+
+@dataclass(eq=False)
+class Block:
+    body: list[Instruction] = field(default_factory=list)
+    #: The branch, call or synchronisation that ends the block. A conditional branch lists its target first.
+    last: Instruction | None = None
+    successors: list[Block] = field(default_factory=list)
+    number: int = 0
+    #: Registers that are still needed on entry and on exit.
+    live_in: set[int] = field(default_factory=set)
+    live_out: set[int] = field(default_factory=set)
+    #: For the empty block on the way back to a loop's head: the branch that leads here.
+    repeats: Instruction | None = None
+    #: Whether that loop may be waiting for another thread to write memory.
+    polls: bool = False
+
+    @property
+    def instructions(self) -> list[Instruction]:
+        return [*self.body, self.last] if self.last else self.body
+
+
+def basic_blocks(function: Function) -> list[Block]:
+    _mark_cas_guesses(function.instructions)
+    blocks = _reverse_postorder(_split(function.instructions))
+    loops = _loops(blocks)
+    _find_live_registers(blocks, {register.number for register in function.results})
+    blocks = _nest(blocks, loops)
+    for number, block in enumerate(blocks):
+        block.number = number
+    return blocks
+
+
+def _split(instructions: list[Instruction]) -> Block:
+    starts = {target: Block() for instruction in instructions for target in instruction.targets}
+    entry = current = Block()
+    for position, instruction in enumerate(instructions):
+        if position in starts:
+            current.successors = [starts[position]]
+            current = starts[position]
+        name, guard = instruction.name, instruction.guard
+        if name not in _ENDS_BLOCK and not (guard and name in _TOUCHES_MEMORY):
+            current.body.append(instruction)
+            continue
+        following = Block()
+        if guard and name != "bra":
+            # A guard on anything but arithmetic becomes a branch round the instruction.
+            guarded = Block()
+            current.last = Instruction("bra", guard=guard, lines=instruction.lines)
+            current.successors = [guarded, following]
+            current, instruction = guarded, replace(instruction, guard=None)
+        if name in _ENDS_BLOCK:
+            current.last = instruction
+        else:
+            current.body.append(instruction)
+        current.successors = [starts[target] for target in instruction.targets]
+        if instruction.guard or not (instruction.targets or name in _LEAVES):
+            current.successors.append(following)
+        current = following
+    return entry
+
+
+def _reverse_postorder(entry: Block) -> list[Block]:
+    """The reachable blocks, numbered in that order, with empty ones bypassed."""
+    finished, seen = [], {entry}
+    stack = [(entry, iter(_bypass_empty(entry)))]
+    while stack:
+        block, successors = stack[-1]
+        following = next((successor for successor in successors if successor not in seen), None)
+        if following is None:
+            finished.append(block)
+            stack.pop()
+        else:
+            seen.add(following)
+            stack.append((following, iter(_bypass_empty(following))))
+    finished.reverse()
+    for number, block in enumerate(finished):
+        block.number = number
+    return finished
+
+
+def _bypass_empty(block: Block) -> list[Block]:
+    for index, successor in enumerate(block.successors):
+        while not successor.instructions:
+            successor = successor.successors[0]
+        block.successors[index] = successor
+    return block.successors
+
+
+def _loops(blocks: list[Block]) -> dict[Block, set[Block]]:
+    """The blocks of each loop, by its head, outer loops first."""
+    predecessors = defaultdict(list)
+    for block in blocks:
+        for successor in block.successors:
+            predecessors[successor].append(block)
+    loops = {}
+    for head in blocks:
+        pending = [block for block in predecessors[head] if block.number >= head.number]
+        if pending:
+            loops[head] = members = {head}
+            while pending:
+                block = pending.pop()
+                if block not in members and block.number > head.number:
+                    members.add(block)
+                    pending += predecessors[block]
+    return loops
+
+
+def _nest(blocks: list[Block], loops: dict[Block, set[Block]]) -> list[Block]:
+    """Keeps each loop together, and ends it with a block where its threads gather before repeating."""
+    enclosing: dict[Block, list[float]] = {block: [] for block in blocks}
+    keys = {}
+    for head, members in loops.items():
+        latch = Block(successors=[head], live_in=head.live_in, live_out=head.live_in)
+        for block in sorted(members, key=lambda block: block.number):
+            enclosing[block].append(head.number)
+            latch.polls = latch.polls or _polls(block)
+            if head in block.successors:
+                latch.repeats = block.instructions[-1]
+                block.successors = [
+                    latch if successor is head else successor for successor in block.successors
+                ]
+        keys[latch] = [*enclosing[head], math.inf]
+    keys.update({block: [*heads, block.number] for block, heads in enclosing.items()})
+    return sorted(keys, key=keys.__getitem__)
+
+
+def _polls(block: Block) -> bool:
+    return any(
+        instruction.name in ("atom", "nanosleep", "membar", "fence") or ".volatile" in instruction.opcode
+        for instruction in block.body
+    )
+
+
+def _find_live_registers(blocks: list[Block], returned: set[int]) -> None:
+    written: dict[Block, set[int]] = {}
+    for block in blocks:
+        written[block] = set()
+        for instruction in reversed(block.instructions):
+            writes = instruction.writes()
+            written[block].update(writes)
+            block.live_in.difference_update(writes)
+            block.live_in.update(instruction.reads())
+        if not block.successors:
+            block.live_out |= returned
+    changed = True
+    while changed:
+        changed = False
+        for block in reversed(blocks):
+            before = len(block.live_in)
+            block.live_out.update(*(successor.live_in for successor in block.successors))
+            block.live_in |= block.live_out - written[block]
+            changed = changed or len(block.live_in) != before
+
+
+def last_uses(block: Block) -> list[list[int]]:
+    """For each instruction of the body, the registers that nothing needs after it."""
+    live = block.live_out | set(block.last.reads() if block.last else ())
+    finished = []
+    for instruction in reversed(block.body):
+        reads, writes = instruction.reads(), instruction.writes()
+        finished.append([number for number in {*reads, *writes} if number not in live])
+        live.difference_update(writes)
+        live.update(reads)
+    return finished[::-1]
+
+
+def _mark_cas_guesses(instructions: list[Instruction]) -> None:
+    """Numba builds some atomics from a plain load and a compare-and-swap loop. That load is no race."""
+    expected = {
+        number
+        for instruction in instructions
+        if ".cas." in instruction.opcode
+        for number in register_numbers(instruction.sources[1:2])
+    }
+    known = 0
+    while len(expected) > known:
+        known = len(expected)
+        for instruction in instructions:
+            if expected.intersection(instruction.writes()):
+                if instruction.name == "mov":
+                    expected.update(instruction.reads())
+                instruction.feeds_cas = instruction.name == "ld"

@@ -1,0 +1,104 @@
+"""`cvt`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from ..program import DTYPES, Array, bits_of
+from . import rounding
+from .floating import clamp
+from .moves import pack, unpack
+from .rounding import MODES, flush
+from .table import Opcode, Operation, defines
+
+Conversion = Callable[[Array], Array]
+
+_TO_WHOLE = {f"{mode}i": function for mode, function in MODES.items()}
+_ELEMENTS = {**DTYPES, "e4m3": np.dtype(ml_dtypes.float8_e4m3fn), "e5m2": np.dtype(ml_dtypes.float8_e5m2)}
+
+
+@defines("cvt")
+def _convert(opcode: Opcode) -> Operation:
+    opcode.allow(*MODES, *_TO_WHOLE, "ftz", "sat", "relu", "satfinite")
+    if len(opcode.types) != 2:
+        raise opcode.lacking()
+    to_kind, from_kind = opcode.types
+    result, source = (_ELEMENTS[kind.removesuffix("x2")] for kind in opcode.types)
+    if source.kind in "iu":
+        convert = _between_integers(opcode, result) if result.kind in "iu" else _to_float(opcode, result)
+    else:
+        convert = (
+            _to_integer(opcode, result) if result.kind in "iu" else _between_floats(opcode, result, source)
+        )
+    if from_kind.endswith("x2"):
+        return Operation(
+            (from_kind,), lambda pair: pack(*(convert(half.view(source)) for half in unpack(pair, 2)))
+        )
+    if to_kind.endswith("x2"):
+        return Operation((from_kind, from_kind), lambda high, low: pack(convert(low), convert(high)))
+    return Operation((from_kind,), convert)
+
+
+def _between_integers(opcode: Opcode, result: np.dtype[Any]) -> Conversion:
+    if "sat" not in opcode.modifiers:
+        return lambda values: values.astype(result)
+    to, source = np.iinfo(result), np.iinfo(opcode.dtype)
+    return lambda values: values.clip(max(to.min, source.min), min(to.max, source.max)).astype(result)
+
+
+def _to_float(opcode: Opcode, result: np.dtype[Any]) -> Conversion:
+    mode = opcode.one_of(MODES, default="rn")
+
+    def convert(values: Array) -> Array:
+        if mode == "rn" and result in (np.float32, np.float64):
+            return values.astype(result)
+        low = values & 0x7F if values.itemsize < 8 else values & 0xFFFFFFFF
+        nearest, error = rounding.two_sum((values - low).astype(np.float64), low.astype(np.float64))
+        if result == np.float64:
+            return rounding.redirect(nearest, error, mode)
+        return rounding.narrow(rounding.to_odd(nearest, error), result, mode)
+
+    return (lambda values: rounding.saturate(convert(values))) if "sat" in opcode.modifiers else convert
+
+
+def _widened(values: Array, opcode: Opcode) -> Array:
+    flushes = "ftz" in opcode.modifiers and values.dtype == np.float32
+    return (flush(values) if flushes else values).astype(np.float64)
+
+
+def _to_integer(opcode: Opcode, result: np.dtype[Any]) -> Conversion:
+    to_whole, limits = _TO_WHOLE[opcode.one_of(_TO_WHOLE)], np.iinfo(result)
+    top_bit = np.array([1 << limits.bits - 1], f"u{result.itemsize}").view(result)
+    for_nan = top_bit if 8 in (result.itemsize, opcode.dtype.itemsize) else result.type(0)
+
+    def convert(values: Array) -> Array:
+        whole = to_whole(_widened(values, opcode))
+        inside = np.maximum(whole, limits.min).astype(result)
+        clamped = np.where(whole >= float(limits.max), result.type(limits.max), inside)
+        return np.where(np.isnan(whole), for_nan, clamped)
+
+    return convert
+
+
+def _between_floats(opcode: Opcode, result: np.dtype[Any], source: np.dtype[Any]) -> Conversion:
+    modifiers, mode = opcode.modifiers, opcode.one_of(MODES, default="rn")
+    if opcode.types == ("f32", "bf16") and not modifiers:
+        return lambda values: bits_of(values).astype(np.uint32) << 16
+    to_whole = next((_TO_WHOLE[word] for word in modifiers if word in _TO_WHOLE), None)
+    largest = float(ml_dtypes.finfo(result).max)
+
+    def convert(values: Array) -> Array:
+        wide = _widened(values, opcode)
+        wide = to_whole(wide) if to_whole else wide
+        wide = wide.clip(-largest, largest) if "satfinite" in modifiers else wide
+        converted = wide if result == np.float64 else rounding.narrow(wide, result, mode)
+        if "ftz" in modifiers and result == np.float32:
+            converted = flush(converted)
+        keeps_payload = source == np.float64 and result == np.float32 and "sat" not in modifiers
+        return converted if keeps_payload else clamp(converted, modifiers)
+
+    return convert

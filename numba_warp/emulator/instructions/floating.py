@@ -1,0 +1,147 @@
+"""Floating-point arithmetic. An approximate instruction gives the correctly rounded result."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ..program import DTYPES, Array, bits_of
+from . import rounding
+from .moves import pack, unpack
+from .rounding import MODES, canonical, flush
+from .table import Opcode, Operation, defines, uniform
+
+Function = Callable[..., Array]
+_HIGH_WORD = np.uint64(0xFFFFFFFF00000000)
+
+
+def elementwise(opcode: Opcode, compute: Function) -> Operation:
+    """Adds what all float instructions share: `.ftz`, `.sat`, `.relu`, one NaN, and pairs in a word."""
+    modifiers = opcode.modifiers
+
+    def finished(*operands: Array) -> Array:
+        result = flush(compute(*map(flush, operands))) if "ftz" in modifiers else compute(*operands)
+        return clamp(result, modifiers)
+
+    if not opcode.type.endswith("x2"):
+        return uniform(opcode, finished)
+    dtype = DTYPES[opcode.type[:-2]]
+
+    def paired(*words: Array) -> Array:
+        halves = zip(*(unpack(word, 2) for word in words), strict=True)
+        return pack(*(finished(*(operand.view(dtype) for operand in half)) for half in halves))
+
+    return uniform(opcode, paired)
+
+
+def clamp(values: Array, modifiers: frozenset[str]) -> Array:
+    if "sat" in modifiers:
+        return rounding.saturate(values)
+    if "relu" in modifiers:
+        values = np.where(values <= 0, values.dtype.type(0), values)
+    return canonical(values)
+
+
+_ROUNDED: dict[str, Function] = {
+    "add": rounding.add,
+    "sub": lambda a, b, mode: rounding.add(a, -b, mode),
+    "mul": rounding.multiply,
+    "fma": rounding.fma,
+    "mad": rounding.fma,
+    "div": rounding.divide,
+    "rcp": lambda a, mode: rounding.divide(np.ones(1, a.dtype), a, mode=mode),
+    "sqrt": rounding.square_root,
+}
+_APPROXIMATE: dict[str, Function] = {
+    "rcp": np.reciprocal,
+    "sqrt": np.sqrt,
+    "rsqrt": lambda a: 1 / np.sqrt(a),
+    "sin": np.sin,
+    "cos": np.cos,
+    "lg2": np.log2,
+    "ex2": np.exp2,
+    "tanh": np.tanh,
+    # It multiplies by a reciprocal, which underflows for the largest divisors.
+    "div": lambda a, b: np.where(np.abs(b) > 2.0**126, a * np.copysign(0, b), a / b),
+}
+
+
+@defines(*_ROUNDED, *_APPROXIMATE, floats=True)
+def _arithmetic(opcode: Opcode) -> Operation:
+    if "approx" not in opcode.modifiers:
+        mode = opcode.allow(*MODES, "full", "ftz", "sat", "relu").one_of(MODES, default="rn")
+        return elementwise(opcode, functools.partial(_ROUNDED[opcode.name], mode=mode))
+    exact = _APPROXIMATE[opcode.allow("approx", "ftz").name]
+
+    def approximate(*operands: Array) -> Array:
+        dtype = operands[0].dtype
+        if dtype != np.float64:
+            return rounding.narrow(exact(*(operand.astype(np.float64) for operand in operands)), dtype, "rn")
+        if "ftz" not in opcode.modifiers:
+            return exact(*operands)
+        # These read and write only the high word of a float64.
+        return _high_word(exact(_high_word(*operands)))
+
+    return elementwise(opcode, approximate)
+
+
+def _high_word(values: Array) -> Array:
+    return np.where(np.isnan(values), values, (bits_of(values) & _HIGH_WORD).view(np.float64))
+
+
+@defines("neg", "abs", floats=True)
+def _sign(opcode: Opcode) -> Operation:
+    return elementwise(opcode.allow("ftz"), np.negative if opcode.name == "neg" else np.abs)
+
+
+@defines("copysign", floats=True)
+def _copy_sign(opcode: Opcode) -> Operation:
+    return uniform(opcode.allow(), lambda sign, magnitude: np.copysign(magnitude, sign))
+
+
+def _ordered_bits(signed: Array) -> Array:
+    """Maps a float's bits to an integer with the same order, and back."""
+    return signed ^ (signed >> 8 * signed.itemsize - 1) & np.iinfo(signed.dtype).max
+
+
+def extremum(
+    operands: Sequence[Array],
+    which: str,
+    propagates_nan: bool,
+    reduce: Callable[[np.ufunc, list[Array]], Array] = functools.reduce,
+) -> Array:
+    """The "min" or "max", with -0 below +0. A NaN wins if it propagates, and otherwise loses."""
+    dtype, signed = operands[0].dtype, np.dtype(f"i{operands[0].itemsize}")
+    limits = np.iinfo(signed)
+    nan_key = signed.type(limits.max if (which == "max") == propagates_nan else limits.min)
+    keys = [np.where(values != values, nan_key, _ordered_bits(values.view(signed))) for values in operands]
+    return canonical(_ordered_bits(reduce(np.maximum if which == "max" else np.minimum, keys)).view(dtype))
+
+
+@defines("min", "max", floats=True)
+def _min_max(opcode: Opcode) -> Operation:
+    modifiers = opcode.allow("ftz", "NaN", "abs").modifiers
+
+    def compute(*operands: Array) -> Array:
+        values = [np.abs(operand) for operand in operands] if "abs" in modifiers else operands
+        return extremum(values, opcode.name, "NaN" in modifiers)
+
+    return elementwise(opcode, compute)
+
+
+_CLASSES: dict[str, Function] = {
+    "finite": np.isfinite,
+    "infinite": np.isinf,
+    "number": lambda a: a == a,
+    "notanumber": np.isnan,
+    # PTX counts zero as normal.
+    "normal": lambda a: np.isfinite(a) & (flush(a) == a),
+    "subnormal": lambda a: np.isfinite(a) & (flush(a) != a),
+}
+
+
+@defines("testp", floats=True)
+def _test_class(opcode: Opcode) -> Operation:
+    return uniform(opcode, _CLASSES[opcode.allow(*_CLASSES).one_of(_CLASSES)])

@@ -1,0 +1,220 @@
+"""Integer arithmetic and bit manipulation.
+
+NumPy's shifts, like PTX's, give 0 or the sign when the distance reaches the width.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..program import Array, bits_of
+from .moves import pack
+from .table import Opcode, Operation, defines, uniform
+
+
+def _divide(a: Array, b: Array) -> Array:
+    """Rounds towards zero. PTX leaves division by zero open; GPUs give all ones."""
+    return np.where(b == 0, ~b, (a - np.fmod(a, b)) // b)
+
+
+_SIMPLE: dict[str, Callable[..., Array]] = {
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+    "not": np.invert,
+    "cnot": lambda a: (a == 0).astype(a.dtype),
+    "neg": np.negative,
+    "abs": np.abs,
+    "min": np.minimum,
+    "max": np.maximum,
+    "div": _divide,
+    "rem": lambda a, b: np.where(b == 0, ~b, np.fmod(a, b)),
+    "sad": lambda a, b, c: np.maximum(a, b) - np.minimum(a, b) + c,
+    "popc": lambda a: np.bitwise_count(a).astype(np.uint32),
+    "clz": lambda a: 8 * a.itemsize - _bit_length(a),
+    "brev": lambda a: _REVERSED_BYTES[a.byteswap().view(np.uint8)].view(a.dtype),
+}
+_REVERSED_BYTES = np.packbits(np.unpackbits(np.arange(256, dtype=np.uint8)), bitorder="little")
+
+
+@defines(*_SIMPLE, floats=False)
+def _simple(opcode: Opcode) -> Operation:
+    return uniform(opcode.allow(), _SIMPLE[opcode.name])
+
+
+def _bit_length(bits: Array) -> Array:
+    for distance in (1, 2, 4, 8, 16, 32):
+        bits = bits | bits >> distance
+    return np.bitwise_count(bits).astype(np.uint32)
+
+
+def _with_carry(opcode: Opcode, subtracts: bool) -> Callable[..., Any]:
+    """Adds or subtracts, with a carry as an optional last source and, for `.cc`, as a second result."""
+
+    def compute(a: Array, b: Array, carry: Array | bool = False) -> Any:
+        a, b = bits_of(a), bits_of(b)
+        total = a - b - carry if subtracts else a + b + carry
+        if "cc" not in opcode.modifiers:
+            return total
+        return total, (a < b) | (a == b) & carry if subtracts else (total < a) | (total == a) & carry
+
+    return compute
+
+
+@defines("add", "sub", "addc", "subc", floats=False)
+def _add(opcode: Opcode) -> Operation:
+    subtracts = opcode.allow("cc", "sat").name.startswith("sub")
+    plain = np.subtract if subtracts else np.add
+    if "sat" in opcode.modifiers:
+        return uniform(
+            opcode, lambda a, b: plain(a, b, dtype=np.int64).clip(-(2**31), 2**31 - 1).astype(np.int32)
+        )
+    if opcode.sources == 2 and not opcode.modifiers:
+        return uniform(opcode, plain)
+    return Operation((opcode.type, opcode.type, "pred")[: opcode.sources], _with_carry(opcode, subtracts))
+
+
+def _wide_product(a: Array, b: Array) -> Array:
+    return np.multiply(a, b, dtype=f"{a.dtype.kind}{2 * a.itemsize}")
+
+
+def _high_product(a: Array, b: Array) -> Array:
+    if a.itemsize < 8:
+        return (_wide_product(a, b) >> 8 * a.itemsize).astype(a.dtype)
+    x, y, low = bits_of(a), bits_of(b), 0xFFFFFFFF
+    middle = (x >> 32) * (y & low) + ((x & low) * (y & low) >> 32)
+    other_middle = (x & low) * (y >> 32) + (middle & low)
+    high = ((x >> 32) * (y >> 32) + (middle >> 32) + (other_middle >> 32)).view(a.dtype)
+    return high - (a < 0) * b - (b < 0) * a
+
+
+_PRODUCTS: dict[str, Callable[..., Array]] = {"lo": np.multiply, "hi": _high_product, "wide": _wide_product}
+
+
+@defines("mul", "mad", "madc", floats=False)
+def _multiply(opcode: Opcode) -> Operation:
+    half = opcode.allow("cc", *_PRODUCTS).one_of(_PRODUCTS)
+    product, kind = _PRODUCTS[half], opcode.type
+    if opcode.name == "mul":
+        return uniform(opcode, product)
+    addend = f"{kind[0]}{2 * opcode.bits}" if half == "wide" else kind
+    add = _with_carry(opcode, False) if opcode.name == "madc" or "cc" in opcode.modifiers else np.add
+    return Operation(
+        (kind, kind, addend, "pred")[: opcode.sources], lambda a, b, *rest: add(product(a, b), *rest)
+    )
+
+
+@defines("mul24", "mad24", floats=False)
+def _multiply_24(opcode: Opcode) -> Operation:
+    shift = 16 if opcode.allow("lo", "hi").one_of(("lo", "hi")) == "hi" else 0
+
+    def compute(a: Array, b: Array, addend: Array | int = 0) -> Array:
+        return (_wide_product(a << 8 >> 8, b << 8 >> 8) >> shift).astype(a.dtype) + addend
+
+    return uniform(opcode, compute)
+
+
+@defines("shl", "shr", floats=False)
+def _shift(opcode: Opcode) -> Operation:
+    shift, bits = np.left_shift if opcode.allow().name == "shl" else np.right_shift, opcode.bits
+    return Operation((opcode.type, "u32"), lambda a, by: shift(a, np.minimum(by, bits).astype(a.dtype)))
+
+
+@defines("shf", floats=False)
+def _funnel_shift(opcode: Opcode) -> Operation:
+    modifiers = opcode.allow("l", "r", "wrap", "clamp").modifiers
+
+    def compute(low: Array, high: Array, by: Array) -> Array:
+        by = by & 31 if "wrap" in modifiers else np.minimum(by, 32)
+        return (pack(low, high) >> (32 - by if "l" in modifiers else by)).astype(np.uint32)
+
+    return uniform(opcode, compute)
+
+
+@defines("bfind", floats=False)
+def _find_highest_bit(opcode: Opcode) -> Operation:
+    opcode.allow("shiftamt")
+
+    def compute(a: Array) -> Array:
+        length = _bit_length(bits_of(np.where(a < 0, ~a, a)))
+        return np.where(length == 0, length - 1, opcode.bits - length) if opcode.modifiers else length - 1
+
+    return uniform(opcode, compute)
+
+
+def _low_ones(count: Array, dtype: np.dtype[Any]) -> Array:
+    return ~(~dtype.type(0) << count.astype(dtype))
+
+
+@defines("bfe", floats=False)
+def _extract_field(opcode: Opcode) -> Operation:
+    opcode.allow()
+
+    def compute(a: Array, start: Array, length: Array) -> Array:
+        start, length = (start & 0xFF).astype(a.dtype), (length & 0xFF).astype(a.dtype)
+        spare = opcode.bits - np.minimum(length, opcode.bits)
+        return a >> start << spare >> spare
+
+    return Operation((opcode.type, "u32", "u32"), compute)
+
+
+@defines("bfi", floats=False)
+def _insert_field(opcode: Opcode) -> Operation:
+    opcode.allow()
+
+    def compute(field: Array, base: Array, start: Array, length: Array) -> Array:
+        start = (start & 0xFF).astype(base.dtype)
+        mask = _low_ones(length & 0xFF, base.dtype) << start
+        return base & ~mask | field << start & mask
+
+    return Operation((opcode.type, opcode.type, "u32", "u32"), compute)
+
+
+@defines("bmsk", floats=False)
+def _bit_mask(opcode: Opcode) -> Operation:
+    wraps = "wrap" in opcode.allow("wrap", "clamp").modifiers
+
+    def compute(start: Array, length: Array) -> Array:
+        return _low_ones(length & 31 if wraps else length, opcode.dtype) << (start & 31 if wraps else start)
+
+    return uniform(opcode, compute)
+
+
+@defines("szext", floats=False)
+def _extend(opcode: Opcode) -> Operation:
+    wraps = "wrap" in opcode.allow("wrap", "clamp").modifiers
+
+    def compute(a: Array, length: Array) -> Array:
+        spare = (32 - (length & 31 if wraps else np.minimum(length, 32))).astype(a.dtype)
+        return a << spare >> spare
+
+    return Operation((opcode.type, "u32"), compute)
+
+
+@defines("lop3", floats=False)
+def _three_way_logic(opcode: Opcode) -> Operation:
+    opcode.allow()
+
+    def compute(a: Array, b: Array, c: Array, table: Array) -> Array:
+        result = np.zeros(1, a.dtype)
+        for row in range(8):
+            if table[0] >> row & 1:
+                result = result | (a if row & 4 else ~a) & (b if row & 2 else ~b) & (c if row & 1 else ~c)
+        return result
+
+    return uniform(opcode, compute)
+
+
+@defines("dp4a", floats=False)
+def _dot_product(opcode: Opcode) -> Operation:
+    opcode.allow()
+
+    def compute(a: Array, b: Array, total: Array) -> Array:
+        for shift in (0, 8, 16, 24):
+            total = total + bits_of(a << shift >> 24) * bits_of(b << shift >> 24)
+        return total
+
+    return Operation((*opcode.types, "u32"), compute)

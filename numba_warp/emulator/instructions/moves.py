@@ -1,0 +1,79 @@
+"""Instructions that move bits without changing them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..program import UNSIGNED, Array, bits_of
+from .table import Opcode, Operation, defines, uniform
+
+
+def pack(*parts: Array) -> Array:
+    """Joins equally wide values, the first in the lowest bits."""
+    size = parts[0].itemsize
+    dtype = UNSIGNED[size * len(parts)]
+    packed = bits_of(parts[0]).astype(dtype)
+    for index, part in enumerate(parts[1:], 1):
+        packed = packed | bits_of(part).astype(dtype) << 8 * size * index
+    return packed
+
+
+def unpack(packed: Array, count: int) -> Sequence[Array]:
+    size = packed.itemsize // count
+    return [(packed >> 8 * size * index).astype(UNSIGNED[size]) for index in range(count)]
+
+
+@defines("mov")
+def _move(opcode: Opcode) -> Operation:
+    opcode.allow()
+    if opcode.sources > 1:
+        return Operation((f"b{opcode.bits // opcode.sources}",) * opcode.sources, pack)
+    if opcode.results > 1:
+        return uniform(opcode, lambda packed: unpack(packed, opcode.results))
+    return uniform(opcode, lambda value: value)
+
+
+@defines("cvta")
+def _convert_address(opcode: Opcode) -> Operation:
+    """An address means the same in every state space."""
+    opcode.allow("to", "global", "shared", "shared::cta", "local", "const")
+    return uniform(opcode, lambda address: address)
+
+
+@defines("selp")
+def _select(opcode: Opcode) -> Operation:
+    opcode.allow()
+    return Operation((opcode.type, opcode.type, "pred"), lambda a, b, condition: np.where(condition, a, b))
+
+
+@defines("getparam")
+def _read_parameter(opcode: Opcode) -> Operation:
+    bits, dtype = UNSIGNED[opcode.dtype.itemsize], opcode.dtype
+    return Operation(("u64", "u64"), lambda word, shift: (word >> shift).astype(bits).view(dtype))
+
+
+@defines("setparam")
+def _write_parameter(opcode: Opcode) -> Operation:
+    field = np.uint64(2**opcode.bits - 1)
+
+    def insert(word: Array, value: Array, shift: Array) -> Array:
+        return word & ~(field << shift) | bits_of(value).astype(np.uint64) << shift
+
+    return Operation(("u64", opcode.type, "u64"), insert)
+
+
+@defines("prmt")
+def _permute(opcode: Opcode) -> Operation:
+    opcode.allow()
+
+    def permute(low: Array, high: Array, selectors: Array) -> Array:
+        pool, chosen = pack(low, high), []
+        for position in range(4):
+            selector = selectors >> 4 * position
+            byte = (pool >> (selector & 7) * 8).astype(np.int8)
+            chosen.append(np.where(selector & 8, byte >> 7, byte))
+        return pack(*chosen)
+
+    return uniform(opcode, permute)

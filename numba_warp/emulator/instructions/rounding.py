@@ -1,0 +1,172 @@
+"""Correctly rounded arithmetic in every format and rounding mode, built from float64.
+
+Narrower formats are computed in float64 and rounded to odd, which keeps enough to round a second time
+without error. float64 itself uses error-free transformations, or exact fractions where those fail.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from ..program import Array, bits_of
+
+MODES: dict[str, np.ufunc] = {"rn": np.rint, "rz": np.trunc, "rm": np.floor, "rp": np.ceil}
+_SPLITTER = 2.0**27 + 1
+# Products and their errors neither overflow nor underflow when the factors lie within this of 1.
+_SAFE_FACTOR = 2.0**450
+
+_format = functools.cache(ml_dtypes.finfo)
+
+
+def canonical(values: Array) -> Array:
+    """Replaces each NaN by the one that a GPU makes. float64 keeps its payloads."""
+    nans = values != values
+    if values.itemsize == 8 or not nans.any():
+        return values
+    bits = bits_of(values)
+    return np.where(nans, bits.dtype.type(2 ** (8 * values.itemsize - 1) - 1), bits).view(values.dtype)
+
+
+def flush(values: Array) -> Array:
+    """Turns denormals into zeros of the same sign."""
+    return np.where(
+        np.abs(values) < _format(values.dtype).smallest_normal, values * values.dtype.type(0), values
+    )
+
+
+def saturate(values: Array) -> Array:
+    """Clamps to [0, 1], with NaN going to 0."""
+    zero, one = values.dtype.type(0), values.dtype.type(1)
+    return np.where(values > zero, np.minimum(values, one), zero)
+
+
+def narrow(values: Array, dtype: np.dtype[Any], mode: str) -> Array:
+    """Rounds float64 to a narrower format."""
+    if mode == "rn" and dtype in (np.float32, np.float16):
+        return values.astype(dtype)
+    info = _format(dtype)
+    last_place = np.maximum(np.frexp(values)[1] - 1, info.minexp) - info.nmant
+    rounded = np.ldexp(MODES[mode](np.ldexp(values, -last_place)), last_place)
+    low = -float(info.max) if mode in ("rz", "rp") else -np.inf
+    high = float(info.max) if mode in ("rz", "rm") else np.inf
+    return np.where(np.isinf(values), values, rounded.clip(low, high)).astype(dtype)
+
+
+def two_sum(a: Array, b: Array) -> tuple[Array, Array]:
+    """The rounded sum, and what the rounding lost."""
+    total = a + b
+    from_b = total - a
+    return total, (a - (total - from_b)) + (b - from_b)
+
+
+def to_odd(nearest: Array, error: Array) -> Array:
+    """Of the two float64 round `nearest + error`, the one whose last bit is set."""
+    move = (np.abs(error) > 0) & (bits_of(nearest) & 1 == 0)
+    return np.where(move, np.nextafter(nearest, np.copysign(np.inf, error)), nearest)
+
+
+def redirect(nearest: Array, error: Array, mode: str) -> Array:
+    """Rounds `nearest + error` to float64 in a directed mode. Only the error's sign matters."""
+    towards = {"rz": -np.sign(nearest), "rm": -1.0, "rp": 1.0}[mode]
+    return np.where(error * towards > 0, np.nextafter(nearest, towards * np.inf), nearest)
+
+
+def _zero_sign(total: Array, a: Array, b: Array, mode: str) -> Array:
+    """Rounding down, a sum that cancels is -0."""
+    return np.where(total == 0, -(-a - b), total) if mode == "rm" else total
+
+
+def add(a: Array, b: Array, mode: str) -> Array:
+    if a.itemsize == 8:
+        return a + b if mode == "rn" else fma(a, np.ones(1), b, mode)
+    if mode == "rn" and a.dtype == np.float32:
+        return a + b
+    return _narrow_sum(a.astype(np.float64), b.astype(np.float64), a.dtype, mode)
+
+
+def _narrow_sum(a: Array, b: Array, dtype: np.dtype[Any], mode: str) -> Array:
+    return narrow(_zero_sign(to_odd(*two_sum(a, b)), a, b, mode), dtype, mode)
+
+
+def _rounded(compute: Callable[..., Array], excess: Callable[..., Fraction]) -> Callable[..., Array]:
+    """An operation that float64 can do closely enough for any narrower format.
+
+    `excess(result, *operands)` has the sign of the exact result minus `result`.
+    """
+
+    def operation(*operands: Array, mode: str) -> Array:
+        dtype = operands[0].dtype
+        if mode == "rn" and dtype in (np.float32, np.float64):
+            return compute(*operands)
+        if dtype != np.float64:
+            return narrow(compute(*(operand.astype(np.float64) for operand in operands)), dtype, mode)
+        nearest = compute(*operands)
+        return redirect(nearest, _error_signs(excess, nearest, *operands), mode)
+
+    return operation
+
+
+def _error_signs(excess: Callable[..., Fraction], nearest: Array, *operands: Array) -> Array:
+    def sign(result: float, *values: float) -> float:
+        if math.isnan(result) or not all(map(math.isfinite, values)):
+            return 0.0
+        if math.isinf(result):  # An overflow, unless it is a division by zero.
+            return -result if values[1] else 0.0
+        difference = excess(Fraction(result), *map(Fraction, values))
+        return (difference > 0) - (difference < 0)
+
+    return np.frompyfunc(sign, 1 + len(operands), 1)(nearest, *operands).astype(np.float64)
+
+
+multiply = _rounded(np.multiply, lambda result, a, b: a * b - result)
+divide = _rounded(np.divide, lambda result, a, b: a / b - result)
+square_root = _rounded(np.sqrt, lambda result, a: a - result * result)
+
+
+def fma(a: Array, b: Array, c: Array, mode: str) -> Array:
+    if a.itemsize < 8:
+        return _narrow_sum(a.astype(np.float64) * b.astype(np.float64), c.astype(np.float64), a.dtype, mode)
+    nearest = _fma_nearest(*np.broadcast_arrays(a, b, c))
+    if mode == "rn":
+        return nearest
+    errors = _error_signs(lambda result, a, b, c: a * b + c - result, nearest, a, b, c)
+    return np.where(errors == 0, _zero_sign(nearest, a * b, c, mode), redirect(nearest, errors, mode))
+
+
+def _halves(values: Array) -> tuple[Array, Array]:
+    scaled = values * _SPLITTER
+    high = scaled - (scaled - values)
+    return high, values - high
+
+
+def _fma_nearest(a: Array, b: Array, c: Array) -> Array:
+    """Boldo and Melquiond's emulation: an exact product, an exact sum, and the errors added to odd."""
+    product = a * b
+    (a_high, a_low), (b_high, b_low) = _halves(a), _halves(b)
+    product_error = a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low
+    total, sum_error = two_sum(c, product)
+    correction = to_odd(*two_sum(sum_error, product_error))
+    result = np.where(correction == 0, total, total + correction)
+    larger, smaller = np.maximum(np.abs(a), np.abs(b)), np.minimum(np.abs(a), np.abs(b))
+    safe = (larger < _SAFE_FACTOR) & (smaller > 1 / _SAFE_FACTOR) & (np.abs(c) < _SAFE_FACTOR**2)
+    if safe.all():
+        return result
+    exact_product = ~np.isfinite(larger) | (smaller == 0)
+    result = np.where(exact_product, product + c, np.where(np.isfinite(c), result, c))
+    for index in np.flatnonzero(~safe & ~exact_product & np.isfinite(c)):
+        result[index] = _nearest_float(Fraction(a[index]) * Fraction(b[index]) + Fraction(c[index]))
+    return result
+
+
+def _nearest_float(value: Fraction) -> float:
+    try:
+        return float(value)
+    except OverflowError:
+        return math.inf if value > 0 else -math.inf

@@ -1,0 +1,279 @@
+"""Reads PTX that the assembler has already accepted, so it never has to explain a syntax error."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import ChainMap
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .program import (
+    DTYPES,
+    UNSIGNED,
+    Function,
+    Instruction,
+    Negated,
+    Operand,
+    Program,
+    Register,
+    SourceLine,
+    Variable,
+)
+
+_FILE = re.compile(r'^\s*\.file\s+(\d+)\s+"(.*?)".*', re.MULTILINE)
+_DEBUG_SECTION = re.compile(r"\.section\s+\.\w+\s*\{[^}]*\}")
+_MARKED_LINE = re.compile(r"^(.*?)//\s*numba_warp\b:?(.*)", re.MULTILINE)
+_COMMENT = re.compile(r"//.*|/\*(?s:.*?)\*/")
+_MARK = "\x01"
+_STATEMENT = re.compile(
+    r"""\s*(?:
+      (?P<brace>[{}])
+    | \.loc\s(?P<location>.*)
+    | \.(?:version|target|address_size)\b.*
+    | (?P<label>[\w$]+)\s*:(?!:)
+    | (?:\.\w+\s+)*?\.(?:entry|func)\b(?P<header>[^{;]*)\{
+    | (?P<directive>\.[^;]*);
+    | (?P<instruction>[^;]*);
+    )""",
+    re.VERBOSE,
+)
+_HEADER = re.compile(r"\s*(?:\((.*?)\))?\s*([\w$]+)\s*(?:\((.*?)\))?(.*)", re.DOTALL)
+_DECLARATION = re.compile(r"((?:\.[\w:]+\s*(?:\d+\s+)?)+)([^=]*)(?:=(.*))?", re.DOTALL)
+_INSTRUCTION = re.compile(r"(?:@\s*(!?\s*[\w%$]+)\s+)?([\w.:]+)\s*(.*)", re.DOTALL)
+_OPERAND = re.compile(r"\{[^}]*\}|\[[^\]]*\]|\([^)]*\)|[^,\s][^,]*")
+_SPACES = ("reg", "param", "shared", "local", "const", "global")
+_NO_RESULT = {"st", "red", "bar", "barrier", "nanosleep", "membar", "fence", "prefetch", "prefetchu"}
+_CARRY_IN = {"addc", "subc", "madc"}
+
+
+@dataclass
+class _Parameter:
+    words: list[Register]
+    size: int
+
+
+@dataclass
+class _Label:
+    position: int
+    #: The labels of a jump table.
+    table: tuple[str, ...] = ()
+
+
+def parse(modules: Iterable[str]) -> Program:
+    program = Program()
+    linked: dict[str, Variable] = {}
+    for number, text in enumerate(modules):
+        _ModuleParser(program, linked, number).read(text)
+    return program
+
+
+class _ModuleParser:
+    def __init__(self, program: Program, linked: dict[str, Variable], module: int) -> None:
+        self.program, self.linked, self.module = program, linked, module
+        self.scope: ChainMap[str, Any] = ChainMap()
+        self.function = Function("", module)
+        self.files: dict[str, str] = {}
+        self.marks: list[str] = []
+        self.lines: tuple[SourceLine, ...] = ()
+        self.inlined: dict[tuple[str, ...], tuple[SourceLine, ...]] = {}
+        self.label = _Label(0)
+        self.branches: list[tuple[Instruction, str, ChainMap[str, Any]]] = []
+
+    def read(self, text: str) -> None:
+        self.files = {number: _unescape(name) for number, name in _FILE.findall(text)}
+        text = _DEBUG_SECTION.sub("", _FILE.sub("", text))
+        if "numba_warp" in text:
+            text = "\n".join(map(self._keep_mark, text.split("\n")))
+        for statement in _STATEMENT.finditer(_COMMENT.sub("", text)):
+            if kind := statement.lastgroup:
+                getattr(self, f"_read_{kind}")(statement[kind])
+
+    def _keep_mark(self, line: str) -> str:
+        marked = "numba_warp" in line and _MARKED_LINE.match(line)
+        if not marked:
+            return line
+        self.marks.append(marked[2].strip())
+        return marked[1].replace(";", f"{_MARK}{len(self.marks) - 1};")
+
+    def _read_header(self, text: str) -> None:
+        results, name, parameters, attributes = _match(_HEADER, text).groups("")
+        self.function = function = Function(name, self.module)
+        self.program.functions.append(function)
+        self.scope, self.lines = self.scope.new_child(), ()
+        self.scope["%carry"] = self._new_register(DTYPES["pred"])
+        for words, declarations in ((function.results, results), (function.parameters, parameters)):
+            for declaration in filter(str.strip, declarations.split(",")):
+                words += self._declare(declaration.strip()).words
+        if bound := re.search(r"\.maxntid([\d,\s]+)", attributes):
+            function.max_threads = math.prod(map(int, bound[1].split(",")))
+
+    def _read_brace(self, brace: str) -> None:
+        self.scope = self.scope.new_child() if brace == "{" else self.scope.parents
+        if len(self.scope.maps) == 1:
+            self.function.instructions.append(Instruction("ret", lines=self.lines))
+            for branch, name, scope in self.branches:
+                branch.targets = tuple(scope[target].position for target in scope[name].table or (name,))
+            self.branches = []
+
+    def _read_label(self, name: str) -> None:
+        self.scope[name] = self.label = _Label(len(self.function.instructions))
+
+    def _read_location(self, text: str) -> None:
+        place = tuple(text.partition(",")[0].split())
+        caller = tuple(text.partition("inlined_at")[2].split())
+        self.lines = (self._source_line(place),)
+        if caller:
+            self.lines += self.inlined.get(caller, (self._source_line(caller),))
+        self.inlined[place] = self.lines
+
+    def _source_line(self, place: tuple[str, ...]) -> SourceLine:
+        return SourceLine(self.files.get(place[0], ""), int(place[1]))
+
+    def _read_directive(self, text: str) -> None:
+        text = text.partition(_MARK)[0]
+        if text.startswith(".branchtargets"):
+            self.label.table = tuple(re.findall(r"[\w$]+", text)[1:])
+        elif not re.search(r"\.(func|entry|pragma|callprototype|calltargets|alias)\b", text):
+            self._declare(text)
+
+    def _declare(self, text: str) -> Any:
+        prefix, names, initializer = _match(_DECLARATION, text).groups()
+        words = re.findall(r"\.(\w+)", prefix)
+        space = next((word for word in words if word in _SPACES), None)
+        kind = next((word for word in words if word in DTYPES), None)
+        if space is None or kind is None or {"v2", "v4"} & set(words):
+            raise NotImplementedError(f"The emulator lacks the declaration {text.strip()!r}")
+        declared: Any = None
+        for item in names.split(","):
+            name, numbered, shape = _match(r"\s*([\w%$]+)\s*(<)?(.*)", item).groups()
+            size = DTYPES[kind].itemsize * math.prod(map(int, re.findall(r"\[(\d+)\]", shape)))
+            if space == "reg":
+                dtype = DTYPES[kind] if kind == "pred" else UNSIGNED[DTYPES[kind].itemsize]
+                # The registers of a range such as %r<9> are made when first met.
+                name, declared = (f"{name}<", dtype) if numbered else (name, self._new_register(dtype))
+            elif space == "param":
+                declared = _Parameter([self._new_register(UNSIGNED[8]) for _ in range(0, size, 8)], size)
+            else:
+                variable = Variable(name, space, kind, None if "[]" in shape else size, initializer)
+                declared = self._link(variable, words)
+            self.scope[name] = declared
+        return declared
+
+    def _link(self, variable: Variable, words: list[str]) -> Variable:
+        """The one variable that every module means by a name with external linkage."""
+        known = variable
+        if {"extern", "visible", "weak", "common"} & set(words):
+            known = self.linked.setdefault(variable.name, variable)
+        if known is variable:
+            self.program.variables.append(variable)
+        elif "extern" not in words:
+            known.size, known.initializer = variable.size, variable.initializer
+        return known
+
+    def _new_register(self, dtype: np.dtype[Any]) -> Register:
+        register = Register(len(self.function.registers), dtype)
+        self.function.registers.append(register)
+        return register
+
+    def _operand(self, text: str) -> Any:
+        text = text.strip()
+        if text[0] == "!":
+            negated = self._operand(text[1:])
+            return Negated(negated) if isinstance(negated, Register) else str(int(not int(negated, 0)))
+        family = text.rstrip("0123456789") + "<"
+        for names in self.scope.maps:
+            if text in names:
+                return names[text]
+            if family in names:
+                return names.setdefault(text, self._new_register(names[family]))
+        return text
+
+    def _operands(self, text: str) -> list[Any]:
+        """The members of a vector, a list or a pair such as `d|p`; else the one operand."""
+        return [self._operand(item) for item in re.split(r"[,|]", text.strip("{}() \t\n")) if item.strip()]
+
+    def _read_instruction(self, text: str) -> None:
+        text, _, mark = text.partition(_MARK)
+        if not text.strip():
+            return
+        guard, opcode, rest = _match(_INSTRUCTION, text).groups()
+        instruction = Instruction(opcode, guard=self._operand(guard) if guard else None, lines=self.lines)
+        instruction.mark = self.marks[int(mark)] if mark else None
+        operands = [operand.strip() for operand in _OPERAND.findall(rest)]
+        name = instruction.name
+        if name in ("bra", "brx"):
+            self.branches.append((instruction, operands.pop(), self.scope))
+            instruction.sources = tuple(map(self._operand, operands))
+        elif name == "call":
+            self._fill_call(instruction, operands)
+        else:
+            self._fill(instruction, operands)
+        if instruction.sources and isinstance(instruction.sources[0], _Parameter):
+            self.function.instructions += _parameter_accesses(instruction)
+        else:
+            self.function.instructions.append(instruction)
+
+    def _fill(self, instruction: Instruction, operands: list[str]) -> None:
+        results: list[Operand] = []
+        sources: list[Operand] = []
+        if operands and (instruction.name not in _NO_RESULT or ".red." in instruction.opcode):
+            results = self._operands(operands.pop(0))
+        for operand in operands:
+            if operand[0] == "[":
+                base, _, offset = operand[1:-1].partition("+")
+                sources.append(self._operand(base))
+                instruction.offset = int(offset or "0", 0)
+            else:
+                sources += self._operands(operand)
+        if instruction.name in _CARRY_IN:
+            sources.append(self.scope["%carry"])
+        if ".cc." in instruction.opcode:
+            results.append(self.scope["%carry"])
+        instruction.results, instruction.sources = tuple(results), tuple(sources)
+
+    def _fill_call(self, call: Instruction, operands: list[str]) -> None:
+        def words(text: str) -> tuple[Operand, ...]:
+            return tuple(word for parameter in self._operands(text) for word in parameter.words)
+
+        if operands[0][0] == "(":
+            call.results = words(operands.pop(0))
+        call.callee = operands.pop(0)
+        call.sources = words(operands[0]) if operands else ()
+
+
+def _parameter_accesses(access: Instruction) -> list[Instruction]:
+    """Rewrites `ld.param` and `st.param` as operations on the parameter's words, an element at a time."""
+    parameter: Any = access.sources[0]
+    if access.name not in ("ld", "st"):
+        raise NotImplementedError(f"The emulator lacks {access.opcode} on the address of a parameter")
+    kind = access.opcode.rpartition(".")[2]
+    size = DTYPES[kind].itemsize
+    parts = []
+    for element, operand in enumerate(access.results or access.sources[1:]):
+        index, byte = divmod(access.offset + element * size, 8)
+        word, shift = parameter.words[index], str(8 * byte)
+        if access.name == "ld":
+            parts.append(
+                replace(access, opcode=f"getparam.{kind}", results=(operand,), sources=(word, shift))
+            )
+        else:
+            before = "0" if size in (8, parameter.size) else word
+            sources = (before, operand, shift)
+            parts.append(replace(access, opcode=f"setparam.{kind}", results=(word,), sources=sources))
+    return parts
+
+
+def _match(pattern: re.Pattern[str] | str, text: str) -> re.Match[str]:
+    match = re.match(pattern, text)
+    if match is None:
+        raise NotImplementedError(f"The emulator cannot read the PTX {text.strip()!r}")
+    return match
+
+
+def _unescape(name: str) -> str:
+    """File names are C strings of UTF-8 bytes."""
+    return name.encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")

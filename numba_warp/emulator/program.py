@@ -1,0 +1,133 @@
+"""What a PTX program is made of, once parsed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+#: One element for each thread that runs, or a single element that all of them share.
+Array = NDArray[Any]
+
+DTYPES: dict[str, np.dtype[Any]] = {
+    **{
+        f"{kind}{8 * size}": np.dtype(f"{code}{size}")
+        for kind, code in (("b", "u"), ("u", "u"), ("s", "i"))
+        for size in (1, 2, 4, 8)
+    },
+    "pred": np.dtype(bool),
+    "f16": np.dtype(np.float16),
+    "bf16": np.dtype(ml_dtypes.bfloat16),
+    "f32": np.dtype(np.float32),
+    "f64": np.dtype(np.float64),
+    "f16x2": np.dtype(np.uint32),
+    "bf16x2": np.dtype(np.uint32),
+    "e4m3x2": np.dtype(np.uint16),
+    "e5m2x2": np.dtype(np.uint16),
+}
+UNSIGNED: dict[int, np.dtype[Any]] = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
+
+
+def bits_of(values: Array) -> Array:
+    return values.view(UNSIGNED[values.itemsize])
+
+
+def spread(values: Array, count: int) -> Array:
+    """`values` with one element for each of `count` threads."""
+    return values if values.size == count else values.repeat(count)
+
+
+def pick(values: Array, chosen: Array) -> Array:
+    """The values of the `chosen` threads."""
+    return values if values.size == 1 else values[chosen]
+
+
+class Register(NamedTuple):
+    number: int
+    #: Registers hold bits: bool or an unsigned type.
+    dtype: np.dtype[Any]
+
+
+class Negated(NamedTuple):
+    register: Register
+
+
+@dataclass(eq=False)
+class Variable:
+    name: str
+    space: str
+    type: str
+    #: In bytes; None for dynamic shared memory.
+    size: int | None
+    initializer: str | None = None
+
+
+#: A string is a literal or the name of a special register; "_" discards a result.
+Operand = Register | Negated | Variable | str
+
+
+class SourceLine(NamedTuple):
+    filename: str
+    line: int
+
+
+@dataclass(eq=False, slots=True)
+class Instruction:
+    opcode: str
+    results: tuple[Operand, ...] = ()
+    sources: tuple[Operand, ...] = ()
+    guard: Register | Negated | None = None
+    #: Added to the address, which is the first source.
+    offset: int = 0
+    #: Where a branch may go, as positions in the function.
+    targets: tuple[int, ...] = ()
+    callee: str = ""
+    #: What follows `// numba_warp` on the instruction's line; None without that comment.
+    mark: str | None = None
+    #: The source line, then the lines it was inlined into.
+    lines: tuple[SourceLine, ...] = ()
+    #: A load that only makes the first guess of a compare-and-swap loop.
+    feeds_cas: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.opcode.partition(".")[0]
+
+    def reads(self) -> list[int]:
+        operands = (*self.sources, self.guard, *self.results) if self.guard else self.sources
+        return register_numbers(operands)
+
+    def writes(self) -> list[int]:
+        return register_numbers(self.results)
+
+
+def register_numbers(operands: tuple[Operand | None, ...]) -> list[int]:
+    plain = (operand.register if isinstance(operand, Negated) else operand for operand in operands)
+    return [operand.number for operand in plain if isinstance(operand, Register)]
+
+
+@dataclass(eq=False)
+class Function:
+    """Parameters and results are held in 64-bit registers, eight bytes to each."""
+
+    name: str
+    module: int
+    parameters: list[Register] = field(default_factory=list)
+    results: list[Register] = field(default_factory=list)
+    registers: list[Register] = field(default_factory=list)
+    instructions: list[Instruction] = field(default_factory=list)
+    max_threads: int | None = None
+
+
+@dataclass
+class Program:
+    functions: list[Function] = field(default_factory=list)
+    variables: list[Variable] = field(default_factory=list)
+
+    def function(self, name: str, module: int = 0) -> Function | None:
+        """The definition of `name`, preferring that of `module`."""
+        found = [function for function in self.functions if function.name == name]
+        return min(found, key=lambda function: function.module != module, default=None)
