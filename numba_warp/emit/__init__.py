@@ -1,0 +1,30 @@
+"""The only code that speaks llvmlite or PTX. Algorithms see typed registers and these calls."""
+
+from .arrays import Array
+from .convert import convert, convert_all
+from .emitter import Emitter
+from .registers import Reg, State, select
+from .scratch import Scratch
+from .sync import Shuffle, ballot, barrier, redux, shuffle
+from .words import join_words, pack, split_words, unpack, word_count
+
+__all__ = [
+    "Array",
+    "Emitter",
+    "Reg",
+    "Scratch",
+    "Shuffle",
+    "State",
+    "ballot",
+    "barrier",
+    "convert",
+    "convert_all",
+    "join_words",
+    "pack",
+    "redux",
+    "select",
+    "shuffle",
+    "split_words",
+    "unpack",
+    "word_count",
+]

@@ -1,0 +1,63 @@
+"""The caller's arrays, addressed by byte offset."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from llvmlite import ir
+
+from ..scalars import BOOL, INT64, UINT8, Scalar
+from .emitter import Emitter
+from .registers import Reg, State, llvm_type
+from .vectors import load_words, store_words
+
+
+class Array:
+    """An array whose elements are the scalars `dtypes`, one after another."""
+
+    def __init__(self, e: Emitter, name: str, array_type: Any, dtypes: Sequence[Scalar]) -> None:
+        fields = e.context.make_array(array_type)(e.context, e.builder, e.arguments[name])
+
+        def by_axis(values: Any) -> list[Reg]:
+            return [Reg(e, INT64, e.builder.extract_value(values, axis)) for axis in range(array_type.ndim)]
+
+        self.e, self.dtypes, self.aligned = e, tuple(dtypes), array_type.aligned
+        self.itemsize = sum(dtype.stored_bits for dtype in dtypes) // 8
+        self.shape, self.strides = by_axis(fields.shape), by_axis(fields.strides)
+        if array_type.layout != "A":
+            self.strides[-1 if array_type.layout == "C" else 0] = e.const(INT64, self.itemsize)
+        self._data = e.builder.bitcast(fields.data, ir.IntType(8).as_pointer())
+
+    def address(self, offset: Reg) -> Reg:
+        return Reg(self.e, INT64, self.e.builder.ptrtoint(self._pointer(offset), llvm_type(INT64)))
+
+    def read(self, offset: Reg) -> State:
+        values = [
+            Reg(self.e, t, self.e.builder.load(at, align=align)) for t, at, align in self._fields(offset)
+        ]
+        return tuple(v.ne(0) if dtype == BOOL else v for v, dtype in zip(values, self.dtypes, strict=True))
+
+    def write(self, offset: Reg, values: Sequence[Reg]) -> None:
+        for value, (_, pointer, align) in zip(values, self._fields(offset), strict=True):
+            stored = value.resize(UINT8) if value.dtype == BOOL else value
+            self.e.builder.store(stored.ir, pointer, align=align)
+
+    def read_words(self, offset: Reg, count: int) -> State:
+        """The address must be aligned to `gcd(count, 4)` words, as for `write_words`."""
+        return load_words(self.e, self._pointer(offset), count, count)
+
+    def write_words(self, offset: Reg, words: Sequence[Reg]) -> None:
+        store_words(self.e, self._pointer(offset), words, len(words))
+
+    def _pointer(self, offset: Reg) -> Any:
+        return self.e.builder.gep(self._data, [offset.ir])
+
+    def _fields(self, offset: Reg) -> list[tuple[Scalar, Any, int]]:
+        fields = []
+        for index, dtype in enumerate(self.dtypes):
+            stored, size = UINT8 if dtype == BOOL else dtype, dtype.stored_bits // 8
+            pointer = self._pointer(offset + index * size if index else offset)
+            typed = self.e.builder.bitcast(pointer, llvm_type(stored).as_pointer())
+            fields.append((stored, typed, size if self.aligned else 1))
+        return fields

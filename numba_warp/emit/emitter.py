@@ -1,0 +1,182 @@
+"""Constants, inline PTX, special registers and control flow."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from llvmlite import ir
+
+from ..scalars import BOOL, FLOAT32, FLOAT64, UINT32, Scalar
+from ..target import FLOAT_REDUX_ON, INT_REDUX_FROM, Target, Tier
+from .registers import Reg, State, llvm_type
+
+Block = Callable[[], Sequence[Reg]]
+
+# The emulator holds an instruction with this comment to the rule that everyone named must call.
+MARK = "// numba_warp"
+
+
+def _constraint(dtype: Scalar) -> str:
+    return {FLOAT32: "f", FLOAT64: "d"}.get(dtype) or {1: "b", 16: "h", 32: "r", 64: "l"}[dtype.bits]
+
+
+class Emitter:
+    """Writes one call's code. `target` is a hint: Numba may reuse the IR for another target."""
+
+    def __init__(
+        self,
+        context: Any,
+        builder: ir.IRBuilder,
+        arguments: Mapping[str, Any],
+        target: Target,
+        reflects_family: bool,
+    ) -> None:
+        self.context, self.builder, self.arguments = context, builder, arguments
+        self.target, self.reflects_family = target, reflects_family
+
+    def const(self, dtype: Scalar, value: float) -> Reg:
+        if dtype.is_half:
+            value = _half_bits(dtype, value)
+        elif dtype.is_float:
+            value = float(value)
+        else:
+            value = int(value) % (1 << dtype.bits)
+        return Reg(self, dtype, ir.Constant(llvm_type(dtype), value))
+
+    def word(self, value: Reg | int) -> Reg:
+        return value.resize(UINT32) if isinstance(value, Reg) else self.const(UINT32, value)
+
+    def asm(self, text: str, outputs: Sequence[Scalar], inputs: Sequence[Reg | int], sync: bool) -> State:
+        """Inline PTX. With `sync` it is never moved, dropped or merged; without outputs it orders memory."""
+        constraints = [f"={_constraint(dtype)}" for dtype in outputs]
+        constraints += [_constraint(item.dtype) if isinstance(item, Reg) else "n" for item in inputs]
+        operands = [(item if isinstance(item, Reg) else self.word(item)).ir for item in inputs]
+        types = [llvm_type(dtype) for dtype in outputs]
+        result = ir.LiteralStructType(types) if len(types) > 1 else types[0] if types else ir.VoidType()
+        signature = ir.FunctionType(result, [operand.type for operand in operands])
+        clobbers = [] if outputs else ["~{memory}"]
+        code = ir.InlineAsm(signature, text, ",".join(constraints + clobbers), side_effect=sync)
+        value = self.builder.call(code, operands, attrs=("convergent",) if sync else ("readnone",))
+        if len(outputs) > 1:
+            return tuple(Reg(self, t, self.builder.extract_value(value, i)) for i, t in enumerate(outputs))
+        return tuple(Reg(self, dtype, value) for dtype in outputs)
+
+    def compute(self, opcode: str, dtype: Scalar, *inputs: Reg | int) -> Reg:
+        """One instruction without side effects."""
+        operands = ", ".join(f"${i}" for i in range(len(inputs) + 1))
+        return self.asm(f"{opcode} {operands};", [dtype], inputs, sync=False)[0]
+
+    def call(self, name: str, dtype: Scalar, *inputs: Reg, attributes: Sequence[str] = ()) -> Reg:
+        """An NVVM intrinsic or a libdevice function."""
+        operands = [item.ir for item in inputs]
+        function = self._declare(name, llvm_type(dtype), [operand.type for operand in operands])
+        return Reg(self, dtype, self.builder.call(function, operands, attrs=attributes))
+
+    def _declare(self, name: str, result: ir.Type, parameters: Sequence[ir.Type]) -> ir.Function:
+        module = self.builder.module
+        return module.globals.get(name) or ir.Function(module, ir.FunctionType(result, parameters), name)
+
+    def special(self, name: str) -> Reg:
+        return self.call(f"llvm.nvvm.read.ptx.sreg.{name}", UINT32)
+
+    def lane(self) -> Reg:
+        return self.special("laneid")
+
+    def rank(self) -> Reg:
+        x, y, z = (self.special(f"tid.{axis}") for axis in "xyz")
+        return x + self.special("ntid.x") * (y + self.special("ntid.y") * z)
+
+    def block_size(self) -> Reg:
+        return self.special("ntid.x") * self.special("ntid.y") * self.special("ntid.z")
+
+    def require(self, condition: Reg, reason: str) -> None:
+        with self.when(~condition, likely=False):
+            self.asm(f"trap; {MARK}: {reason}", [], [], sync=True)
+
+    @contextlib.contextmanager
+    def when(self, condition: Reg, likely: bool | None = None) -> Iterator[None]:
+        with self.builder.if_then(condition.ir, likely):
+            yield
+
+    def branch(self, condition: Reg, if_true: Block, if_false: Block, likely: bool | None = None) -> State:
+        """Runs one of two blocks, and gives the registers that it returned."""
+        builder = self.builder
+        starts = [builder.append_basic_block("nw") for _ in range(2)]
+        end = builder.append_basic_block("nw")
+        jump = builder.cbranch(condition.ir, *starts)
+        if likely is not None:
+            jump.set_weights([99, 1] if likely else [1, 99])
+        arrivals = []
+        for start, block in zip(starts, (if_true, if_false), strict=True):
+            builder.position_at_end(start)
+            arrivals.append((block(), builder.block))
+            builder.branch(end)
+        builder.position_at_end(end)
+        merged = self._phis(*arrivals[0])
+        _add_incoming(merged, *arrivals[1])
+        return merged
+
+    def loop(self, more: Callable[[State], Reg], body: Callable[[State], State], state: State) -> State:
+        """`while more(state): state = body(state)`."""
+        builder, entry = self.builder, self.builder.block
+        head, inside, end = (builder.append_basic_block("nw") for _ in range(3))
+        builder.branch(head)
+        builder.position_at_end(head)
+        carried = self._phis(state, entry)
+        builder.cbranch(more(carried).ir, inside, end)
+        builder.position_at_end(inside)
+        _add_incoming(carried, body(carried), builder.block)
+        builder.branch(head)
+        builder.position_at_end(end)
+        return carried
+
+    def _phis(self, values: Sequence[Reg], source: ir.Block) -> State:
+        phis = tuple(Reg(self, value.dtype, self.builder.phi(value.ir.type)) for value in values)
+        _add_incoming(phis, values, source)
+        return phis
+
+    def _reflect(self, name: str) -> Reg:
+        """A constant that NVVM fills in for the real target, deleting the branches that it rules out."""
+        text = self.context.insert_string_const_addrspace(self.builder, name)
+        function = self._declare("__nvvm_reflect", llvm_type(UINT32), [text.type])
+        return Reg(self, UINT32, self.builder.call(function, [text]))
+
+    def arch_at_least(self, number: int) -> Reg:
+        return self._reflect("__CUDA_ARCH") >= 10 * number
+
+    def by_tier(self, tiers: Sequence[Tier], build: Callable[[Tier], Sequence[Reg]]) -> State:
+        """Builds for each of the ascending `tiers`; a target keeps the highest one that it can run."""
+        *lower, highest = tiers
+        if not lower:
+            return tuple(build(highest))
+        return self.branch(self._reaches(highest), lambda: build(highest), lambda: self.by_tier(lower, build))
+
+    def _reaches(self, tier: Tier) -> Reg:
+        if tier is Tier.INT_REDUX:
+            return self.arch_at_least(INT_REDUX_FROM)
+        # A live launch reports (10, 0) and then builds sm_100a: only NVVM knows the suffix.
+        if self.reflects_family:
+            arch = self._reflect("__CUDA_ARCH_FAMILY_SPECIFIC")
+        elif self.target.has_float_redux:
+            arch = self._reflect("__CUDA_ARCH")
+        else:
+            return self.const(BOOL, False)
+        first, second = (arch.eq(10 * number) for number in FLOAT_REDUX_ON)
+        return first | second
+
+
+def _add_incoming(phis: State, values: Sequence[Reg], source: ir.Block) -> None:
+    for phi, value in zip(phis, values, strict=True):
+        phi.ir.add_incoming(value.ir, source)
+
+
+def _half_bits(dtype: Scalar, value: float) -> int:
+    """Only the values that operators have as identities."""
+    one = dtype.infinity_bits >> 1 & dtype.infinity_bits
+    magnitude = (
+        dtype.highest if math.isnan(value) else {0: 0, 1: one, math.inf: dtype.infinity_bits}[abs(value)]
+    )
+    return magnitude | (0x8000 if math.copysign(1, value) < 0 else 0)

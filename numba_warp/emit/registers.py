@@ -1,0 +1,154 @@
+"""A typed register, with arithmetic that never widens and that `fastmath` cannot change."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from llvmlite import ir
+
+from ..scalars import BOOL, FLOAT32, FLOAT64, UINT32, Scalar
+
+if TYPE_CHECKING:
+    from .emitter import Emitter
+
+_INTEGER_VERBS = {"and": "and_", "or": "or_"}
+_FLOAT_RELATIONS = {"==": "eq", "!=": "neu", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
+
+
+def llvm_type(dtype: Scalar) -> ir.Type:
+    """Numba keeps 16-bit floats in an `i16`."""
+    if dtype == FLOAT32:
+        return ir.FloatType()
+    return ir.DoubleType() if dtype == FLOAT64 else ir.IntType(dtype.bits)
+
+
+class Reg:
+    """Float operations are inline PTX: LLVM's would be fused, or flush denormals under `fastmath`."""
+
+    __slots__ = ("dtype", "e", "ir")
+
+    def __init__(self, e: Emitter, dtype: Scalar, value: Any) -> None:
+        self.e, self.dtype, self.ir = e, dtype, value
+
+    def __bool__(self) -> bool:
+        raise TypeError("a register has no value while compiling")
+
+    def like(self, value: Reg | float) -> Reg:
+        return value if isinstance(value, Reg) else self.e.const(self.dtype, value)
+
+    def view(self, dtype: Scalar) -> Reg:
+        """The same bits as another type of the same size."""
+        return Reg(self.e, dtype, self.e.builder.bitcast(self.ir, llvm_type(dtype)))
+
+    def resize(self, dtype: Scalar) -> Reg:
+        """This integer, extended by its own signedness or truncated."""
+        builder = self.e.builder
+        extend = builder.sext if self.dtype.signed else builder.zext
+        cast = builder.trunc if dtype.bits < self.dtype.bits else extend
+        return Reg(self.e, dtype, cast(self.ir, llvm_type(dtype)))
+
+    def apply(self, verb: str, operand: Reg | float) -> Reg:
+        """A binary operation, by its PTX name."""
+        other, builder = self.like(operand), self.e.builder
+        if self.dtype.is_float:
+            rounding = "" if verb in ("min", "max") else ".rn"
+            return self.e.compute(f"{verb}{rounding}.f{self.dtype.bits}", self.dtype, self, other)
+        if verb in ("min", "max"):
+            return self.compare("<" if verb == "min" else ">", other).choose(self, other)
+        return Reg(self.e, self.dtype, getattr(builder, _INTEGER_VERBS.get(verb, verb))(self.ir, other.ir))
+
+    def compare(self, relation: str, operand: Reg | float) -> Reg:
+        other, builder = self.like(operand), self.e.builder
+        if self.dtype.is_float:
+            return self.e.compute(f"setp.{_FLOAT_RELATIONS[relation]}.f{self.dtype.bits}", BOOL, self, other)
+        compare = builder.icmp_signed if self.dtype.signed else builder.icmp_unsigned
+        return Reg(self.e, BOOL, compare(relation, self.ir, other.ir))
+
+    def choose(self, if_true: Reg, if_false: Reg | float) -> Reg:
+        chosen = self.e.builder.select(self.ir, if_true.ir, if_true.like(if_false).ir)
+        return Reg(self.e, if_true.dtype, chosen)
+
+    def is_nan(self) -> Reg:
+        return self.e.compute(f"setp.nan.f{self.dtype.bits}", BOOL, self, self)
+
+    def is_zero_or_nan(self) -> Reg:
+        return self.e.compute(f"setp.equ.f{self.dtype.bits}", BOOL, self, self.like(0))
+
+    def exp(self) -> Reg:
+        return self.e.call("__nv_expf" if self.dtype == FLOAT32 else "__nv_exp", self.dtype, self)
+
+    def count_bits(self) -> Reg:
+        return self.e.call("llvm.ctpop.i32", UINT32, self)
+
+    def highest_bit(self) -> Reg:
+        """All ones if no bit is set."""
+        return self.e.compute("bfind.u32", UINT32, self)
+
+    def lowest_bit(self) -> Reg:
+        return (self & -self).highest_bit()
+
+    def eq(self, other: Reg | float) -> Reg:
+        return self.compare("==", other)
+
+    def ne(self, other: Reg | float) -> Reg:
+        return self.compare("!=", other)
+
+    def __lt__(self, other: Reg | float) -> Reg:
+        return self.compare("<", other)
+
+    def __le__(self, other: Reg | float) -> Reg:
+        return self.compare("<=", other)
+
+    def __gt__(self, other: Reg | float) -> Reg:
+        return self.compare(">", other)
+
+    def __ge__(self, other: Reg | float) -> Reg:
+        return self.compare(">=", other)
+
+    def __add__(self, other: Reg | float) -> Reg:
+        return self.apply("add", other)
+
+    def __sub__(self, other: Reg | float) -> Reg:
+        return self.apply("sub", other)
+
+    def __mul__(self, other: Reg | float) -> Reg:
+        return self.apply("mul", other)
+
+    def __truediv__(self, other: Reg | float) -> Reg:
+        return self.apply("div", other)
+
+    def __floordiv__(self, other: Reg | int) -> Reg:
+        """For operands that are not negative, like `%`."""
+        return self.apply("udiv", other)
+
+    def __mod__(self, other: Reg | int) -> Reg:
+        return self.apply("urem", other)
+
+    def __and__(self, other: Reg | int) -> Reg:
+        return self.apply("and", other)
+
+    def __or__(self, other: Reg | int) -> Reg:
+        return self.apply("or", other)
+
+    def __xor__(self, other: Reg | int) -> Reg:
+        return self.apply("xor", other)
+
+    def __lshift__(self, other: Reg | int) -> Reg:
+        return self.apply("shl", other)
+
+    def __rshift__(self, other: Reg | int) -> Reg:
+        return self.apply("ashr" if self.dtype.signed else "lshr", other)
+
+    def __invert__(self) -> Reg:
+        return self ^ -1
+
+    def __neg__(self) -> Reg:
+        return self.like(0) - self
+
+
+State = tuple[Reg, ...]
+
+
+def select(condition: Reg, if_true: Sequence[Reg], if_false: Sequence[Reg]) -> State:
+    return tuple(condition.choose(yes, no) for yes, no in zip(if_true, if_false, strict=True))

@@ -1,0 +1,68 @@
+"""Automatic shared memory."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from llvmlite import ir
+
+from ..errors import Misuse
+from ..geometry import MAX_SHARED_BYTES
+from ..scalars import Scalar
+from .emitter import Emitter
+from .registers import Reg, State
+from .vectors import load_words, store_words
+from .words import pack, unpack, word_count
+
+_SHARED = 3
+_PREFIX = "nw_scratch"
+
+
+def check_scratch(size: int) -> None:
+    if size > MAX_SHARED_BYTES:
+        raise Misuse(
+            f"value needs {size} bytes of scratch, and a kernel has {MAX_SHARED_BYTES} (48 KiB) of static "
+            "shared memory: use a smaller batch or stride, or fewer distinct calls"
+        )
+
+
+class Scratch:
+    """A run of words in shared memory."""
+
+    def __init__(self, e: Emitter, variable: Any, start: int = 0) -> None:
+        self._e, self._variable, self._start = e, variable, start
+
+    @classmethod
+    def allocate(cls, e: Emitter, words: int, pool: str | None = None) -> Scratch:
+        """Calls that name the same `pool` and size get the same memory."""
+        module = e.builder.module
+        name = f"{_PREFIX}_{pool}_{words}" if pool else module.get_unique_name(_PREFIX)
+        if name not in module.globals:
+            array = ir.ArrayType(ir.IntType(32), words)
+            variable = ir.GlobalVariable(module, array, name, addrspace=_SHARED)
+            variable.linkage, variable.align = "internal", 16
+            variable.initializer = ir.Constant(array, ir.Undefined)
+            ours = (value for key, value in module.globals.items() if key.startswith(_PREFIX))
+            check_scratch(sum(4 * value.value_type.count for value in ours))
+        return cls(e, module.globals[name])
+
+    def after(self, words: int) -> Scratch:
+        return Scratch(self._e, self._variable, self._start + words)
+
+    def read(self, slot: Reg, dtypes: Sequence[Scalar], count: int = 1) -> list[State]:
+        """`count` consecutive states, from a `slot` that is a multiple of `count`."""
+        size = word_count(dtypes)
+        words = load_words(
+            self._e, self._pointer(slot, size), size * count, math.gcd(self._start, size * count)
+        )
+        return [unpack(words[i * size : (i + 1) * size], dtypes) for i in range(count)]
+
+    def write(self, slot: Reg, state: Sequence[Reg]) -> None:
+        words = pack(state)
+        store_words(self._e, self._pointer(slot, len(words)), words, math.gcd(self._start, len(words)))
+
+    def _pointer(self, slot: Reg, size: int) -> Any:
+        index = slot * size + self._start
+        return self._e.builder.gep(self._variable, [index.like(0).ir, index.ir], inbounds=True)

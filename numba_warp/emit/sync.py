@@ -1,0 +1,74 @@
+"""Instructions in which threads meet: shuffles, votes, redux and barriers."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Sequence
+
+from ..geometry import WARP_SIZE
+from ..scalars import BOOL, UINT32
+from .emitter import MARK, Emitter
+from .registers import Reg, State
+from .words import pack, unpack
+
+_NVVM_REDUX_FROM = 100
+
+
+class Shuffle(enum.Enum):
+    INDEX = "idx"
+    UP = "up"
+    DOWN = "down"
+    XOR = "bfly"
+
+    def bounds(self, width: int) -> int:
+        """The operand that keeps a shuffle within aligned runs of `width` lanes."""
+        return (WARP_SIZE - width) << 8 | (0 if self is Shuffle.UP else WARP_SIZE - 1)
+
+
+def shuffle(
+    mode: Shuffle,
+    values: Sequence[Reg],
+    lane: Reg | int,
+    bounds: Reg | int,
+    mask: Reg | int,
+    strict: bool = True,
+) -> tuple[State, Reg]:
+    """The source lane's values, and whether that lane is within `bounds`; if not, the caller's own."""
+    text = f"shfl.sync.{mode.value}.b32 $0|$1, $2, $3, $4, $5; {MARK if strict else ''}"
+    moved = [word.e.asm(text, [UINT32, BOOL], [word, lane, bounds, mask], sync=True) for word in pack(values)]
+    return unpack([word for word, _ in moved], [value.dtype for value in values]), moved[0][1]
+
+
+def ballot(flag: Reg, mask: Reg | int) -> Reg:
+    # NVVM takes no predicate as an input of inline PTX; the assembler folds the comparison away.
+    text = f"{{ .reg .pred flag; setp.ne.u32 flag, $1, 0; vote.sync.ballot.b32 $0, flag, $2; {MARK}\n}}"
+    return flag.e.asm(text, [UINT32], [flag.resize(UINT32), mask], sync=True)[0]
+
+
+def redux(verb: str, value: Reg, mask: Reg | int, modifiers: str = "") -> Reg:
+    """`redux.sync` on a 32-bit scalar: NVVM's intrinsic where libNVVM has it, else inline PTX."""
+    e, dtype = value.e, value.dtype
+    if dtype.is_float:
+        kind, name = "f32", f"f{verb}{modifiers}"
+    elif verb in ("min", "max") and not dtype.signed:
+        kind, name = "u32", f"u{verb}"
+    else:
+        kind, name = "b32" if verb in ("and", "or", "xor") else "s32", verb
+
+    def inline() -> State:
+        return e.asm(f"redux.sync.{verb}{modifiers}.{kind} $0, $1, $2;", [dtype], [value, mask], sync=True)
+
+    def intrinsic() -> State:
+        return (
+            e.call(f"llvm.nvvm.redux.sync.{name}", dtype, value, e.word(mask), attributes=["convergent"]),
+        )
+
+    if e.target.number < _NVVM_REDUX_FROM:
+        return inline()[0]
+    return e.branch(e.arch_at_least(_NVVM_REDUX_FROM), intrinsic, inline)[0]
+
+
+def barrier(e: Emitter, number: int | None = None, threads: int | None = None) -> None:
+    """The block's barrier, or the named one that `threads` threads meet on."""
+    operands = "0" if number is None else f"{number}, {threads}"
+    e.asm(f"bar.sync {operands}; {MARK}", [], [], sync=True)

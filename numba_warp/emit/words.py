@@ -1,0 +1,58 @@
+"""Packing scalars into 32-bit words, every bit kept."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..scalars import BOOL, UINT32, UINT64, Scalar, integer
+from .registers import Reg, State
+
+
+def _layout(dtypes: Sequence[Scalar]) -> tuple[list[tuple[int, int]], int]:
+    """Each scalar's word and shift, by first fit: for like scalars that is their layout in memory."""
+    used: list[int] = []
+    places = []
+    for dtype in dtypes:
+        bits = dtype.stored_bits
+        word = next((i for i, taken in enumerate(used) if taken + bits <= 32), len(used))
+        if word == len(used):
+            used += [0] if bits <= 32 else [0, 32]
+        places.append((word, used[word]))
+        used[word] += bits
+    return places, len(used)
+
+
+def word_count(dtypes: Sequence[Scalar]) -> int:
+    return _layout(dtypes)[1]
+
+
+def split_words(value: Reg) -> tuple[Reg, Reg]:
+    """The low and the high word of a 64-bit scalar."""
+    bits = value.view(UINT64)
+    return bits.resize(UINT32), (bits >> 32).resize(UINT32)
+
+
+def join_words(low: Reg, high: Reg, dtype: Scalar) -> Reg:
+    return (low.view(UINT32).resize(UINT64) | high.view(UINT32).resize(UINT64) << 32).view(dtype)
+
+
+def pack(values: Sequence[Reg]) -> State:
+    places, count = _layout([value.dtype for value in values])
+    words: dict[int, Reg] = {}
+    for value, (word, shift) in zip(values, places, strict=True):
+        if value.dtype.bits == 64:
+            words[word], words[word + 1] = split_words(value)
+        else:
+            bits = value.view(integer(value.dtype.bits, signed=False)).resize(UINT32)
+            words[word] = words[word] | bits << shift if shift else bits
+    return tuple(words[word] for word in range(count))
+
+
+def unpack(words: Sequence[Reg], dtypes: Sequence[Scalar]) -> State:
+    def extract(dtype: Scalar, word: int, shift: int) -> Reg:
+        if dtype.bits == 64:
+            return join_words(words[word], words[word + 1], dtype)
+        bits = (words[word] >> shift if shift else words[word]).resize(integer(dtype.stored_bits, False))
+        return bits.ne(0) if dtype == BOOL else bits.view(dtype)
+
+    return tuple(extract(dtype, *place) for dtype, place in zip(dtypes, _layout(dtypes)[0], strict=True))
