@@ -1,0 +1,44 @@
+"""Sums, products and bitwise operators."""
+
+from __future__ import annotations
+
+from ..emit import State
+from ..scalars import BOOL, Scalar
+from .base import Operator, Primitive
+
+_NEUTRAL = {"add": 0, "mul": 1, "and": -1, "or": 0, "xor": 0}
+
+
+class Arithmetic(Primitive):
+    def __init__(self, verb: str, operand: Scalar, result: Scalar) -> None:
+        self.verb = verb
+        self.operands, self.state, self.results = (operand,), (result.widened,), (result,)
+        self.neutral = (_NEUTRAL[verb],)
+        if verb == "add" and result.is_float:
+            # Adding +0.0 would turn a sum of -0.0 into +0.0.
+            self.neutral, self.identity = (-0.0,), (0.0,)
+
+
+class FlagArithmetic(Arithmetic):
+    """A sum or product of bool: each state starts as 0 or 1, so a vote can combine them."""
+
+    @property
+    def for_partials(self) -> Operator:
+        return Arithmetic(self.verb, self.state[0], self.results[0])
+
+
+class ComplexProduct(Operator):
+    """It has no neutral state: multiplying by 1 + 0j changes infinities and the signs of zeros."""
+
+    commutative = True
+
+    def __init__(self, part: Scalar) -> None:
+        self.operands = self.state = self.results = (part, part)
+        self.identity = (1, 0)
+
+    def combine(self, lower: State, upper: State) -> State:
+        (a, b), (c, d) = lower, upper
+        return a * c - b * d, a * d + b * c
+
+
+ANY = Arithmetic("or", BOOL, BOOL)

@@ -1,0 +1,77 @@
+"""What the algorithms may ask of an operator."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Sequence, Sized
+from typing import ClassVar
+
+from ..emit import Emitter, Reg, State, convert_all, select
+from ..scalars import Scalar
+
+
+class Operator:
+    """Operands `enter` as a state, states `combine` in rank order, and a state `leave`s as the result.
+
+    Operators with equal attributes are equal, which is how a batch finds the elements that can share steps.
+    """
+
+    operands: tuple[Scalar, ...]
+    state: tuple[Scalar, ...]
+    results: tuple[Scalar, ...]
+    # A state that leaves every other one's bits alone, if there is one.
+    neutral: tuple[float, ...] | None = None
+    # The result where nobody contributes, if the neutral state would leave as something else.
+    identity: tuple[float, ...] | None = None
+    # Bit for bit.
+    commutative: ClassVar[bool] = False
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash((type(self), self.state))
+
+    def enter(self, operands: State) -> State:
+        return convert_all(operands, self.state)
+
+    def combine(self, lower: State, upper: State) -> State:
+        raise NotImplementedError
+
+    def leave(self, state: State) -> State:
+        return convert_all(state, self.results)
+
+    def absorb(self, mine: State, theirs: State, theirs_is_lower: Reg) -> State:
+        """Combines in rank order, so that two lanes that swap states end with the same bits."""
+        if self.commutative:
+            return self.combine(mine, theirs)
+        return self.combine(select(theirs_is_lower, theirs, mine), select(theirs_is_lower, mine, theirs))
+
+    @property
+    def for_partials(self) -> Operator:
+        """The operator for states that have been combined already."""
+        return self
+
+    def neutral_state(self, e: Emitter) -> State:
+        assert self.neutral is not None
+        return tuple(map(e.const, self.state, self.neutral))
+
+
+class Primitive(Operator):
+    """One instruction, `verb`, on a state of one scalar."""
+
+    verb: str
+    commutative = True
+
+    def combine(self, lower: State, upper: State) -> State:
+        return (lower[0].apply(self.verb, upper[0]),)
+
+
+def split_among(values: Iterable[Reg], layouts: Iterable[Sized]) -> list[State]:
+    """Cuts `values` into one state for each layout."""
+    remaining = iter(values)
+    return [tuple(itertools.islice(remaining, len(layout))) for layout in layouts]
+
+
+def concatenate(states: Iterable[Sequence[Reg]]) -> State:
+    return tuple(itertools.chain.from_iterable(states))

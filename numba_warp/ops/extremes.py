@@ -1,0 +1,114 @@
+"""Minima and maxima. Floats are compared as integer keys, which integer redux can reduce."""
+
+from __future__ import annotations
+
+import math
+
+from ..emit import Reg, State, convert, join_words, select, split_words
+from ..scalars import FLOAT32, INT32, Scalar, integer
+from .base import Operator, Primitive
+
+
+def flip_negatives(bits: Reg) -> Reg:
+    """Orders a float's signed bits as the floats are ordered, -0.0 below +0.0. It is its own inverse."""
+    return bits ^ (bits >> bits.dtype.bits - 1 & bits.dtype.highest)
+
+
+class Extreme(Primitive):
+    """`verb` is "min" or "max"; with `magnitude`, of absolute values."""
+
+    def __init__(
+        self, verb: str, operand: Scalar, result: Scalar, propagate_nan: bool = False, magnitude: bool = False
+    ) -> None:
+        self.verb, self.propagate_nan, self.magnitude = verb, propagate_nan, magnitude
+        key = integer(operand.bits, operand.is_float or (operand.signed and not magnitude))
+        self.operands, self.state, self.results = (operand,), (key,), (result,)
+        self.neutral = (key.lowest if verb == "max" else key.highest,)
+        if operand.is_float:
+            self.identity = (0 if magnitude else -math.inf if verb == "max" else math.inf,)
+
+    @property
+    def _nan_is_highest(self) -> bool:
+        return (self.verb == "max") == self.propagate_nan
+
+    @property
+    def _nan_shift(self) -> int:
+        """Keys have NaNs beyond both infinities. Adding this wraps one lot round to join the other."""
+        if self.magnitude and self._nan_is_highest:
+            return 0
+        nans = (1 << self.operands[0].mantissa_bits) - 1
+        return -nans if self._nan_is_highest else nans
+
+    def enter(self, operands: State) -> State:
+        (value,), (key_type,) = operands, self.state
+        if not value.dtype.is_float:
+            absolute = self.magnitude and value.dtype.signed
+            return (((value < 0).choose(-value, value) if absolute else value).view(key_type),)
+        bits = value.view(key_type)
+        key = bits & key_type.highest if self.magnitude else flip_negatives(bits)
+        if key_type.bits < 64:
+            return (key + self._nan_shift,)
+        # Replacing the high word costs less than a 64-bit addition each way.
+        low, high = split_words(key)
+        far_end = high.like(INT32.highest if self._nan_is_highest else INT32.lowest)
+        return (join_words(low, value.is_nan().choose(far_end, high), key_type),)
+
+    def leave(self, state: State) -> State:
+        (key,), (result,) = state, self.results
+        if not result.is_float:
+            return (key.view(result),)
+        bits = key - self._nan_shift if result.bits < 64 else key
+        is_own_bits = self.magnitude and result.bits < 64
+        return ((bits if is_own_bits else flip_negatives(bits)).view(result),)
+
+
+class FloatReduxExtreme(Operator):
+    """An `Extreme` for targets with float redux, which alone combines its states."""
+
+    def __init__(self, extreme: Extreme) -> None:
+        self.verb = extreme.verb
+        self.modifiers = ".abs" * extreme.magnitude + ".NaN" * extreme.propagate_nan
+        self.operands, self.state, self.results = extreme.operands, (FLOAT32,), extreme.results
+        self.identity = extreme.identity
+        self.neutral = extreme.identity if extreme.propagate_nan else (math.nan,)
+
+
+class ArgExtreme(Operator):
+    """The best `(key, index)`. The key keeps its own bits, so it is compared as a float."""
+
+    def __init__(self, verb: str, key: Scalar, index: Scalar, propagate_nan: bool) -> None:
+        self.extreme = Extreme(verb, key, key, propagate_nan)
+        self.operands = self.state = self.results = (key, index)
+        assert self.extreme.neutral is not None
+        (worst,) = self.extreme.identity or self.extreme.neutral
+        self.neutral = (math.nan if key.is_float and not propagate_nan else worst, index.highest)
+        self.identity = (worst, -1)
+
+    def combine(self, lower: State, upper: State) -> State:
+        return select(self._wins(upper, lower, upper[1] < lower[1]), upper, lower)
+
+    def absorb(self, mine: State, theirs: State, theirs_is_lower: Reg) -> State:
+        wins_tie = (theirs[1] < mine[1]) | (theirs_is_lower & theirs[1].eq(mine[1]))
+        return select(self._wins(theirs, mine, wins_tie), theirs, mine)
+
+    def ties(self, key: Reg, best: Reg) -> Reg:
+        """Whether `key` is as good as `best`, the extreme of a set that holds it."""
+        key, best = _comparable(key), _comparable(best)
+        if not key.dtype.is_float:
+            return key.eq(best)
+        return key.eq(best) | (key if self.extreme.propagate_nan else best).is_nan()
+
+    def _wins(self, challenger: State, holder: State, wins_tie: Reg) -> Reg:
+        a, b = _comparable(challenger[0]), _comparable(holder[0])
+        return self._beats(a, b) | (wins_tie & ~self._beats(b, a))
+
+    def _beats(self, a: Reg, b: Reg) -> Reg:
+        better = a > b if self.extreme.verb == "max" else a < b
+        if not a.dtype.is_float:
+            return better
+        nan, number = (a, b) if self.extreme.propagate_nan else (b, a)
+        return better | (nan.is_nan() & ~number.is_nan())
+
+
+def _comparable(key: Reg) -> Reg:
+    return convert(key, key.dtype.widened)

@@ -1,0 +1,55 @@
+"""Running statistics that merge exactly: variance and the softmax normaliser."""
+
+from __future__ import annotations
+
+import math
+
+from ..emit import Reg, State, convert, select
+from ..scalars import Scalar
+from .base import Operator
+from .extremes import Extreme
+
+
+class Welford(Operator):
+    """`(count, mean, m2)`, merged by Chan's formula."""
+
+    def __init__(self, count: Scalar, real: Scalar) -> None:
+        self.operands = self.results = (count, real, real)
+        self.state = tuple(dtype.widened for dtype in self.operands)
+        self.neutral = (0, 0, 0)
+
+    def combine(self, lower: State, upper: State) -> State:
+        (count_a, mean_a, m2_a), (count_b, mean_b, m2_b) = lower, upper
+        count, real = count_a + count_b, mean_a.dtype
+        weight = convert(count_b, real) / convert(count, real)
+        delta = mean_b - mean_a
+        m2 = (m2_a + m2_b) + (delta * delta) * (convert(count_a, real) * weight)
+        merged = select(count_a.eq(0), upper, (count, mean_a + delta * weight, m2))
+        return select(count_b.eq(0), lower, merged)
+
+
+class OnlineSoftmax(Operator):
+    """`(max, sum of exp(x - max))`."""
+
+    commutative = True
+
+    def __init__(self, real: Scalar, propagate_nan: bool) -> None:
+        self.operands = self.results = (real, real)
+        self.state = (real.widened, real.widened)
+        self.extreme = Extreme("max", real.widened, real.widened, propagate_nan)
+        self.neutral = (-math.inf, 0)
+
+    def rescale(self, state: State, peak: Reg) -> Reg:
+        """The state's sum against a `peak` that is at least its own."""
+        own_peak, total = state
+        # Equal infinities must not be subtracted.
+        return own_peak.eq(peak).choose(total, total * (own_peak - peak).exp())
+
+    def combine(self, lower: State, upper: State) -> State:
+        peak = lower[0].apply("max", upper[0])
+        if self.extreme.propagate_nan:
+            peak = (lower[0].is_nan() | upper[0].is_nan()).choose(peak.like(math.nan), peak)
+        # Only the state with the lower peak needs an exponential.
+        upper_leads = upper[0] > lower[0]
+        leader, other = select(upper_leads, upper, lower), select(upper_leads, lower, upper)
+        return peak, leader[1] + self.rescale(other, leader[0])

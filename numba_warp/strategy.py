@@ -1,0 +1,81 @@
+"""Which instructions reduce an operator over a group of lanes. `explain` reports this same choice."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from .geometry import Group
+from .ops import ArgExtreme, Extreme, FlagArithmetic, FloatReduxExtreme, OnlineSoftmax, Operator, Primitive
+from .scalars import BOOL
+from .target import Tier
+
+
+class Strategy(enum.Enum):
+    VOTE = "vote"
+    FLOAT_REDUX = "float redux"
+    REDUX = "redux"
+    KEY_REDUX = "redux on keys"
+    WIDE_REDUX = "redux by words"
+    LIMB_REDUX = "redux by limbs"
+    ARG_REDUX = "redux on key, then index"
+    RESCALE = "max, then sum"
+    TREE = "shuffle tree"
+
+
+class Choice(NamedTuple):
+    strategy: Strategy
+    reason: str
+
+
+def is_vote(op: Operator) -> bool:
+    return isinstance(op, FlagArithmetic) or (isinstance(op, Primitive) and op.state == (BOOL,))
+
+
+def has_integer_redux(op: Operator) -> bool:
+    return isinstance(op, Primitive) and not op.state[0].is_float and op.verb != "mul"
+
+
+def has_float_redux(op: Operator) -> bool:
+    return isinstance(op, Extreme) and op.operands[0].is_float and op.operands[0].bits <= 32
+
+
+def choose(op: Operator, group: Group, tier: Tier) -> Choice:
+    if is_vote(op):
+        return Choice(Strategy.VOTE, "one ballot holds every lane's flag")
+    if isinstance(op, OnlineSoftmax):
+        return Choice(Strategy.RESCALE, "with the maximum known first, each lane needs one exponential")
+    if not (has_integer_redux(op) or isinstance(op, ArgExtreme | FloatReduxExtreme)):
+        return Choice(Strategy.TREE, "no redux instruction computes this operator on this type")
+    if not group.is_warp:
+        return Choice(Strategy.TREE, "redux would run once for each group of the warp, which is slower")
+    if tier is Tier.SHUFFLE:
+        return Choice(Strategy.TREE, "redux needs sm_80")
+    if isinstance(op, ArgExtreme):
+        return Choice(Strategy.ARG_REDUX, "redux finds the best key, then the lowest index that holds it")
+    if tier is Tier.FLOAT_REDUX and (has_float_redux(op) or isinstance(op, FloatReduxExtreme)):
+        return Choice(Strategy.FLOAT_REDUX, "this target has redux on float32, which holds 16-bit floats too")
+    assert isinstance(op, Primitive)
+    if op.state[0].bits == 64 and op.verb == "add":
+        return Choice(Strategy.LIMB_REDUX, "three redux: two 16-bit limbs leave room for their carries")
+    if op.state[0].bits == 64:
+        return Choice(Strategy.WIDE_REDUX, "two redux, on the high word and then on the low word")
+    if op.operands[0].is_float:
+        return Choice(Strategy.KEY_REDUX, "floats map to integers of the same order, which one redux reduces")
+    return Choice(Strategy.REDUX, "one instruction reduces integers of up to 32 bits")
+
+
+def specialise(op: Operator, group: Group, tier: Tier) -> Operator:
+    """`op`, with the state that its strategy works on."""
+    if isinstance(op, Extreme) and choose(op, group, tier).strategy is Strategy.FLOAT_REDUX:
+        return FloatReduxExtreme(op)
+    return op
+
+
+def distinct_tiers(ops: Iterable[Operator], group: Group) -> list[Tier]:
+    """The lowest tier, and each one above it that changes the code."""
+    involved = set(ops)
+    involved |= {op.extreme for op in involved if isinstance(op, ArgExtreme | OnlineSoftmax)}
+    plans = [[choose(op, group, tier).strategy for op in involved] for tier in Tier]
+    return [tier for tier in Tier if tier == 0 or plans[tier] != plans[tier - 1]]
