@@ -1,0 +1,1 @@
+"""The collectives, written against the emitter alone."""

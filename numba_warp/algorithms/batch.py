@@ -1,0 +1,101 @@
+"""Batches: narrow states share words, and like states share a tree's steps by halving."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from ..emit import State, pack, select, unpack, word_count
+from ..geometry import Group, ceil_power_of_two
+from ..ops import Operator, Packed, split_among
+from ..strategy import Strategy, choose
+from .lanes import Lanes
+from .scalar import reduce_state
+from .terms import Term, states_of
+
+
+class Bundle(NamedTuple):
+    """Elements that one `op` reduces together. An element lists the terms that are packed into it."""
+
+    op: Operator
+    elements: list[list[int]]
+
+    def states(self, terms: Sequence[Term]) -> list[State]:
+        return [states_of(terms[index] for index in element) for element in self.elements]
+
+
+def plan_bundles(lanes: Lanes, terms: Sequence[Term]) -> list[Bundle]:
+    bundles, for_trees = [], []
+    for index, term in enumerate(terms):
+        if choose(term.op, lanes.group, lanes.tier).strategy is Strategy.TREE:
+            for_trees.append(index)
+        else:
+            bundles.append(Bundle(term.op, [[index]]))
+    alike: dict[Operator, list[list[int]]] = {}
+    for element in _share_words(terms, for_trees):
+        parts = [terms[index].op for index in element]
+        alike.setdefault(Packed(parts) if len(parts) > 1 else parts[0], []).append(element)
+    most = 1 if lanes.has_holes else lanes.group.size
+    for op, elements in alike.items():
+        bundles += [Bundle(op, elements[first : first + most]) for first in range(0, len(elements), most)]
+    return bundles
+
+
+def _share_words(terms: Sequence[Term], indices: Iterable[int]) -> list[list[int]]:
+    elements: list[list[int]] = []
+    open_element: list[int] = []
+    for index in indices:
+        if word_count(terms[index].op.state * 2) > 1:
+            elements.append([index])
+        elif open_element and word_count(sum((terms[i].op.state for i in (*open_element, index)), ())) == 1:
+            open_element.append(index)
+        else:
+            open_element = [index]
+            elements.append(open_element)
+    return elements
+
+
+def in_term_order(terms: Sequence[Term], results: Iterable[tuple[Bundle, Sequence[State]]]) -> list[State]:
+    """Each term's result, from the results of each bundle's elements."""
+    by_index: dict[int, State] = {}
+    for bundle, bundle_results in results:
+        for element, result in zip(bundle.elements, bundle_results, strict=True):
+            parts = split_among(result, (terms[index].op.results for index in element))
+            by_index.update(zip(element, parts, strict=True))
+    return [by_index[index] for index in range(len(terms))]
+
+
+def reduce_scattered(lanes: Lanes, op: Operator, states: Sequence[State]) -> State:
+    """Member `i` of a group gets the result for `states[i % n]`, with `n` rounded up to a power of two.
+
+    Each step keeps half of the states and sends the rest, so each result is still the pairwise tree.
+    """
+    width, distance = lanes.group
+    while len(states) > 1:
+        is_upper, kept = lanes.has_bit(distance), []
+        for first in range(0, len(states), 2):
+            even, odd = pack(states[first]), pack(states[min(first + 1, len(states) - 1)])
+            mine, sent = select(is_upper, odd, even), select(is_upper, even, odd)
+            theirs = lanes.exchange(sent, distance)
+            kept.append(op.absorb(unpack(mine, op.state), unpack(theirs, op.state), is_upper))
+        states, distance, op = kept, 2 * distance, op.for_partials
+    return reduce_state(lanes._replace(group=Group(width, distance)), op, states[0])
+
+
+def broadcast(lanes: Lanes, scattered: State, count: int) -> list[State]:
+    """All `count` results on every member, from the layout of `reduce_scattered`."""
+    if count == 1:
+        return [scattered]
+    stride = lanes.group.stride
+    pairs_up = count > 3 and word_count([value.dtype for value in scattered] * 2) == 1
+    parcel = scattered + lanes.exchange(scattered, stride) if pairs_up else scattered
+    results: list[State] = []
+    for member in range(0, count, 1 + pairs_up):
+        position = member if stride == 1 else (lanes.e.lane() & stride - 1) + member * stride
+        results += split_among(lanes.read_position(parcel, position), [scattered] * (1 + pairs_up))
+    return results[:count]
+
+
+def scattered_width(bundle: Bundle, stride: int) -> int:
+    """After `reduce_scattered`, lanes this far apart hold the same result."""
+    return stride * ceil_power_of_two(len(bundle.elements))

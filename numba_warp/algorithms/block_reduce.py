@@ -1,0 +1,152 @@
+"""Reductions across warps: each warp writes a slot, the first one finishes, and everybody reads the result.
+
+Slots are written before the first barrier and read before the second; results are written between the two
+and read after the second. So a call may follow another on the same scratch at once.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..emit import Emitter, Reg, Scratch, State, word_count
+from ..geometry import ALL_LANES, WARP_SIZE, Group, Span
+from ..ops import Operator, Skipping, concatenate, split_among
+from ..strategy import Strategy, choose, distinct_tiers
+from ..target import Tier
+from .batch import Bundle, in_term_order, plan_bundles, reduce_scattered, scattered_width
+from .block import Block, single_warp
+from .lanes import Lanes
+from .scalar import reduce_state
+from .terms import Term, has_identity, with_identities
+from .tree import fold_pairwise
+from .warp_reduce import enter_for, warp_reduce
+
+_SLOTS_IN_A_WIDE_READ = 4
+
+
+def scratch_words(span: Span, ops: Sequence[Operator], has_valid: bool) -> int:
+    """The same on every target: enough for states that share no words."""
+    if not span.crosses_warps:
+        return 0
+    states = [Skipping(op).state if has_valid and op.neutral is None else op.state for op in ops]
+    words = sum(map(word_count, states)) + (has_valid and has_identity(ops))
+    return words * span.stride * span.copies * (span.rows + 1)
+
+
+def span_reduce(e: Emitter, span: Span, ops: Sequence[Operator], values: State, valid: Reg | None) -> State:
+    if span.capacity <= WARP_SIZE:
+        return warp_reduce(single_warp(e, span), ops, values, valid)
+    group = Group(WARP_SIZE, min(span.stride, WARP_SIZE))
+    if not span.crosses_warps:
+        return warp_reduce(Lanes(e, group), ops, values, valid)
+    block, scratch = Block(e, span), Scratch.allocate(e, scratch_words(span, ops, valid is not None))
+
+    def build(tier: Tier) -> State:
+        lanes = Lanes(e, group, tier=tier)
+        terms = enter_for(lanes, ops, values, valid)
+        return with_identities(ops, _reduce_terms(block, lanes, scratch, terms))
+
+    return e.by_tier(distinct_tiers(ops, group), build)
+
+
+def _reduce_terms(block: Block, lanes: Lanes, scratch: Scratch, terms: Sequence[Term]) -> list[State]:
+    e, bundles = block.e, plan_bundles(lanes, terms)
+    relays = _lay_out(block, bundles, scratch)
+
+    def within_warp(callers: Lanes) -> State:
+        return concatenate(relay.publish(callers, relay.bundle.states(terms)) for relay in relays)
+
+    def across_warps() -> State:
+        block.barrier()
+        with e.when(block.row.eq(0)):
+            for relay in relays:
+                relay.finish(lanes.tier)
+        block.barrier()
+        return concatenate(state for relay in relays for state in relay.results())
+
+    own = block.in_each_warp(lanes, within_warp)
+    if block.span.threads is None:
+        # A block of under 32 threads has no whole warp to finish with, and needs none.
+        final = iter(e.branch(block.threads >= WARP_SIZE, across_warps, lambda: own, likely=True))
+    else:
+        final = iter(across_warps())
+    states = [split_among(final, [bundle.op.state] * len(bundle.elements)) for bundle in bundles]
+    results = ((b, [b.op.leave(state) for state in own]) for b, own in zip(bundles, states, strict=True))
+    return in_term_order(terms, results)
+
+
+def _lay_out(block: Block, bundles: Sequence[Bundle], scratch: Scratch) -> list[_Relay]:
+    """All slots come before all results, which keeps the slots aligned for wide reads."""
+    span = block.span
+    sizes = [word_count(b.op.state) * len(b.elements) * span.stride * span.copies for b in bundles]
+    slots, results, relays = scratch, scratch.after(sum(sizes) * span.rows), []
+    for bundle, size in zip(bundles, sizes, strict=True):
+        relays.append(_Relay(block, bundle, slots, results))
+        slots, results = slots.after(size * span.rows), results.after(size)
+    return relays
+
+
+class _Relay:
+    """One bundle's scratch: a row for each warp, and a column for each element and residue of the stride."""
+
+    def __init__(self, block: Block, bundle: Bundle, slots: Scratch, cells: Scratch) -> None:
+        self.block, self.bundle, self.slots, self.cells = block, bundle, slots, cells
+        self.stride = block.span.stride
+        self.columns = self.stride * len(bundle.elements)
+        self.period = scattered_width(bundle, self.stride)
+        self.place = block.e.lane() if self.stride < WARP_SIZE else block.rank % self.stride
+
+    def _slot(self, row: Reg, column: Reg | int) -> Reg:
+        return (self.block.copy * self.block.span.rows + row) * self.columns + column
+
+    def _own_column(self) -> Reg | int:
+        """For a thread whose place is below `columns`."""
+        return self.place if self.columns > 1 else 0
+
+    def publish(self, lanes: Lanes, states: Sequence[State]) -> State:
+        """Writes this warp's row. Only a short warp returns its results; a whole one, its operands."""
+        e, op, row = lanes.e, self.bundle.op, self.block.row
+        if isinstance(lanes.mask, int) and lanes.mask == ALL_LANES:
+            scattered = reduce_scattered(lanes, op, states)
+            with e.when(self.place < self.columns):
+                self.slots.write(self._slot(row, self._own_column()), scattered)
+            return concatenate(states)
+        results = [reduce_state(lanes, op, state) for state in states]
+        with e.when(self.place.eq(0)):
+            for column, result in enumerate(results):
+                self.slots.write(self._slot(row, column), result)
+        return concatenate(results)
+
+    def finish(self, tier: Tier) -> None:
+        """Each lane folds a run of rows in its column; then the lanes of a column reduce."""
+        e, op, rows = self.block.e, self.bundle.op.for_partials, self.block.span.rows
+        period = min(self.period, WARP_SIZE)
+        takes_whole_warp = period == 1 and choose(op, Group(), tier).strategy is not Strategy.TREE
+        if takes_whole_warp:
+            run, group = 1, Group()
+        else:
+            run = max(rows * period // WARP_SIZE, min(rows, _SLOTS_IN_A_WIDE_READ))
+            group = Group(period * rows // run, period)
+        lanes = Lanes(e, group, tier=tier)
+        first = lanes.position() // period * run
+        terms = [Term(op, state) for state in self._read(first & rows - 1, run)]
+        if not self.block.fills_rows or group.size * run > rows:
+            terms = [term.only_if(first + i < self.block.rows) for i, term in enumerate(terms)]
+        folded = fold_pairwise(terms[0].op, [term.state for term in terms])
+        result = reduce_state(lanes, terms[0].op, folded)[: len(op.state)]
+        with e.when(self.place < self.columns):
+            self.cells.write(self.block.copy * self.columns + self._own_column(), result)
+
+    def _read(self, first: Reg, run: int) -> list[State]:
+        dtypes = self.bundle.op.state
+        if self.columns == 1:
+            return self.slots.read(self._slot(first, 0), dtypes, run)
+        column = (self.place % self.period).apply("min", self.columns - 1)
+        return [self.slots.read(self._slot(first + i, column), dtypes)[0] for i in range(run)]
+
+    def results(self) -> list[State]:
+        first, dtypes = self.block.copy * self.columns, self.bundle.op.state
+        if self.stride == 1:
+            return self.cells.read(first, dtypes, self.columns)
+        own = first + self.place % self.stride
+        return [self.cells.read(own + column, dtypes)[0] for column in range(0, self.columns, self.stride)]

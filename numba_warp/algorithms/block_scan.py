@@ -1,0 +1,128 @@
+"""Scans across warps: each warp scans itself, and gets a carry from the totals of those before it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..emit import Emitter, Reg, Scratch, State, select, word_count
+from ..geometry import WARP_SIZE, Group, Span
+from ..ops import concatenate, split_among
+from ..scalars import BOOL
+from ..strategy import Strategy, choose
+from ..target import Tier
+from .block import Block, single_warp
+from .lanes import Lanes
+from .scalar import reduce_state
+from .terms import Term, chain, only_if, refill, states_of
+from .warp_scan import Run, Scan, Scanned, scan_terms, warp_scan
+
+_ONE_INSTRUCTION = (Strategy.REDUX, Strategy.KEY_REDUX, Strategy.VOTE)
+
+
+def block_scan(e: Emitter, span: Span, scan: Scan) -> list[State]:
+    """The result of each term's prefix, then of each term's total if asked for."""
+    if not span.crosses_warps:
+        return _leave(warp_scan(single_warp(e, span), scan))
+    block = Block(e, span)
+    across = _BlockScan(block, scan)
+    layouts = [term.op.results for term in scan.terms] * (1 + scan.total)
+
+    def across_warps() -> State:
+        tiers = [Tier.SHUFFLE, Tier.INT_REDUX] if across.suits_redux else [Tier.SHUFFLE]
+        return e.by_tier(tiers, lambda tier: concatenate(_leave(across.build(tier))))
+
+    if span.threads is not None:
+        return split_among(across_warps(), layouts)
+
+    def within_short_warp() -> State:
+        return concatenate(_leave(warp_scan(block.short_warp(), scan)))
+
+    return split_among(e.branch(block.threads >= WARP_SIZE, across_warps, within_short_warp, True), layouts)
+
+
+def _leave(scanned: Scanned) -> list[State]:
+    return [term.leave() for term in scanned.prefix + scanned.total]
+
+
+class _BlockScan:
+    """Slots are numbered in scan order. Slot `w` holds a warp's total, and carry `w` all that precedes it."""
+
+    def __init__(self, block: Block, scan: Scan) -> None:
+        self.e, self.block, self.scan = block.e, block, scan
+        self.slot = block.rows - 1 - block.row if scan.reverse else block.row
+        self.partials = [Term(term.op.for_partials, term.state).absent() for term in scan.terms]
+        self.carry_types = [value.dtype for value in states_of(self.partials)]
+        self.slot_types = self.carry_types + ([] if scan.head is None else [BOOL])
+        rows = block.span.rows
+        slot_words = word_count(self.slot_types) * rows
+        self.slots = Scratch.allocate(block.e, slot_words + word_count(self.carry_types) * (rows + 1))
+        self.carries = self.slots.after(slot_words)
+
+    @property
+    def suits_redux(self) -> bool:
+        strategies = (choose(term.op, Group(), Tier.INT_REDUX).strategy for term in self.partials)
+        is_cheap = len(self.partials) <= 2 and all(strategy in _ONE_INSTRUCTION for strategy in strategies)
+        return is_cheap and self.scan.head is None and self.block.has_whole_warps
+
+    def build(self, tier: Tier) -> Scanned:
+        every_warp_finishes = tier is not Tier.SHUFFLE
+        is_open, *own = self.block.in_each_warp(
+            Lanes(self.e), lambda lanes: self._within_warp(lanes, every_warp_finishes)
+        )
+        self.block.barrier()
+        carry, total = self._carries_by_redux(tier) if every_warp_finishes else self._carries_by_first_warp()
+        if self.scan.head is not None:
+            carry = only_if(is_open, carry)
+        return Scanned(chain(carry, refill(self.partials, own)), total)
+
+    def _within_warp(self, lanes: Lanes, slots_may_be_in_use: bool) -> State:
+        """Writes the warp's slot. Gives whether a carry reaches this thread, and its prefix in the warp."""
+        e, scan = self.e, self.scan
+        head = None if scan.head is None else scan.head & self.block.rank.ne(0)
+        heads = None if head is None else lanes.ballot(head)
+        run = Run(lanes, scan.reverse, heads)
+        inclusive, prefix = scan_terms(run, scan.terms, scan.exclusive)
+        if head is not None and scan.reverse:
+            inclusive = only_if(~head, inclusive)  # a segment that starts on lane 0 passes nothing on
+        if slots_may_be_in_use:
+            self.block.barrier()
+        with e.when(e.lane().eq(run.last_lane())):
+            cut = () if heads is None else (heads.ne(0),)
+            self.slots.write(self.slot, _skippable_states(inclusive) + cut)
+        return (e.const(BOOL, True) if run.is_open is None else run.is_open, *_skippable_states(prefix))
+
+    def _read_slot(self) -> State:
+        return self.slots.read(self.e.lane().apply("min", self.block.rows - 1), self.slot_types)[0]
+
+    def _carries_by_redux(self, tier: Tier) -> tuple[list[Term], list[Term]]:
+        lanes, totals = Lanes(self.e, tier=tier), refill(self.partials, self._read_slot())
+
+        def combine_first(count: Reg) -> list[Term]:
+            terms = [
+                Term(op, reduce_state(lanes, op, own)) for op, own in only_if(self.e.lane() < count, totals)
+            ]
+            return terms if self.scan.initial is None else chain(self.scan.initial, terms)
+
+        return combine_first(self.slot), combine_first(self.block.rows) if self.scan.total else []
+
+    def _carries_by_first_warp(self) -> tuple[list[Term], list[Term]]:
+        e, block, initial = self.e, self.block, self.scan.initial
+        with e.when(block.row.eq(0)):
+            lanes, slot = Lanes(e, Group(block.span.rows)), self._read_slot()
+            run = Run(lanes, heads=None if self.scan.head is None else lanes.ballot(slot[-1]))
+            carries = scan_terms(run, refill(self.partials, slot)).inclusive
+            if initial is not None:
+                carries = chain(run.open_part(initial), carries)
+            with e.when(e.lane() < block.rows):
+                self.carries.write(e.lane() + 1, states_of(carries))
+        block.barrier()
+
+        def carry(slot: Reg) -> State:
+            return self.carries.read(slot, self.carry_types)[0]
+
+        own = select(self.slot.eq(0), _skippable_states(initial or self.partials), carry(self.slot))
+        return refill(self.partials, own), refill(self.partials, carry(block.rows)) if self.scan.total else []
+
+
+def _skippable_states(terms: Sequence[Term]) -> State:
+    return states_of(term.skippable() for term in terms)

@@ -1,0 +1,60 @@
+"""The lanes of a warp that make a call, and how they reach each other."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..emit import Emitter, Reg, Shuffle, State, ballot, shuffle
+from ..geometry import ALL_LANES, WARP_SIZE, Group
+from ..target import Tier
+
+
+class Lanes(NamedTuple):
+    e: Emitter
+    group: Group = Group()
+    mask: Reg | int = ALL_LANES
+    tier: Tier = Tier.SHUFFLE
+
+    @property
+    def has_holes(self) -> bool:
+        """Whether some calling lane's group may lack a member."""
+        if isinstance(self.mask, Reg):
+            return True
+        whole = (1 << self.group.width) - 1
+        return any(
+            self.mask >> first & whole not in (0, whole) for first in range(0, WARP_SIZE, self.group.width)
+        )
+
+    def position(self) -> Reg:
+        """The caller's lane within its aligned run."""
+        lane = self.e.lane()
+        return lane if self.group.width == WARP_SIZE else lane & self.group.width - 1
+
+    def first(self) -> Reg:
+        """The lowest lane of the caller's group, whether it calls or not."""
+        return self.e.lane() & (WARP_SIZE - self.group.width | self.group.stride - 1)
+
+    def members(self) -> Reg:
+        """The calling lanes of the caller's group, as a mask."""
+        if self.group.is_warp:
+            return self.e.word(self.mask)
+        return self.e.word(self.group.pattern) << self.first() & self.mask
+
+    def has_bit(self, bit: int) -> Reg:
+        return (self.e.lane() & bit).ne(0)
+
+    def ballot(self, flag: Reg) -> Reg:
+        return ballot(flag, self.mask)
+
+    def exchange(self, state: Sequence[Reg], lane_xor: int) -> State:
+        return self._shuffle(Shuffle.XOR, state, lane_xor, WARP_SIZE)
+
+    def read_lane(self, state: Sequence[Reg], lane: Reg | int) -> State:
+        return self._shuffle(Shuffle.INDEX, state, lane, WARP_SIZE)
+
+    def read_position(self, state: Sequence[Reg], position: Reg | int) -> State:
+        return self._shuffle(Shuffle.INDEX, state, position, self.group.width)
+
+    def _shuffle(self, mode: Shuffle, state: Sequence[Reg], lane: Reg | int, width: int) -> State:
+        return shuffle(mode, state, lane, mode.bounds(width), self.mask)[0]

@@ -1,0 +1,111 @@
+"""What sorting and selection share: unsigned sort keys, the sorting network, and gathering by index."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..emit import Reg, State, join_words, select, split_words
+from ..geometry import ALL_LANES, ceil_power_of_two, doubling
+from ..ops.extremes import flip_negatives
+from ..scalars import FLOAT32, UINT32, UINT64, Scalar, integer
+from .lanes import Lanes
+
+_INDEX_BITS = 16
+
+
+def encode(key: Reg, descending: bool) -> Reg:
+    """An unsigned integer that ascends in the wanted order, with NaN above +inf and the zeros alike."""
+    dtype = key.dtype
+    if dtype == FLOAT32:
+        key = key + 0.0  # makes every NaN 0x7fffffff and both zeros +0.0
+    bits = key.view(integer(dtype.bits, dtype.signed))
+    if dtype.is_float and dtype != FLOAT32:
+        magnitude = bits & dtype.highest
+        bits = (magnitude <= dtype.infinity_bits).choose(magnitude.ne(0).choose(bits, 0), dtype.highest)
+    ordered = flip_negatives(bits) if dtype.is_float else bits
+    return (ordered ^ _bias(dtype, descending)).view(integer(dtype.bits, signed=False))
+
+
+def decode(code: Reg, dtype: Scalar, descending: bool) -> Reg:
+    ordered = code.view(integer(dtype.bits, dtype.signed)) ^ _bias(dtype, descending)
+    return (flip_negatives(ordered) if dtype.is_float else ordered).view(dtype)
+
+
+def _bias(dtype: Scalar, descending: bool) -> int:
+    return dtype.highest if descending else dtype.lowest
+
+
+def code_words(code: Reg) -> State:
+    """Most significant first."""
+    return split_words(code)[::-1] if code.dtype.bits == 64 else (code.resize(UINT32),)
+
+
+def code_from_words(words: State, bits: int) -> Reg:
+    return join_words(words[1], words[0], UINT64) if bits == 64 else words[0].resize(integer(bits, False))
+
+
+def stable_words(lanes: Lanes, codes: Sequence[Reg]) -> list[State]:
+    """Each code followed by its index, which breaks ties."""
+    first = lanes.position() * len(codes)
+    if codes[0].dtype.bits <= 32 - _INDEX_BITS:
+        return [(code.resize(UINT32) << _INDEX_BITS | first + j,) for j, code in enumerate(codes)]
+    return [(*code_words(code), first + j) for j, code in enumerate(codes)]
+
+
+def index_in(words: State) -> Reg:
+    return words[-1] & (1 << _INDEX_BITS) - 1
+
+
+def last_words(like: State) -> State:
+    return tuple(word.like(ALL_LANES) for word in like)
+
+
+def _precedes(a: State, b: State) -> Reg:
+    if len(a) == 1:
+        return a[0] < b[0]
+    high_a, high_b = join_words(a[1], a[0], UINT64), join_words(b[1], b[0], UINT64)
+    return (
+        high_a < high_b if len(a) == 2 else (high_a < high_b) | (high_a.eq(high_b) & _precedes(a[2:], b[2:]))
+    )
+
+
+def sort_words(lanes: Lanes, items: Sequence[State]) -> list[State]:
+    """A bitonic network over the group's items, each lane's padded to a power of two with the last words."""
+    count = ceil_power_of_two(len(items))
+    items = [*items, *[last_words(items[0])] * (count - len(items))]
+    for half in doubling(1, count * lanes.group.width):
+        # Mirroring the first step of each merge makes every comparison ascend.
+        for partner in (2 * half - 1, *reversed(doubling(1, half))):
+            items = (
+                _step_within_lane(items, partner) if partner < count else _step_across(lanes, items, partner)
+            )
+    return items
+
+
+def _step_within_lane(items: Sequence[State], partner: int) -> list[State]:
+    result = list(items)
+    for low in range(len(items)):
+        if (high := low ^ partner) > low:
+            a, b = items[low], items[high]
+            if len(a) == 1:
+                result[low], result[high] = (a[0].apply("min", b[0]),), (a[0].apply("max", b[0]),)
+            else:
+                swap = _precedes(b, a)
+                result[low], result[high] = select(swap, b, a), select(swap, a, b)
+    return result
+
+
+def _step_across(lanes: Lanes, items: Sequence[State], partner: int) -> list[State]:
+    lane_xor, slot_xor = divmod(partner, len(items))
+    keeps_later = lanes.has_bit(1 << lane_xor.bit_length() - 1)
+    theirs = [lanes.exchange(items[slot ^ slot_xor], lane_xor) for slot in range(len(items))]
+    return [select(_precedes(b, a) ^ keeps_later, b, a) for a, b in zip(items, theirs, strict=True)]
+
+
+def gather(lanes: Lanes, elements: Sequence[State], index: Reg) -> State:
+    """The group's element number `index`, without indexing registers at run time."""
+    position, slot = index // len(elements), index % len(elements)
+    found = lanes.read_position(elements[0], position)
+    for j in range(1, len(elements)):
+        found = select(slot.eq(j), lanes.read_position(elements[j], position), found)
+    return found

@@ -1,0 +1,63 @@
+"""Reducing one state over a group of lanes, by the strategy chosen for it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ..emit import Reg, State, convert
+from ..ops import ArgExtreme, Arithmetic, Extreme, OnlineSoftmax, Operator
+from ..strategy import Strategy, choose, specialise
+from .lanes import Lanes
+from .redux import float_redux, limb_redux, vote_reduce, wide_redux, word_redux
+from .tree import tree_reduce
+
+
+def reduce_state(lanes: Lanes, op: Operator, state: State) -> State:
+    if lanes.group.size == 1:
+        return state
+    return _ALGORITHMS[choose(op, lanes.group, lanes.tier).strategy](lanes, op, state)
+
+
+def reduce_scalar(lanes: Lanes, op: Operator, value: Reg) -> Reg:
+    op = specialise(op, lanes.group, lanes.tier)
+    return op.leave(reduce_state(lanes, op, op.enter((value,))))[0]
+
+
+def lowest(lanes: Lanes, value: Reg) -> Reg:
+    return reduce_scalar(lanes, Extreme("min", value.dtype, value.dtype), value)
+
+
+def _key_then_index(lanes: Lanes, op: Operator, state: State) -> State:
+    assert isinstance(op, ArgExtreme)
+    key, index = state
+    best = reduce_scalar(lanes, op.extreme, key)
+    ties = op.ties(key, best)
+    first = lowest(lanes, ties.choose(index, index.dtype.highest))
+    if not key.dtype.is_float:
+        return best, first
+
+    def winners_own_key() -> State:
+        return lanes.read_lane([key], lanes.ballot(ties & index.eq(first)).lowest_bit())
+
+    # Only zeros and NaNs tie without having the same bits.
+    is_ambiguous = convert(best, best.dtype.widened).is_zero_or_nan()
+    return (*lanes.e.branch(is_ambiguous, winners_own_key, lambda: [best], likely=False), first)
+
+
+def _max_then_sum(lanes: Lanes, op: Operator, state: State) -> State:
+    assert isinstance(op, OnlineSoftmax)
+    peak = reduce_scalar(lanes, op.extreme, state[0])
+    return peak, reduce_scalar(lanes, Arithmetic("add", peak.dtype, peak.dtype), op.rescale(state, peak))
+
+
+_ALGORITHMS: dict[Strategy, Callable[[Lanes, Operator, State], State]] = {
+    Strategy.VOTE: vote_reduce,
+    Strategy.FLOAT_REDUX: float_redux,
+    Strategy.REDUX: word_redux,
+    Strategy.KEY_REDUX: word_redux,
+    Strategy.WIDE_REDUX: wide_redux,
+    Strategy.LIMB_REDUX: limb_redux,
+    Strategy.ARG_REDUX: _key_then_index,
+    Strategy.RESCALE: _max_then_sum,
+    Strategy.TREE: tree_reduce,
+}

@@ -1,0 +1,62 @@
+"""What every scan does before and after its steps: direction, `initial` and identities."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..emit import Emitter, Reg, State
+from ..geometry import Span
+from ..ops import ANY, Flipped, Operator
+from ..scalars import BOOL
+from .block_scan import block_scan
+from .lanes import Lanes
+from .terms import Term, enter, has_identity, with_identities
+from .warp_scan import Run, Scan, warp_scan
+
+
+def in_scan_order(ops: Sequence[Operator], reverse: bool) -> list[Operator]:
+    return [Flipped(op) if reverse and not op.commutative else op for op in ops]
+
+
+class ScanCall(NamedTuple):
+    ops: Sequence[Operator]
+    values: State
+    valid: Reg | None
+    head: Reg | None
+    # `initial` has the result's type, which may need other operators to enter it.
+    initial: tuple[Sequence[Operator], State] | None
+    exclusive: bool
+    reverse: bool
+    total: bool
+
+    def over_warp(self, lanes: Lanes) -> State:
+        prefix, total = warp_scan(lanes, self._scan(lanes.e))
+        return self._settle([term.leave() for term in prefix + total], Run(lanes, self.reverse).passed.ne(0))
+
+    def over_block(self, e: Emitter, span: Span) -> State:
+        first_rank = e.block_size() - 1 if self.reverse else 0
+        return self._settle(block_scan(e, span, self._scan(e)), e.rank().ne(first_rank))
+
+    def _tracks_presence(self) -> bool:
+        """Whether the rank alone cannot tell a thread that nobody contributed to its prefix."""
+        if self.head is not None:
+            return has_identity(self.ops) and (self.exclusive or self.valid is not None)
+        return has_identity(self.ops) and self.valid is not None and self.initial is None
+
+    def _scan(self, e: Emitter) -> Scan:
+        terms = enter(in_scan_order(self.ops, self.reverse), self.values, self.valid)
+        initial = None
+        if self.initial is not None:
+            initial = enter(in_scan_order(self.initial[0], self.reverse), self.initial[1])
+        if self._tracks_presence():
+            present = Term(ANY, (e.const(BOOL, True),))
+            terms.append(present if self.valid is None else present.holding((self.valid,)))
+            initial = initial and [*initial, present]
+        return Scan(terms, initial, self.head, self.exclusive, self.reverse, self.total)
+
+    def _settle(self, results: Sequence[State], is_not_first: Reg) -> State:
+        count = len(results) // (1 + self.total)
+        starts_empty = self.exclusive and self.initial is None
+        prefix = with_identities(self.ops, results[:count], is_not_first if starts_empty else None)
+        return prefix + with_identities(self.ops, results[count:])

@@ -1,0 +1,44 @@
+"""A stable sort of a group's elements."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from ..emit import State
+from ..ops import concatenate
+from ..scalars import BOOL, integer
+from .lanes import Lanes
+from .ranking import code_from_words, code_words, decode, encode, gather, index_in, sort_words, stable_words
+
+
+def warp_sort(lanes: Lanes, keys: State, values: Sequence[State] | None, descending: bool) -> State:
+    """The sorted keys, then the values that go with them."""
+    dtype, codes = keys[0].dtype, [encode(key, descending) for key in keys]
+
+    def by_index() -> State:
+        elements = [(key, *(values[j] if values else ())) for j, key in enumerate(keys)]
+        indices = _sorted(lanes, stable_words(lanes, codes), lambda words: (index_in(words),))
+        moved = [gather(lanes, elements, index) for (index,) in indices]
+        return concatenate([[element[0] for element in moved], *(element[1:] for element in moved)])
+
+    def by_code() -> State:
+        ordered = _sorted(lanes, [code_words(code) for code in codes], lambda words: words)
+        return tuple(decode(code_from_words(words, dtype.bits), dtype, descending) for words in ordered)
+
+    if values:
+        return by_index()
+    if not dtype.is_float:
+        return by_code()
+    # Stability shows only where equal keys differ in their bits: -0.0, and NaNs.
+    is_lossy, bits = lanes.e.const(BOOL, False), integer(dtype.bits, signed=False)
+    for key, code in zip(keys, codes, strict=True):
+        is_lossy |= decode(code, dtype, descending).view(bits).ne(key.view(bits))
+    return lanes.e.branch(lanes.ballot(is_lossy).ne(0), by_index, by_code, likely=False)
+
+
+def _sorted(lanes: Lanes, items: Sequence[State], keep: Callable[[State], State]) -> list[State]:
+    """What `keep` takes from each sorted item, with the network's padding closed up."""
+    ordered = [keep(words) for words in sort_words(lanes, items)]
+    if len(ordered) == len(items):
+        return ordered
+    return [gather(lanes, ordered, lanes.position() * len(items) + j) for j in range(len(items))]

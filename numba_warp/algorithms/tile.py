@@ -1,0 +1,81 @@
+"""A block scans or reduces the lines of an array."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from ..emit import Array, Reg, State, barrier
+from ..ops import Operator
+from .scan import in_scan_order
+from .terms import Term, chain, enter, with_identities
+from .tiling import Lines, Tile
+
+
+def tile_scan(
+    src: Array,
+    dst: Array,
+    ops: Sequence[Operator],
+    read: Callable[[State], State],
+    axis: int,
+    exclusive: bool,
+    reverse: bool,
+    initial: State | None,
+) -> None:
+    e, ops = src.e, in_scan_order(ops, reverse)
+    for extent, other in zip(src.shape, dst.shape, strict=True):
+        e.require(extent.eq(other), "tile_scan needs src and dst of the same shape")
+    tile, out = Tile(Lines.along(src, axis, reverse), ops, read), Lines.along(dst, axis, reverse)
+    start = tile.nothing if initial is None else enter(ops, initial)
+
+    def scan_span(line: Reg, exists: Reg) -> None:
+        def write(position: Reg, inside: Reg, result: list[Term]) -> None:
+            present = position.ne(0) if exclusive and initial is None else None
+            values = with_identities(ops, [term.leave() for term in result], present)
+            with e.when(inside):
+                dst.write(out.offset(line, position), values)
+
+        tile.walk(line, exists, tile.after_spans(start, tile.tiling.span), write, exclusive)
+
+    barrier(e)
+    with e.when(tile.tiling.spans > 1):
+        tile.for_each_line(lambda line, exists: tile.publish(tile.walk(line, exists, tile.nothing)))
+        barrier(e)
+    tile.for_each_line(scan_span)
+    barrier(e)
+
+
+def tile_reduce(
+    src: Array,
+    dst: Array,
+    ops: Sequence[Operator],
+    read: Callable[[State], State],
+    axis: int,
+    accumulate: bool,
+) -> None:
+    e, lines = src.e, Lines.along(src, axis)
+    e.require(dst.shape[0].eq(lines.number), "tile_reduce needs one element of dst for each line of src")
+    tile = Tile(lines, ops, read)
+    tiling = tile.tiling
+
+    def write(line: Reg, exists: Reg, finish: Callable[[list[Term]], list[Term]]) -> None:
+        with e.when(exists & tiling.place.eq(0) & tiling.span.eq(0)):
+            offset = line * dst.strides[0]
+            result = finish(enter(ops, dst.read(offset)) if accumulate else tile.nothing)
+            present = None if accumulate else lines.length.ne(0)
+            dst.write(offset, with_identities(ops, [term.leave() for term in result], present))
+
+    def reduce_span(line: Reg, exists: Reg) -> None:
+        total = tile.walk(line, exists, tile.nothing)
+        with e.when(tiling.spans > 1):
+            tile.publish(total)
+        write(line, exists & tiling.spans.eq(1), lambda start: chain(start, total))
+
+    def join_spans(line: Reg, exists: Reg) -> None:
+        write(line, exists, lambda start: tile.after_spans(start, tiling.spans))
+
+    barrier(e)
+    tile.for_each_line(reduce_span)
+    with e.when(tiling.spans > 1):
+        barrier(e)
+        tile.for_each_line(join_spans)
+    barrier(e)

@@ -1,0 +1,68 @@
+"""Selection in rounds: each lane sorts its own elements, and a round takes the best of the lanes' first."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+from ..emit import Reg, State, select
+from ..geometry import Group, ceil_power_of_two
+from ..ops import Extreme
+from ..scalars import INT32, UINT32
+from ..strategy import distinct_tiers
+from ..target import Tier
+from .lanes import Lanes
+from .ranking import code_words, encode, gather, index_in, last_words, sort_words, stable_words
+from .redux import best_words
+from .scalar import lowest
+
+
+def warp_topk(lanes: Lanes, values: State, k: int, largest: bool) -> State:
+    codes = [encode(value, descending=largest) for value in values]
+    is_wide_float = values[0].dtype.is_float and values[0].dtype.bits >= 32
+
+    def build(tier: Tier) -> State:
+        find = _by_truncated_codes if is_wide_float else _by_whole_codes
+        return find(lanes._replace(tier=tier), codes, k)
+
+    (index,) = lanes.e.by_tier(distinct_tiers([Extreme("min", UINT32, UINT32)], lanes.group), build)
+    (value,) = gather(lanes, [(value,) for value in values], index)
+    return value, (lanes.position() < k).choose(index.view(INT32), -1)
+
+
+def _winners(lanes: Lanes, items: Sequence[State], rounds: int) -> list[State]:
+    """The group's first `rounds` items, on every lane. An item's last word tells it from all others."""
+    queue, winners = sort_words(lanes._replace(group=Group(1)), items)[: len(items)], []
+    for remaining in range(rounds, 0, -1):
+        winners.append(best_words("min", queue[0], partial(lowest, lanes)))
+        won, behind = queue[0][-1].eq(winners[-1][-1]), [*queue[1:], last_words(queue[0])]
+        queue = [select(won, later, own) for later, own in zip(behind, queue[: remaining - 1], strict=False)]
+    return winners
+
+
+def _deal(lanes: Lanes, winners: Sequence[State]) -> State:
+    """The last word of winner `r` on lane `r`."""
+    mine = winners[0][-1:]
+    for rank, winner in enumerate(winners[1:], start=1):
+        mine = select(lanes.position().eq(rank), winner[-1:], mine)
+    return mine
+
+
+def _by_whole_codes(lanes: Lanes, codes: Sequence[Reg], k: int) -> State:
+    return (index_in(_deal(lanes, _winners(lanes, stable_words(lanes, codes), k))),)
+
+
+def _by_truncated_codes(lanes: Lanes, codes: Sequence[Reg], k: int) -> State:
+    """One word for each element: the index replaces its code's low bits, so a round is one reduction.
+
+    That order is the true one if the first `k + 1` differ in the bits that were kept. If not, start again.
+    """
+    index_mask = ceil_power_of_two(len(codes) * lanes.group.width) - 1
+    position = lanes.position()
+    items = [(code_words(code)[0] & ~index_mask | position * len(codes) + j,) for j, code in enumerate(codes)]
+    *winners, runner_up = _winners(lanes, items, k + 1)
+    (mine,) = _deal(lanes, winners)
+    (following,) = select(position.eq(k - 1), runner_up, lanes.read_position([mine], position + 1))
+    is_close = (position < k) & ((mine ^ following) <= index_mask)
+    exact = partial(_by_whole_codes, lanes, codes, k)
+    return lanes.e.branch(lanes.ballot(is_close).ne(0), exact, lambda: [mine & index_mask], likely=False)

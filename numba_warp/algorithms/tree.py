@@ -1,0 +1,51 @@
+"""The pairwise tree in rank order: across lanes, and within one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..emit import Reg, State, select
+from ..geometry import WARP_SIZE
+from ..ops import Operator
+from .lanes import Lanes
+
+
+def tree_reduce(lanes: Lanes, op: Operator, state: State) -> State:
+    """Every lane of the group ends with the result."""
+    for distance in lanes.group.distances:
+        if _all_have_partners(lanes, distance):
+            state = op.absorb(state, lanes.exchange(state, distance), lanes.has_bit(distance))
+        elif _some_have_siblings(lanes, distance):
+            state = _step_over_holes(lanes, op, state, distance)
+    return state
+
+
+def _all_have_partners(lanes: Lanes, distance: int) -> bool:
+    mask = lanes.mask
+    return isinstance(mask, int) and all(
+        mask >> i & 1 == mask >> (i ^ distance) & 1 for i in range(WARP_SIZE)
+    )
+
+
+def _some_have_siblings(lanes: Lanes, distance: int) -> bool:
+    if isinstance(lanes.mask, Reg):
+        return True
+    subtrees = {lane // distance for lane in range(WARP_SIZE) if lanes.mask >> lane & 1}
+    return any(subtree ^ 1 in subtrees for subtree in subtrees)
+
+
+def _step_over_holes(lanes: Lanes, op: Operator, state: State, distance: int) -> State:
+    """Every calling lane of the sibling subtree holds its result, so any of them will do."""
+    lane = lanes.e.lane()
+    siblings = lanes.e.word((1 << distance) - 1) << ((lane ^ distance) & -distance) & lanes.mask
+    exists = siblings.ne(0)
+    source = lane ^ 1 if distance == 1 else siblings.highest_bit()
+    theirs = lanes.read_lane(state, exists.choose(source, lane))
+    return select(exists, op.absorb(state, theirs, lanes.has_bit(distance)), state)
+
+
+def fold_pairwise(op: Operator, states: Sequence[State]) -> State:
+    """The tree over a power of two of one thread's own states."""
+    while len(states) > 1:
+        states = [op.combine(lower, upper) for lower, upper in zip(states[::2], states[1::2], strict=True)]
+    return states[0]

@@ -1,0 +1,51 @@
+"""Reductions within a warp."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..emit import Reg, State
+from ..geometry import is_power_of_two
+from ..ops import Operator, concatenate
+from ..strategy import distinct_tiers, specialise
+from ..target import Tier
+from .batch import broadcast, in_term_order, plan_bundles, reduce_scattered
+from .lanes import Lanes
+from .terms import Term, enter, enter_with_presence, with_identities
+from .warp_scan import reduce_segments
+
+
+def enter_for(lanes: Lanes, ops: Sequence[Operator], values: State, valid: Reg | None) -> list[Term]:
+    return enter_with_presence([specialise(op, lanes.group, lanes.tier) for op in ops], values, valid)
+
+
+def warp_reduce(
+    lanes: Lanes, ops: Sequence[Operator], values: State, valid: Reg | None, head: Reg | None = None
+) -> State:
+    if head is not None:
+        terms = reduce_segments(lanes, enter_with_presence(ops, values, valid), head)
+        return with_identities(ops, [term.leave() for term in terms])
+
+    def build(tier: Tier) -> State:
+        on_tier = lanes._replace(tier=tier)
+        terms = enter_for(on_tier, ops, values, valid)
+        results = []
+        for bundle in plan_bundles(on_tier, terms):
+            scattered = bundle.op.leave(reduce_scattered(on_tier, bundle.op, bundle.states(terms)))
+            results.append((bundle, broadcast(on_tier, scattered, len(bundle.elements))))
+        return with_identities(ops, in_term_order(terms, results))
+
+    return lanes.e.by_tier(distinct_tiers(ops, lanes.group), build)
+
+
+def warp_reduce_scatter(lanes: Lanes, ops: Sequence[Operator], elements: Sequence[State]) -> State:
+    """`ops` are those of one element."""
+    count = len(elements)
+    if count == 1:
+        return warp_reduce(lanes, ops, elements[0], None)
+    columns = zip(*(enter(ops, element) for element in elements), strict=True)
+    results = concatenate(
+        op.leave(reduce_scattered(lanes, op, [term.state for term in column]))
+        for op, column in zip(ops, columns, strict=True)
+    )
+    return results if is_power_of_two(count) else lanes.read_position(results, lanes.position() % count)

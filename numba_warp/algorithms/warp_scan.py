@@ -1,0 +1,155 @@
+"""Scans within a warp, and the reduction of segments, which is a scan's last result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from ..emit import Reg, Shuffle, State, select, shuffle
+from ..geometry import ALL_LANES
+from ..ops import Primitive
+from ..strategy import is_vote
+from .lanes import Lanes
+from .redux import cast_votes, count_votes
+from .terms import Term, chain, only_if, refill, states_of
+
+Fetch = Callable[[State, int], tuple[State, Reg]]
+
+
+def doubling_scan(terms: Sequence[Term], distances: Iterable[int], fetch: Fetch) -> list[Term]:
+    """`fetch` gives the states that many positions back, and whether there is such a position."""
+    state = states_of(terms)
+    for distance in distances if terms else ():
+        earlier, exists = fetch(state, distance)
+        state = select(exists, states_of(chain(refill(terms, earlier), refill(terms, state))), state)
+    return refill(terms, state)
+
+
+class Run:
+    """The lanes that a scan passes through, seen from one of them. `heads` is a mask of lanes."""
+
+    def __init__(self, lanes: Lanes, reverse: bool = False, heads: Reg | None = None) -> None:
+        e = lanes.e
+        self.lanes, self.reverse = lanes, reverse
+        self.mode = Shuffle.DOWN if reverse else Shuffle.UP
+        self.bounds: Reg | int = self.mode.bounds(lanes.group.width)
+        self.members = self.segment = lanes.members()
+        # Whether what came before the whole run reaches this lane.
+        self.is_open: Reg | None = None
+        if heads is not None:
+            own_or_below = heads & self.members & e.special("lanemask.le")
+            above = heads & self.members & e.special("lanemask.gt")
+            start = (own_or_below | e.word(1) << lanes.first()).highest_bit()
+            up_to_next_head = self.members & (above - 1) & ~above
+            self.segment = up_to_next_head & e.word(ALL_LANES) << start
+            self.segment_end = up_to_next_head.highest_bit()
+            self.bounds = self.segment_end if reverse else start
+            self.is_open = (above if reverse else own_or_below).eq(0)
+        self.passed = self.segment & e.special("lanemask.gt" if reverse else "lanemask.lt")
+        self.reached = self.segment & e.special("lanemask.ge" if reverse else "lanemask.le")
+
+    def last_lane(self) -> Reg:
+        if self.lanes.has_holes:
+            return self.members.lowest_bit() if self.reverse else self.members.highest_bit()
+        return self.lanes.first() + (0 if self.reverse else self.lanes.group.width - 1)
+
+    def fetcher(self) -> Fetch:
+        """To be called with the distances 1, 2, 4 and so on, in that order."""
+        lanes = self.lanes
+        if not lanes.has_holes:
+            return lambda state, distance: shuffle(self.mode, state, distance, self.bounds, lanes.mask)
+        nobody = ALL_LANES
+        source = self.passed.lowest_bit() if self.reverse else self.passed.highest_bit()
+
+        def jump(state: State, distance: int) -> tuple[State, Reg]:
+            """The source's own source is twice as many calling lanes back."""
+            nonlocal source
+            exists = source.ne(nobody)
+            lane = exists.choose(source, lanes.e.lane())
+            if distance > 1:
+                (source,) = lanes.read_lane([source], lane)
+                exists = source.ne(nobody)
+                lane = exists.choose(source, lanes.e.lane())
+            return lanes.read_lane(state, lane), exists
+
+        return jump
+
+    def open_part(self, terms: Sequence[Term]) -> list[Term]:
+        """Terms from before the run, absent behind a head."""
+        return list(terms) if self.is_open is None else only_if(self.is_open, terms)
+
+
+class Prefixes(NamedTuple):
+    inclusive: list[Term]
+    wanted: list[Term]  # the exclusive ones if those were asked for
+
+
+def scan_terms(run: Run, terms: Sequence[Term], exclusive: bool = False) -> Prefixes:
+    lanes = run.lanes
+    votes = {i: cast_votes(lanes, term.state) for i, term in enumerate(terms) if is_vote(term.op)}
+    shuffled = [i for i in range(len(terms)) if i not in votes]
+
+    def counted(voters: Reg) -> dict[int, Term]:
+        return {i: Term(terms[i].op.for_partials, count_votes(terms[i].op, votes[i], voters)) for i in votes}
+
+    def in_order(by_index: dict[int, Term]) -> list[Term]:
+        return [by_index[i] for i in range(len(terms))]
+
+    scanned = doubling_scan([terms[i] for i in shuffled], lanes.group.distances, run.fetcher())
+    inclusive = in_order(counted(run.reached) | dict(zip(shuffled, scanned, strict=True)))
+    if not exclusive:
+        return Prefixes(inclusive, inclusive)
+    before = counted(run.passed)
+    for i in filter(lambda i: _can_subtract(terms[i]), shuffled):
+        before[i] = terms[i].holding((inclusive[i].state[0] - terms[i].state[0],))
+    if moved := [i for i in shuffled if i not in before]:
+        own = [inclusive[i] for i in moved]
+        state, exists = run.fetcher()(states_of(own), 1)
+        before.update(zip(moved, only_if(exists, refill(own, state)), strict=True))
+    return Prefixes(inclusive, in_order(before))
+
+
+def _can_subtract(term: Term) -> bool:
+    return isinstance(term.op, Primitive) and term.op.verb == "add" and not term.op.state[0].is_float
+
+
+def reduce_segments(lanes: Lanes, terms: Sequence[Term], head: Reg) -> list[Term]:
+    run = Run(lanes, heads=lanes.ballot(head))
+    shuffled = scan_terms(run, [term for term in terms if not is_vote(term.op)]).inclusive
+    totals = iter(refill(shuffled, lanes.read_lane(states_of(shuffled), run.segment_end)) if shuffled else [])
+    return [
+        term.holding(count_votes(term.op, cast_votes(lanes, term.state), run.segment))
+        if is_vote(term.op)
+        else next(totals)
+        for term in terms
+    ]
+
+
+class Scan(NamedTuple):
+    """One call's operands and options. The operators are flipped already if it runs in `reverse`."""
+
+    terms: list[Term]
+    initial: list[Term] | None
+    head: Reg | None
+    exclusive: bool
+    reverse: bool
+    total: bool
+
+
+class Scanned(NamedTuple):
+    prefix: list[Term]
+    total: list[Term]  # empty unless asked for
+
+
+def warp_scan(lanes: Lanes, scan: Scan) -> Scanned:
+    members = lanes.members()
+    # The first member's head starts no new segment, so it does not keep `initial` out.
+    heads = None if scan.head is None else lanes.ballot(scan.head) & members & (members - 1)
+    run = Run(lanes, scan.reverse, heads)
+    inclusive, prefix = scan_terms(run, scan.terms, scan.exclusive)
+    if scan.initial is not None:
+        initial = run.open_part(scan.initial)
+        inclusive, prefix = chain(initial, inclusive), chain(initial, prefix)
+    if not scan.total:
+        return Scanned(prefix, [])
+    return Scanned(prefix, refill(inclusive, lanes.read_lane(states_of(inclusive), run.last_lane())))
