@@ -5,8 +5,20 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from .compat.environment import check_numpy
+from .intrinsics.allreduce import AllReduce
+from .intrinsics.arch import arch_at_least
+from .intrinsics.arguments import FULL_MASK
+from .intrinsics.memory import load, store
+from .intrinsics.ordering import warp_sort, warp_topk
+from .intrinsics.reduce import block_reduce, warp_reduce, warp_reduce_scatter
+from .intrinsics.scan import block_scan, warp_scan
+from .intrinsics.shuffle import shfl_down_sync, shfl_sync, shfl_up_sync, shfl_xor_sync
+from .intrinsics.tile import tile_reduce, tile_scan
+
 if TYPE_CHECKING:
     from .emulator import KernelFault, auto, emulate
+    from .explanation import explain
     from .toolchain import compile_for
 
 # Host-side tools load on first use, which keeps the import short.
@@ -15,12 +27,43 @@ _LAZY = {
     "auto": "emulator",
     "compile_for": "toolchain",
     "emulate": "emulator",
+    "explain": "explanation",
 }
 
-__all__ = ["KernelFault", "auto", "compile_for", "emulate"]
+__all__ = [
+    "FULL_MASK",
+    "AllReduce",
+    "KernelFault",
+    "arch_at_least",
+    "auto",
+    "block_reduce",
+    "block_scan",
+    "compile_for",
+    "emulate",
+    "explain",
+    "load",
+    "shfl_down_sync",
+    "shfl_sync",
+    "shfl_up_sync",
+    "shfl_xor_sync",
+    "store",
+    "tile_reduce",
+    "tile_scan",
+    "warp_reduce",
+    "warp_reduce_scatter",
+    "warp_scan",
+    "warp_sort",
+    "warp_topk",
+]
+
+check_numpy()
 
 
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,67 @@
+"""Saying which strategy a reduction gets, and why."""
+
+from __future__ import annotations
+
+import html
+from typing import Any, NamedTuple
+
+from .errors import Misuse, reported_on_host
+from .geometry import WIDTHS, Group
+from .intrinsics.host_operators import parse_operator, typed_operator, value_type_for
+from .intrinsics.operators import Options, combination
+from .intrinsics.types import describe
+from .ops import ArgExtreme, OnlineSoftmax, Operator
+from .strategy import Choice, Strategy, choose
+from .target import Target, TargetLike, Tier
+
+
+class Explanation(NamedTuple):
+    call: str
+    strategy: str
+    reason: str
+    result_type: str
+
+    def _rows(self) -> list[tuple[str, str]]:
+        return [("strategy", self.strategy), ("why", self.reason), ("result", self.result_type)]
+
+    def __repr__(self) -> str:
+        return "\n".join([self.call, *(f"  {label + ':':<10}{text}" for label, text in self._rows())])
+
+    def _repr_html_(self) -> str:
+        rows = "".join(
+            f"<tr><th>{label}</th><td>{html.escape(text)}</td></tr>" for label, text in self._rows()
+        )
+        return f"<table><caption>{html.escape(self.call)}</caption>{rows}</table>"
+
+
+def explain(op: Any, dtype: Any, width: int = 32, target: TargetLike = "sm_90") -> Explanation:
+    """The strategy that `warp_reduce` gets, and why. The answer prints well in a terminal and a notebook.
+
+    Args:
+        op: As for `AllReduce`.
+        dtype: A Numba or NumPy type or its name, or a tuple of those for a compound value. With an operator
+            such as `"argmax"`, a lone type is the key's, and the index is int32.
+        width: As for `warp_reduce`.
+        target: As for `compile_for`.
+    """
+    parsed = Target.parse(target)
+    with reported_on_host("explain"):
+        if width not in WIDTHS:
+            raise Misuse(f"width={width!r} must be one of {', '.join(map(str, WIDTHS))}")
+        typed = typed_operator(parse_operator(op))
+        value = value_type_for(typed, dtype)
+        how = combination(typed, value, Options())
+    choices = dict.fromkeys(_choice(own, Group(int(width)), parsed.tier) for own in how.ops)
+    return Explanation(
+        f"{getattr(op, '__name__', op)} of {describe(value)}, width {width}, on {parsed.name}",
+        "; ".join(choice.strategy.value for choice in choices),
+        "; ".join(choice.reason for choice in choices),
+        describe(how.result_type),
+    )
+
+
+def _choice(op: Operator, group: Group, tier: Tier) -> Choice:
+    strategy, reason = choose(op, group, tier)
+    if isinstance(op, ArgExtreme | OnlineSoftmax) and strategy is not Strategy.TREE:
+        reason += f" (its first part by {choose(op.extreme, group, tier).strategy.value})"
+    return Choice(strategy, reason)

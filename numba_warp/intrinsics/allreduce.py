@@ -1,0 +1,142 @@
+"""A reduction whose geometry is configured on the host."""
+
+from __future__ import annotations
+
+import operator
+from functools import partial
+from typing import Any
+
+from numba import types
+
+from ..algorithms.block import check_launch
+from ..algorithms.block_reduce import scratch_words, span_reduce
+from ..emit import Emitter, State
+from ..emit.scratch import check_scratch
+from ..errors import Misuse, reported_on_host
+from ..geometry import MAX_THREADS, WARP_SIZE, Span, is_power_of_two
+from .arguments import MAX_BATCH
+from .device_call import DeviceCall, Lowering
+from .host_operators import parse_operator, typed_operator, value_type_for
+from .operators import Options, checked_combination, combination
+from .types import describe, parse_dtype
+
+_LAST_BARRIER = 15
+
+
+class AllReduce(DeviceCall):
+    """Made on the host, and called in a kernel as `reduce(value, *, valid=True)`.
+
+    Every thread that takes part gets the result. Up to 32 threads it uses no shared memory and no barrier;
+    above, two barriers. A launch that does not fit the geometry traps.
+
+    Args:
+        op: As for `warp_reduce`, or a plain Python function.
+        threads: The span of a group: a power of two up to 32, or a multiple of 32 up to 1024.
+        stride: A power of two that divides `threads`. Threads of a span whose ranks are equal modulo `stride`
+            reduce together.
+        offset: With `barrier`, the first rank that calls: a multiple of 32.
+        barrier: With `None` the whole block calls, cut into spans (up to 32 threads: any whole warp). With 1
+            to 15 only the ranks `offset` to `offset + threads - 1` call, and meet on that hardware barrier.
+        dtype: As for `warp_reduce`.
+        propagate_nan: As for `warp_reduce`.
+
+    Raises:
+        ValueError: If the geometry or the operator is not one of these.
+    """
+
+    def __init__(
+        self,
+        op: Any,
+        threads: int,
+        *,
+        stride: int = 1,
+        offset: int = 0,
+        barrier: int | None = None,
+        dtype: Any = None,
+        propagate_nan: bool = False,
+    ) -> None:
+        super().__init__("AllReduce", self._call)
+        with reported_on_host("AllReduce"):
+            self._op, self._span = parse_operator(op), _span(threads, stride, offset, barrier)
+            if propagate_nan not in (False, True):
+                raise Misuse(f"propagate_nan={propagate_nan!r} must be True or False")
+            self._options = Options(None if dtype is None else parse_dtype(dtype), bool(propagate_nan))
+        self._given_op = op
+
+    def shared_bytes(self, dtype: Any, batch: int = 1) -> int:
+        """The scratch of one call site, for `batch` values of `dtype` and no `valid`.
+
+        Args:
+            dtype: A type, or a tuple of types for a compound value. With an operator such as `"argmax"`, a
+                lone type is the key's, and the index is int32.
+            batch: The number of such values in the tuple.
+        """
+        with reported_on_host("AllReduce.shared_bytes"):
+            if not 1 <= _integer("batch", batch) <= MAX_BATCH:
+                raise Misuse(f"batch={batch} must be from 1 to {MAX_BATCH}")
+            op = typed_operator(self._op)
+            value = value_type_for(op, dtype)
+            is_whole_value = batch == 1 or (isinstance(op, tuple) and len(op) == batch)
+            ops = combination(
+                op, value if is_whole_value else types.UniTuple(value, batch), self._options
+            ).ops
+            return 4 * scratch_words(self._span, ops, has_valid=False)
+
+    def _call(self, value: Any, *, valid: Any = True) -> Lowering:
+        how = checked_combination(typed_operator(self._op), value.value_type(), self._options)
+        is_valid = valid.condition(needless=True)
+        check_scratch(4 * scratch_words(self._span, how.ops, has_valid=False))
+
+        def build(e: Emitter) -> State:
+            check_launch(e, self._span)
+            return span_reduce(e, self._span, how.ops, how.operands(e, value), is_valid(e))
+
+        return Lowering(how.result_type, build, how.calls_function)
+
+    def _keywords(self) -> dict[str, Any]:
+        span, (dtype, propagate_nan) = self._span, self._options
+        # By name: a Numba type's pickle differs from process to process, and would miss Numba's cache.
+        name = None if dtype is None else describe(dtype)
+        geometry = {"stride": span.stride, "offset": span.offset, "barrier": span.barrier}
+        return {**geometry, "dtype": name, "propagate_nan": propagate_nan}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(AllReduce, **self._keywords()), (self._given_op, self._span.threads)
+
+    def __repr__(self) -> str:
+        keywords = "".join(f", {name}={value!r}" for name, value in self._keywords().items())
+        op = getattr(self._given_op, "__name__", self._given_op)
+        return f"AllReduce({op!r}, {self._span.threads}{keywords})"
+
+
+def _integer(name: str, value: Any) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"AllReduce: {name}={value!r} must be an integer")
+    return operator.index(value)
+
+
+def _span(threads: int, stride: int, offset: int, barrier: int | None) -> Span:
+    threads, stride, offset = (
+        _integer("threads", threads),
+        _integer("stride", stride),
+        _integer("offset", offset),
+    )
+    if not 0 < threads <= MAX_THREADS or (threads % WARP_SIZE and WARP_SIZE % threads):
+        raise Misuse(
+            f"threads={threads} must be a power of two up to 32, or a multiple of 32 up to {MAX_THREADS}"
+        )
+    if not is_power_of_two(stride) or threads % stride:
+        raise Misuse(f"stride={stride} must be a power of two that divides threads={threads}")
+    if barrier is not None and not 1 <= (barrier := _integer("barrier", barrier)) <= _LAST_BARRIER:
+        raise Misuse(
+            f"barrier={barrier} must be from 1 to {_LAST_BARRIER}, or None for the block's own barrier 0"
+        )
+    if offset % WARP_SIZE or not 0 <= offset <= MAX_THREADS - threads:
+        raise Misuse(
+            f"offset={offset} must be a multiple of 32 (whole warps) from 0 to {MAX_THREADS - threads}"
+        )
+    if offset and barrier is None:
+        raise Misuse(
+            f"offset={offset} needs barrier=1 to {_LAST_BARRIER}: with barrier=None the whole block calls"
+        )
+    return Span(threads, stride, offset, barrier, repeats=barrier is None)

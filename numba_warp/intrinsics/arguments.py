@@ -1,0 +1,182 @@
+"""One argument of a device call: its checks while typing, and its registers while lowering."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from numba import types
+
+from ..compat.frontend import register_constant
+from ..emit import Array, Emitter, Reg, State, convert
+from ..emit.calls import flatten
+from ..errors import Misuse
+from ..geometry import ALL_LANES, MAX_THREADS, WIDTHS
+from ..scalars import BOOL, UINT32, Scalar
+from .types import (
+    can_convert,
+    convert_value,
+    describe,
+    is_number,
+    is_real,
+    is_tuple,
+    members_of,
+    parse_dtype,
+    scalars_of,
+    without_literals,
+)
+
+MAX_BATCH = 256
+_AT_RUN_TIME = object()
+
+
+class _Mask(int):
+    def __repr__(self) -> str:
+        return "FULL_MASK"
+
+    def __str__(self) -> str:
+        return str(int(self))
+
+
+register_constant(_Mask)
+FULL_MASK: int = _Mask(ALL_LANES)
+
+
+class Argument:
+    """`type` is the Numba type given, or `None` if the caller left the `default`."""
+
+    def __init__(self, name: str, numba_type: Any = None, default: Any = None) -> None:
+        self.name, self.type = name, numba_type
+        if numba_type is None:
+            self.constant = default
+        elif isinstance(numba_type, types.Literal):
+            self.constant = numba_type.literal_value
+        else:
+            self.constant = None if numba_type == types.none else _AT_RUN_TIME
+
+    @property
+    def is_none(self) -> bool:
+        return self.constant is None
+
+    def refuse(self, advice: str) -> NoReturn:
+        given = self.constant if self.type is None else describe(self.type)
+        raise Misuse(f"{self.name}={given} {advice}")
+
+    def known(self) -> Any:
+        if self.constant is _AT_RUN_TIME:
+            self.refuse(
+                "must be a compile-time constant: a literal, or a bare global or closure name. "
+                "Numba loses the value of expressions such as cfg.WIDTH and W // 2, so name them first"
+            )
+        return self.constant
+
+    def flag(self) -> bool:
+        if not isinstance(self.known(), int) or self.constant not in (0, 1):
+            self.refuse("must be True or False")
+        return bool(self.constant)
+
+    def in_range(self, lowest: int, highest: int, why: str = "") -> int:
+        if type(self.known()) is not int or not lowest <= self.constant <= highest:
+            self.refuse(f"must be an integer from {lowest} to {highest}{why}")
+        return int(self.constant)
+
+    def width(self) -> int:
+        if type(self.known()) is not int or self.constant not in WIDTHS:
+            self.refuse(f"must be one of {', '.join(map(str, WIDTHS))}")
+        return int(self.constant)
+
+    def threads(self) -> int | None:
+        return None if self.is_none else self.in_range(1, MAX_THREADS)
+
+    def dtype(self) -> Any:
+        if self.is_none:
+            return None
+        if isinstance(self.type, types.DTypeSpec):
+            return parse_dtype(self.type.dtype)
+        builtin = getattr(self.type, "typing_key", None)
+        if builtin not in (bool, int, float, complex) and not isinstance(self.constant, str):
+            self.refuse("must be a type such as float32, or an array's dtype")
+        return parse_dtype(builtin or self.constant)
+
+    def value_type(self, accepts: Callable[[Any], bool] = is_number) -> Any:
+        plain = without_literals(self.type)
+        members = members_of(plain)
+        if len(members) > MAX_BATCH:
+            raise Misuse(
+                f"{self.name} has {len(members)} elements, and the limit is {MAX_BATCH}: split the batch"
+            )
+        if any(isinstance(member, types.Array) for member in members):
+            self.refuse(
+                "must be a number or a tuple of numbers, not an array: pass its elements, or use load"
+            )
+        if not members or not all(map(accepts, members)):
+            self.refuse("must be a number or a tuple of numbers")
+        return plain
+
+    def elements(self, limit: int, accepts: Callable[[Any], bool] = is_number) -> tuple[Any, int]:
+        """The type and number of the like elements of a tuple, or of a lone value."""
+        plain = self.value_type(accepts)
+        if not is_tuple(plain):
+            return plain, 1
+        if len(set(plain)) > 1:
+            self.refuse("must have elements of one type: cast them to it")
+        if len(plain) > limit:
+            raise Misuse(f"{self.name} has {len(plain)} elements, and the limit is {limit}")
+        return plain[0], len(plain)
+
+    def scalars(self, e: Emitter) -> State:
+        return flatten(e, e.arguments[self.name], scalars_of(self.type))
+
+    def bits(self, e: Emitter) -> State:
+        return flatten(e, e.arguments[self.name])
+
+    def integer(self, dtype: Scalar = UINT32, advice: str = "") -> Callable[[Emitter], Reg]:
+        if not isinstance(self.type, types.Integer):
+            self.refuse(f"must be an integer{advice}")
+        return lambda e: self.scalars(e)[0].resize(dtype)
+
+    def mask(self, advice: str = "") -> Callable[[Emitter], Reg | int]:
+        if self.type is None:
+            return lambda e: ALL_LANES
+        at_run_time = self.integer(advice=advice)
+
+        # Checked while lowering: until typing ends, a variable that starts as 0 looks like the constant.
+        def lanes(e: Emitter) -> Reg | int:
+            if self.constant is _AT_RUN_TIME:
+                return at_run_time(e)
+            if self.constant == 0 or not -(1 << 31) <= self.constant <= ALL_LANES:
+                self.refuse("must name the calling lanes, in 32 bits: use FULL_MASK for a whole warp")
+            return int(self.constant & ALL_LANES)
+
+        return lanes
+
+    def condition(self, needless: bool | None) -> Callable[[Emitter], Reg | None]:
+        """A run-time flag, or `None` if it is the constant `needless`."""
+        if self.constant is needless:
+            return lambda e: None
+        if not isinstance(self.type, types.Boolean | types.Integer):
+            self.refuse("must be a bool")
+        return lambda e: convert(self.scalars(e)[0], BOOL)
+
+    def cast_to(self, target: Any) -> Callable[[Emitter], State]:
+        if self.type is None:
+            return lambda e: tuple(e.const(dtype, self.constant) for dtype in scalars_of(target))
+        if not can_convert(self.type, target):
+            self.refuse(f"cannot be cast to {describe(target)}")
+        return lambda e: convert_value(self.scalars(e), self.type, target)
+
+    def array(self, dimensions: tuple[int, ...], writable: bool = False) -> Callable[[Emitter], Array]:
+        if not isinstance(self.type, types.Array) or self.type.ndim not in dimensions:
+            shapes = " or ".join(f"{ndim}-D" for ndim in dimensions)
+            self.refuse(f"must be a {shapes} array: index or slice a larger one")
+        if not is_number(self.type.dtype):
+            self.refuse("must hold numbers or bool")
+        if writable and not self.type.mutable:
+            self.refuse("is read-only: pass an array that can be written")
+        return lambda e: Array(e, self.name, self.type, scalars_of(self.type.dtype))
+
+    def real_elements(self, limit: int) -> tuple[Any, int]:
+        element, count = self.elements(limit)
+        if not is_real(element):
+            self.refuse("must be a real number, or a flat tuple of them")
+        return element, count

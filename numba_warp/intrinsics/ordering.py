@@ -1,0 +1,71 @@
+"""Selection and sorting within a warp."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from numba import types
+
+from ..algorithms import sort, topk
+from ..algorithms.lanes import Lanes
+from ..emit import Emitter, State
+from ..errors import Misuse
+from ..geometry import Group
+from ..ops import split_among
+from .device_call import Lowering, device_function
+from .shuffle import is_movable
+from .types import is_tuple
+
+_MAX_PER_LANE = 32
+
+
+@device_function
+def warp_topk(values: Any, k: Any, *, largest: Any = True, width: Any = 32) -> Any:
+    """Gives lane `r < k` of a group its `r`-th best element as `(value, index)`, and the others index -1.
+
+    Element `j` of lane `l` has the int32 index `l * n + j`. Ties go to the lowest index. NaN ranks above
+    `+inf`, so it wins with `largest=True`; the two zeros rank alike. All 32 lanes must call.
+
+    Args:
+        values: A real number, or a tuple of `n <= 32` of one type.
+        k: A constant from 1 to `width`.
+        largest: A constant. If false, the smallest come first.
+        width: As for `warp_reduce`.
+    """
+    (element, _), group = values.real_elements(_MAX_PER_LANE), Group(width.width())
+    options = k.in_range(1, group.width, f", as width={group.width}"), largest.flag()
+
+    def build(e: Emitter) -> State:
+        return topk.warp_topk(Lanes(e, group), values.scalars(e), *options)
+
+    return Lowering(types.Tuple([element, types.int32]), build)
+
+
+@device_function
+def warp_sort(keys: Any, values: Any = None, *, descending: Any = False, width: Any = 32) -> Any:
+    """Sorts a group's elements, and returns `keys` or `(keys, values)` in the shape they came in.
+
+    The order is that of the indices of `warp_topk`, and keys rank as they do there. It is stable in either
+    direction, and every key keeps its bits. All 32 lanes must call.
+
+    Args:
+        keys: A real number, or a tuple of `n <= 32` of one type.
+        values: One for each key, of any one type that a shuffle can move.
+        descending: A constant.
+        width: As for `warp_reduce`.
+    """
+    (_, count), group, downward = keys.real_elements(_MAX_PER_LANE), Group(width.width()), descending.flag()
+    result = keys.value_type()
+    if not values.is_none:
+        given = values.value_type(is_movable)
+        if (length := len(given) if is_tuple(given) else 1) != count:
+            raise Misuse(f"keys has {count} elements and values has {length}: give one value for each key")
+        values.elements(_MAX_PER_LANE, is_movable)
+        result = types.Tuple([result, given])
+
+    def build(e: Emitter) -> State:
+        bits = () if values.is_none else values.bits(e)
+        payloads = split_among(bits, [range(len(bits) // count)] * count) if bits else None
+        return sort.warp_sort(Lanes(e, group), keys.scalars(e), payloads, downward)
+
+    return Lowering(result, build)

@@ -1,0 +1,114 @@
+"""Reductions over a warp or a block."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from numba import types
+
+from ..algorithms import warp_reduce as in_warp
+from ..algorithms.block import promised_block
+from ..algorithms.block_reduce import span_reduce
+from ..algorithms.lanes import Lanes
+from ..emit import Emitter, State
+from ..errors import Misuse
+from ..geometry import Group
+from ..ops import split_among
+from .arguments import FULL_MASK, MAX_BATCH
+from .device_call import Lowering, device_function
+from .operators import resolve
+from .types import convert_value, is_tuple, scalars_of
+
+
+@device_function
+def warp_reduce(
+    value: Any,
+    op: Any = "sum",
+    width: Any = 32,
+    *,
+    mask: Any = FULL_MASK,
+    valid: Any = True,
+    head: Any = None,
+    dtype: Any = None,
+    propagate_nan: Any = False,
+) -> Any:
+    """Combines `value` over a group of lanes. Every lane gets the result, with the same bits.
+
+    Every lane in `mask` must call. Write `warp_reduce(x, valid=i < n)`, not `if i < n: warp_reduce(x)`.
+
+    Args:
+        value: A number, or a tuple: a batch for a scalar operator, one state for any other.
+        op: A constant name such as `"sum"`, `"max"` or `"argmax"`, a device function `f(a, b)`, or a tuple
+            with one operator for each element of `value`.
+        width: A constant power of two up to 32. Each aligned run of that many lanes is a group.
+        mask: The lanes that make this call: any pattern, constant or not.
+        valid: If false, this lane gets the result but contributes nothing.
+        head: True on the lowest lane of each segment. Each lane gets its own segment's result.
+        dtype: A type to convert to first, which is then the result's type.
+        propagate_nan: A constant. If true, any NaN makes a minimum or maximum NaN; otherwise NaN is skipped.
+    """
+    how, group = resolve(op, value.value_type(), dtype, propagate_nan), Group(width.width())
+    callers, is_valid, is_head = mask.mask(), valid.condition(needless=True), head.condition(needless=None)
+
+    def build(e: Emitter) -> State:
+        lanes = Lanes(e, group, callers(e))
+        return in_warp.warp_reduce(lanes, how.ops, how.operands(e, value), is_valid(e), is_head(e))
+
+    return Lowering(how.result_type, build, how.calls_function)
+
+
+@device_function
+def warp_reduce_scatter(
+    values: Any, op: Any = "sum", width: Any = 32, *, dtype: Any = None, propagate_nan: Any = False
+) -> Any:
+    """Reduces each of `n` elements over a group of lanes. Lane `i` of the group gets element `i % n`.
+
+    It has the bits of `warp_reduce`, and saves a batch's broadcasts. All 32 lanes must call.
+
+    Args:
+        values: A tuple of at most `width` elements of one type.
+        op: The operator for one element. It and the other arguments are as for `warp_reduce`.
+    """
+    group, (element, count) = Group(width.width()), values.elements(MAX_BATCH)
+    if not is_tuple(values.type):
+        values.refuse("must be a tuple: for one value use warp_reduce")
+    if count > group.width:
+        raise Misuse(
+            f"values has {count} elements, more than width={group.width}: split it, or use warp_reduce"
+        )
+    how = resolve(op, element, dtype, propagate_nan)
+
+    def build(e: Emitter) -> State:
+        operands = convert_value(values.scalars(e), values.type, types.UniTuple(how.operand_type, count))
+        elements = split_among(operands, [scalars_of(how.operand_type)] * count)
+        return in_warp.warp_reduce_scatter(Lanes(e, group), how.ops, elements)
+
+    return Lowering(how.result_type, build, how.calls_function)
+
+
+@device_function
+def block_reduce(
+    value: Any,
+    op: Any = "sum",
+    threads: Any = None,
+    *,
+    valid: Any = True,
+    dtype: Any = None,
+    propagate_nan: Any = False,
+) -> Any:
+    """Combines `value` over the block, of any size and shape. Every thread must call, and gets the result.
+
+    It takes two barriers and its own scratch, and needs no `syncthreads` before or after.
+
+    Args:
+        threads: A constant that promises the block's size, for faster code. A launch with another size traps.
+            The other arguments are as for `warp_reduce`.
+    """
+    how, promised = resolve(op, value.value_type(), dtype, propagate_nan), threads.threads()
+    is_valid = valid.condition(needless=True)
+
+    def build(e: Emitter) -> State:
+        span = promised_block(e, promised, "block_reduce")
+        return span_reduce(e, span, how.ops, how.operands(e, value), is_valid(e))
+
+    return Lowering(how.result_type, build, how.calls_function)
