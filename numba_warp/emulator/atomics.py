@@ -33,11 +33,15 @@ def _accumulating(ufunc: np.ufunc, tidy: Callable[[Array], Array] = lambda value
 def _counting(step: Callable[[int, int], int]) -> Update:
     elementwise = np.frompyfunc(step, 2, 1)
     return Update(
-        lambda old, limits: elementwise(old, limits).astype(old.dtype),
+        lambda old, limits: np.array(elementwise(old, limits), old.dtype),
         lambda first, limits: elementwise.accumulate(np.concatenate([first, limits]), dtype=object).astype(
             first.dtype
         ),
     )
+
+
+def _cas_step(old: Array, expected: Array, new: Array) -> Array:
+    return np.where(old == expected, new, old)
 
 
 def _cas_history(first: Array, expected: Array, new: Array) -> Array:
@@ -59,7 +63,7 @@ UPDATES = {
     "inc": _counting(lambda old, limit: 0 if old >= limit else old + 1),
     "dec": _counting(lambda old, limit: limit if old == 0 or old > limit else old - 1),
     "exch": Update(lambda old, new: new, lambda first, new: np.concatenate([first, new])),
-    "cas": Update(lambda old, expected, new: np.where(old == expected, new, old), _cas_history),
+    "cas": Update(_cas_step, _cas_history),
 }
 FLOAT_ADD = _accumulating(np.add, canonical)
 #: Global memory adds float32 without denormals.

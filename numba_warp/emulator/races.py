@@ -106,7 +106,8 @@ class RaceDetector:
         warps = self.batch.rank_of[threads] // WARP
         stale = self.cowriters[cells, warps, 0] < self.writer[cells] >> RANK_BITS
         self.cowriters[cells[stale], warps[stale]] = len(self.clocks.events) - 1, 0
-        np.bitwise_or.at(self.cowriters, (cells, warps, 1), lane_bits(threads).astype(np.int64))
+        masks = 2 * (cells * self.batch.warps + warps) + 1
+        np.bitwise_or.at(self.cowriters.reshape(-1), masks, lane_bits(threads).astype(np.int64))
 
     def _require_value_seen(self, cells: Array, threads: Array) -> None:
         """Each thread must come after at least one of the writes of its cell's present value."""

@@ -59,7 +59,7 @@ class HostArray(Region):
 
     def __init__(self, name: str, array: Array, backups: list[tuple[Array, Array]]) -> None:
         low, high = np.lib.array_utils.byte_bounds(array) if array.size else (array.ctypes.data,) * 2
-        data = np.frombuffer((ctypes.c_char * (high - low)).from_address(low), np.uint8)
+        data = np.frombuffer(memoryview((ctypes.c_char * (high - low)).from_address(low)), np.uint8)
         super().__init__(name, "global", data, high - low)
         self.array, self.backups, self.backed_up = array, backups, False
         self.first_element = array.ctypes.data - low

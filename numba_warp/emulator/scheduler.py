@@ -61,6 +61,9 @@ class Scheduler:
             following: Next = Group(self.state, frame, threads), frame.blocks[place[-1]]
             while following:
                 following = self._run_block(*following)
+        # Frames refer to each other, so their registers would otherwise wait for the garbage collector.
+        for file in self.files.values():
+            file.values.clear()
 
     def _wake(self) -> bool:
         for group, block in self.waiting.release():
@@ -121,7 +124,8 @@ class Scheduler:
         if name == "call":
             return self._call(group, block, last)
         if name == "trap":
-            raise Fault(group.threads[0], f"stopped the kernel: {last.mark or 'it ran a trap instruction'}.")
+            reason = f": {last.mark}" if last.mark else ""
+            raise Fault(group.threads[0], f"stopped the kernel with a trap{reason}.")
         if name == "ret" and group.frame.caller:
             return self._return(group, *group.frame.caller)
         self.state.retire(group.threads)

@@ -15,6 +15,7 @@ from .table import Opcode, Operation, defines, uniform
 
 Function = Callable[..., Array]
 _HIGH_WORD = np.uint64(0xFFFFFFFF00000000)
+_HIGH_WORD_NAN = np.uint64(0x7FFFFFFF00000000)
 
 
 def elementwise(opcode: Opcode, compute: Function) -> Operation:
@@ -88,7 +89,7 @@ def _arithmetic(opcode: Opcode) -> Operation:
 
 
 def _high_word(values: Array) -> Array:
-    return np.where(np.isnan(values), values, (bits_of(values) & _HIGH_WORD).view(np.float64))
+    return np.where(np.isnan(values), _HIGH_WORD_NAN, bits_of(values) & _HIGH_WORD).view(np.float64)
 
 
 @defines("neg", "abs", floats=True)

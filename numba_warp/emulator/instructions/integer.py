@@ -20,6 +20,7 @@ def _divide(a: Array, b: Array) -> Array:
     return np.where(b == 0, ~b, (a - np.fmod(a, b)) // b)
 
 
+_REVERSED_BYTES = np.packbits(np.unpackbits(np.arange(256, dtype=np.uint8)), bitorder="little")
 _SIMPLE: dict[str, Callable[..., Array]] = {
     "and": np.bitwise_and,
     "or": np.bitwise_or,
@@ -37,7 +38,6 @@ _SIMPLE: dict[str, Callable[..., Array]] = {
     "clz": lambda a: 8 * a.itemsize - _bit_length(a),
     "brev": lambda a: _REVERSED_BYTES[a.byteswap().view(np.uint8)].view(a.dtype),
 }
-_REVERSED_BYTES = np.packbits(np.unpackbits(np.arange(256, dtype=np.uint8)), bitorder="little")
 
 
 @defines(*_SIMPLE, floats=False)

@@ -74,7 +74,7 @@ def to_odd(nearest: Array, error: Array) -> Array:
 
 def redirect(nearest: Array, error: Array, mode: str) -> Array:
     """Rounds `nearest + error` to float64 in a directed mode. Only the error's sign matters."""
-    towards = {"rz": -np.sign(nearest), "rm": -1.0, "rp": 1.0}[mode]
+    towards = -np.sign(nearest) if mode == "rz" else np.array([1.0 if mode == "rp" else -1.0])
     return np.where(error * towards > 0, np.nextafter(nearest, towards * np.inf), nearest)
 
 
@@ -122,7 +122,7 @@ def _error_signs(excess: Callable[..., Fraction], nearest: Array, *operands: Arr
         difference = excess(Fraction(result), *map(Fraction, values))
         return (difference > 0) - (difference < 0)
 
-    return np.frompyfunc(sign, 1 + len(operands), 1)(nearest, *operands).astype(np.float64)
+    return np.vectorize(sign, [np.float64])(nearest, *operands)
 
 
 multiply = _rounded(np.multiply, lambda result, a, b: a * b - result)
