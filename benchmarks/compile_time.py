@@ -42,7 +42,7 @@ def kernel_with(calls: Sequence[tuple[str, str]], sites: int, baseline: bool = F
     """Each site stores its result. The baseline has the same statements without the calls."""
     lines = ["def kernel(reals, wholes):", "i = cuda.threadIdx.x", "real, whole = reals[i], wholes[i]"]
     for site, (value, call) in enumerate(itertools.islice(itertools.cycle(calls), sites)):
-        lines.append(f"{value} = {value}s[i + {32 * site}] = {value if baseline else call}")
+        lines.append(f"{value} = {value}s[i + {32 * (site + 1)}] = {value if baseline else call}")
     namespace: dict[str, Any] = {"cuda": cuda, "nw": nw}
     exec("\n    ".join(lines), namespace)
     return cuda.jit(namespace["kernel"])

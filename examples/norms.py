@@ -13,8 +13,8 @@ import numba_warp as nw
 
 from .rows import RowLayout, inlined
 
-# A Python float would make the arithmetic round it float64.
-EPSILON = np.float32(1e-5)
+# Python floats would turn the arithmetic that they enter into float64.
+EPSILON, ZERO = np.float32(1e-5), np.float32(0)
 
 
 @functools.cache
@@ -29,11 +29,11 @@ def kernel(layout: RowLayout, centred: bool) -> Any:
     def fetch(row: Any, tile: int, values: Any) -> None:
         """A row of one tile stays in registers from pass to pass."""
         if tiles > 1:
-            load(row, tile, 0, values)
+            load(row, tile, ZERO, values)
 
     @inlined
     def mean_of(row: Any, values: Any) -> Any:
-        total = float32(0)
+        total = ZERO
         for tile in range(tiles):
             fetch(row, tile, values)
             for i in range(held):
@@ -42,7 +42,7 @@ def kernel(layout: RowLayout, centred: bool) -> Any:
 
     @inlined
     def mean_square(row: Any, values: Any, mean: float) -> Any:
-        total = float32(0)
+        total = ZERO
         for tile in range(tiles):
             fetch(row, tile, values)
             for i in range(held):
@@ -55,16 +55,16 @@ def kernel(layout: RowLayout, centred: bool) -> Any:
         row, exists = locate(len(x))
         values, factors = cuda.local.array(held, float32), cuda.local.array(held, float32)
         if tiles == 1:
-            load(x[row], 0, 0, values)
-        mean = mean_of(x[row], values) if centred else float32(0)
+            load(x[row], 0, ZERO, values)
+        mean = mean_of(x[row], values) if centred else ZERO
         scale = float32(1) / math.sqrt(mean_square(x[row], values, mean) + EPSILON)
         for tile in range(tiles):
             fetch(x[row], tile, values)
-            load(weight, tile, 0, factors)
+            load(weight, tile, ZERO, factors)
             for i in range(held):
                 values[i] = (values[i] - mean) * scale * factors[i]
             if centred:
-                load(bias, tile, 0, factors)
+                load(bias, tile, ZERO, factors)
                 for i in range(held):
                     values[i] += factors[i]
             if exists:

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 from numba import cuda
+from numba.cuda.types import uint32
 
 import numba_warp as nw
 
+PADDING = np.float32("-inf")
 BLOCK = 128
-MOST_EXPERTS = 512
+MOST_EXPERTS, MOST_TOKENS = 512, 1 << 26
 
 
 @functools.cache
@@ -20,11 +22,13 @@ def kernel(experts: int, k: int, width: int = 32) -> Any:
 
     @cuda.jit
     def route_tokens(scores: Any, best_scores: Any, best_experts: Any) -> None:
-        token, lane = divmod(cuda.grid(1), width)
+        # Unsigned 32-bit indices need no care for negative numbers, and no 64-bit arithmetic.
+        thread = uint32(cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x)
+        token, lane, last = uint32(thread // width), uint32(thread % width), uint32(len(scores) - 1)
         # Lanes past the last token read it again, because every lane must call.
-        mine = nw.load(scores[min(token, len(scores) - 1)], lane * per_lane, per_lane, -math.inf)
+        mine = nw.load(scores[min(token, last)], lane * per_lane, per_lane, PADDING)
         score, expert = nw.warp_topk(mine, k, width=width)
-        if lane < k and token < len(scores):
+        if lane < k and token <= last:
             best_scores[token, lane] = score
             best_experts[token, lane] = expert
 
@@ -34,8 +38,10 @@ def kernel(experts: int, k: int, width: int = 32) -> Any:
 def route(scores: np.ndarray, k: int = 8, run: Any = nw.auto) -> tuple[np.ndarray, np.ndarray]:
     """The k highest scores of each row and their columns. Of equal scores the leftmost comes first."""
     tokens, experts = scores.shape
-    if not k <= experts <= MOST_EXPERTS:
-        raise ValueError(f"the number of experts must be from k={k} to {MOST_EXPERTS}, not {experts}")
+    if not (k <= experts <= MOST_EXPERTS and 1 <= tokens <= MOST_TOKENS):
+        raise ValueError(
+            f"expected 1 to {MOST_TOKENS} rows of k={k} to {MOST_EXPERTS} scores, not {scores.shape}"
+        )
     best_scores, best_experts = np.empty((tokens, k), scores.dtype), np.empty((tokens, k), np.int32)
     run(kernel(experts, k))[math.ceil(32 * tokens / BLOCK), BLOCK](scores, best_scores, best_experts)
     return best_scores, best_experts

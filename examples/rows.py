@@ -8,7 +8,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 from numba import cuda
-from numba.cuda.types import float32
+from numba.cuda.types import float32, uint32
 
 import numba_warp as nw
 
@@ -30,6 +30,11 @@ def eight(values: Any, i: int) -> Any:
     return four(values, i) + four(values, i + 4)
 
 
+def twice(read: Any, count: int) -> Any:
+    """A device function that reads two runs of `count` elements, and joins their tuples."""
+    return inlined(lambda row, tile, i, fill: read(row, tile, i, fill) + read(row, tile, i + count, fill))
+
+
 @dataclass(frozen=True)
 class RowLayout:
     """`threads` threads share a row. Together they hold one tile of it, `loads` vectors each."""
@@ -42,11 +47,11 @@ class RowLayout:
 
     @classmethod
     def choose(cls, length: int, itemsize: int, loads: int = 4, block: int = 128) -> RowLayout:
-        """Short rows share a warp, and long ones take a block."""
+        """Short rows share a warp, and long ones take a block. `loads` and `block` are powers of two."""
         vector = 16 // itemsize
-        vectors = ceil_div(length, vector)
-        threads = min(1 << (ceil_div(vectors, loads) - 1).bit_length(), MOST_THREADS)
-        return cls(length, vector, threads, min(loads, ceil_div(vectors, threads)), max(block, threads))
+        vectors = 1 << (ceil_div(length, vector) - 1).bit_length()
+        threads = min(ceil_div(vectors, loads), MOST_THREADS)
+        return cls(length, vector, threads, min(loads, vectors), max(block, threads))
 
     @classmethod
     def of(cls, x: np.ndarray) -> RowLayout:
@@ -74,23 +79,29 @@ class RowLayout:
         @inlined
         def locate(rows: int) -> Any:
             """This thread's row, and whether it exists. If not it gets the last, since all must reduce."""
-            row = cuda.blockIdx.x * rows_a_block + cuda.threadIdx.x // threads
-            return min(row, rows - 1), row < rows
+            row = uint32(cuda.blockIdx.x * rows_a_block + uint32(cuda.threadIdx.x) // threads)
+            return min(row, uint32(rows - 1)), row < uint32(rows)
 
         @inlined
         def column(tile: int, i: int) -> int:
             """Where this thread's element `i` lies. Neighbouring threads hold neighbouring vectors."""
-            return ((tile * loads + i // vector) * threads + cuda.threadIdx.x % threads) * vector + i % vector
+            rank = cuda.threadIdx.x & (threads - 1)
+            return ((tile * loads + i // vector) * threads + rank) * vector + i % vector
+
+        @inlined
+        def read_one(row: Any, tile: int, i: int, fill: float) -> Any:
+            return nw.load(row, column(tile, i), vector, fill)
+
+        read = read_one
+        for doubling in range(loads.bit_length() - 1):
+            read = twice(read, vector << doubling)
 
         @inlined
         def load(row: Any, tile: int, fill: float, values: Any) -> None:
             # Converting comes last, so that no load waits for the one before it.
-            raw = cuda.local.array(held, row.dtype)
-            for i in range(loads):
-                for j, value in enumerate(nw.load(row, column(tile, i * vector), vector, fill)):
-                    raw[i * vector + j] = value
+            loaded = read(row, tile, 0, fill)
             for i in range(held):
-                values[i] = float32(raw[i])
+                values[i] = float32(loaded[i])
 
         @inlined
         def store(row: Any, tile: int, values: Any) -> None:

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 from numba import cuda
+from numba.cuda.libdevice import fast_expf
 from numba.cuda.types import float32
 
 import numba_warp as nw
 
 from .rows import RowLayout, inlined
 
+MASKED = np.float32("-inf")
 # A finite start for the running maximum: -inf minus -inf would be NaN.
 LOWEST = np.finfo(np.float32).min
 
@@ -27,7 +29,7 @@ def kernels(layout: RowLayout) -> tuple[Any, Any]:
     def exponentiate(values: Any, peak: float) -> Any:
         total = float32(0)
         for i in range(held):
-            values[i] = cuda.libdevice.fast_expf(values[i] - peak)
+            values[i] = fast_expf(values[i] - peak)
             total += values[i]
         return total
 
@@ -36,11 +38,13 @@ def kernels(layout: RowLayout) -> tuple[Any, Any]:
         """The maximum and sum of exponentials of this thread's share. `values` keeps the last tile's."""
         peak, total = LOWEST, float32(0)
         for tile in range(tiles):
-            load(row, tile, -math.inf, values)
+            load(row, tile, MASKED, values)
             old_peak = peak
             for i in range(held):
                 peak = max(peak, values[i])
-            total = total * math.exp(old_peak - peak) + exponentiate(values, peak)
+            if tile > 0:
+                total *= fast_expf(old_peak - peak)
+            total += exponentiate(values, peak)
         return peak, total
 
     @cuda.jit(fastmath=True)
@@ -49,10 +53,10 @@ def kernels(layout: RowLayout) -> tuple[Any, Any]:
         values = cuda.local.array(held, float32)
         own_peak, own_total = own_state(x[row], values)
         peak, total = merge((own_peak, own_total))
-        scale = float32(0) if total == 0 else math.exp(own_peak - peak) / total
+        scale = float32(0) if total == 0 else fast_expf(own_peak - peak) / total
         for tile in range(tiles):
             if tiles > 1:
-                load(x[row], tile, -math.inf, values)
+                load(x[row], tile, MASKED, values)
                 exponentiate(values, own_peak)
             for i in range(held):
                 values[i] *= scale

@@ -42,18 +42,20 @@ def kernels(chunk: Chunk) -> tuple[Any, Any]:
     threads, rounds, size, gap = chunk.threads, chunk.rounds, chunk.size, 4 * chunk.threads
 
     @cuda.jit(device=True, forceinline=True)
-    def read(x: Any, round_: int, fill: float) -> Any:
+    def read(x: Any, round_: int, fill: float, values: Any) -> None:
         """All four loads are issued before any is used."""
-        at = cuda.blockIdx.x * size + 4 * gap * round_ + 4 * cuda.threadIdx.x
-        front = nw.load(x, at, 4, fill) + nw.load(x, at + gap, 4, fill)
-        return front + nw.load(x, at + 2 * gap, 4, fill) + nw.load(x, at + 3 * gap, 4, fill)
+        first = cuda.blockIdx.x * size + 4 * cuda.threadIdx.x
+        for i in range(0, 16, 4):
+            at = first + (4 * round_ + i // 4) * gap
+            values[i], values[i + 1], values[i + 2], values[i + 3] = nw.load(x, at, 4, fill)
 
     @cuda.jit
     def sum_chunks(x: Any, sums: Any) -> None:
-        total = float32(0)
+        values, total = cuda.local.array(16, float32), float32(0)
         for round_ in range(rounds):
-            for value in read(x, round_, 0):
-                total += value
+            read(x, round_, float32(0), values)
+            for i in range(16):
+                total += values[i]
         total = nw.block_reduce(total, "sum", threads)
         if cuda.threadIdx.x == 0:
             sums[cuda.blockIdx.x] = total
@@ -61,11 +63,12 @@ def kernels(chunk: Chunk) -> tuple[Any, Any]:
     @cuda.jit
     def argmax_chunks(x: Any, x_indices: Any, peaks: Any, indices: Any, is_first_pass: bool) -> None:
         """After the first pass, `x_indices` says where each element of `x` came from."""
-        peak, offset = NAN, int32(0)
+        values, peak, offset = cuda.local.array(16, float32), NAN, int32(0)
         for round_ in range(rounds):
-            for i, value in enumerate(read(x, round_, NAN)):
-                if not (value <= peak or math.isnan(value)):
-                    peak, offset = value, int32((4 * round_ + i // 4) * gap + i % 4)
+            read(x, round_, NAN, values)
+            for i in range(16):
+                if not (values[i] <= peak or math.isnan(values[i])):
+                    peak, offset = values[i], int32((4 * round_ + i // 4) * gap + i % 4)
         peak, offset = nw.block_reduce((peak, int32(offset + 4 * cuda.threadIdx.x)), "argmax", threads)
         if cuda.threadIdx.x == 0:
             at = cuda.blockIdx.x * size + offset

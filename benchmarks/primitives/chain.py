@@ -59,11 +59,12 @@ def chain_kernel(dtype: str, masked: bool, make_step: Callable[..., Step], *argu
         if masked and not (extra >> cuda.laneid) & 1:
             return
         x, fixed = own, (extra, own, gain)
+        # blockDim.y is 1, but no compiler knows it, so none can count the trips and unroll further.
         while steps >= UNROLL:
             # Written out, because Numba has no way to ask for unrolling.
             x = link(link(link(link(x, fixed), fixed), fixed), fixed)
             x = link(link(link(link(x, fixed), fixed), fixed), fixed)
-            steps = int32(steps - UNROLL)
+            steps = int32((steps - UNROLL) * cuda.blockDim.y)
         while steps > 0:
             x = link(x, fixed)
             steps = int32(steps - 1)

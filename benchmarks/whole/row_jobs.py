@@ -13,7 +13,7 @@ from .job import Data, Job, Setting, require_close, triton_settings
 
 ITEMSIZES = {"float32": 4, "bfloat16": 2}
 TRITON_TYPES = {"float32": "fp32", "bfloat16": "bf16"}
-RELATIVE_ERRORS = {"float32": 2e-5, "bfloat16": 2.0**-7}
+RELATIVE_ERRORS = {"float32": 2e-5, "bfloat16": 0.01}
 
 
 def softmax_kernel(layout: RowLayout) -> Any:

@@ -59,7 +59,7 @@ DEVICE void chain(const T* inputs, const unsigned* extras, T* outputs, int steps
   const unsigned extra = extras[thread];
   T x = own;
 #pragma unroll 1
-  for (; steps >= unroll; steps -= unroll) {
+  for (; steps >= unroll; steps = (steps - unroll) * blockDim.y) {
 #pragma unroll
     for (int i = 0; i < unroll; ++i) x = link<T>(step(x, extra), own, gain);
   }
