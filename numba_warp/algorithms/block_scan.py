@@ -81,7 +81,7 @@ class _BlockScan:
         head = None if scan.head is None else scan.head & self.block.rank.ne(0)
         heads = None if head is None else lanes.ballot(head)
         run = Run(lanes, scan.reverse, heads)
-        inclusive, prefix = scan_terms(run, scan.terms, scan.exclusive)
+        inclusive, prefix, _ = scan_terms(run, scan.terms, scan.exclusive)
         if head is not None and scan.reverse:
             inclusive = only_if(~head, inclusive)  # a segment that starts on lane 0 passes nothing on
         if slots_may_be_in_use:

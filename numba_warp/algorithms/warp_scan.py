@@ -82,6 +82,8 @@ class Run:
 class Prefixes(NamedTuple):
     inclusive: list[Term]
     wanted: list[Term]  # the exclusive ones if those were asked for
+    # `on_lane(lane, reached)`: the inclusive result of another lane, whose `Run.reached` is given
+    on_lane: Callable[[Reg, Reg], list[Term]]
 
 
 def scan_terms(run: Run, terms: Sequence[Term], exclusive: bool = False) -> Prefixes:
@@ -97,8 +99,13 @@ def scan_terms(run: Run, terms: Sequence[Term], exclusive: bool = False) -> Pref
 
     scanned = doubling_scan([terms[i] for i in shuffled], lanes.group.distances, run.fetcher())
     inclusive = in_order(counted(run.reached) | dict(zip(shuffled, scanned, strict=True)))
+
+    def on_lane(lane: Reg, reached: Reg) -> list[Term]:
+        moved = refill(scanned, lanes.read_lane(states_of(scanned), lane)) if scanned else []
+        return in_order(counted(reached) | dict(zip(shuffled, moved, strict=True)))
+
     if not exclusive:
-        return Prefixes(inclusive, inclusive)
+        return Prefixes(inclusive, inclusive, on_lane)
     before = counted(run.passed)
     for i in filter(lambda i: _can_subtract(terms[i]), shuffled):
         before[i] = terms[i].holding((inclusive[i].state[0] - terms[i].state[0],))
@@ -106,7 +113,7 @@ def scan_terms(run: Run, terms: Sequence[Term], exclusive: bool = False) -> Pref
         own = [inclusive[i] for i in moved]
         state, exists = run.fetcher()(states_of(own), 1)
         before.update(zip(moved, only_if(exists, refill(own, state)), strict=True))
-    return Prefixes(inclusive, in_order(before))
+    return Prefixes(inclusive, in_order(before), on_lane)
 
 
 def _can_subtract(term: Term) -> bool:
@@ -115,14 +122,7 @@ def _can_subtract(term: Term) -> bool:
 
 def reduce_segments(lanes: Lanes, terms: Sequence[Term], head: Reg) -> list[Term]:
     run = Run(lanes, heads=lanes.ballot(head))
-    shuffled = scan_terms(run, [term for term in terms if not is_vote(term.op)]).inclusive
-    totals = iter(refill(shuffled, lanes.read_lane(states_of(shuffled), run.segment_end)) if shuffled else [])
-    return [
-        term.holding(count_votes(term.op, cast_votes(lanes, term.state), run.segment))
-        if is_vote(term.op)
-        else next(totals)
-        for term in terms
-    ]
+    return scan_terms(run, terms).on_lane(run.segment_end, run.segment)
 
 
 class Scan(NamedTuple):
@@ -146,10 +146,14 @@ def warp_scan(lanes: Lanes, scan: Scan) -> Scanned:
     # The first member's head starts no new segment, so it does not keep `initial` out.
     heads = None if scan.head is None else lanes.ballot(scan.head) & members & (members - 1)
     run = Run(lanes, scan.reverse, heads)
-    inclusive, prefix = scan_terms(run, scan.terms, scan.exclusive)
+    inclusive, prefix, on_lane = scan_terms(run, scan.terms, scan.exclusive)
     if scan.initial is not None:
-        initial = run.open_part(scan.initial)
-        inclusive, prefix = chain(initial, inclusive), chain(initial, prefix)
+        prefix = chain(run.open_part(scan.initial), prefix)
     if not scan.total:
         return Scanned(prefix, [])
-    return Scanned(prefix, refill(inclusive, lanes.read_lane(states_of(inclusive), run.last_lane())))
+    if heads is None:
+        total = on_lane(run.last_lane(), members)
+        return Scanned(prefix, total if scan.initial is None else chain(scan.initial, total))
+    # Only the last lane knows how far its segment goes.
+    own = inclusive if scan.initial is None else chain(run.open_part(scan.initial), inclusive)
+    return Scanned(prefix, refill(own, lanes.read_lane(states_of(own), run.last_lane())))

@@ -76,7 +76,7 @@ def register_callable(
     """A kernel's call of an instance of `cls` is typed by `type_call(instance, args, keywords)`."""
     if cuda.config.ENABLE_CUDASIM:
         return
-    from numba.cuda.extending import lower_builtin
+    from numba.cuda.extending import core_models, lower_builtin, register_model
     from numba.cuda.typing.templates import Signature
 
     class CallSignature(Signature):
@@ -108,6 +108,8 @@ def register_callable(
 
         def get_impl_key(self, signature: Any) -> type:
             return cls
+
+    register_model(Collective)(core_models.OpaqueModel)
 
     @lower_builtin(cls, types.VarArg(types.Any))
     def lower(context: Any, builder: Any, signature: CallSignature, values: Sequence[Any]) -> Any:

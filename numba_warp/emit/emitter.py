@@ -9,7 +9,7 @@ from typing import Any
 
 from llvmlite import ir
 
-from ..scalars import BOOL, FLOAT32, FLOAT64, UINT32, Scalar
+from ..scalars import FLOAT32, FLOAT64, UINT32, Scalar
 from ..target import FLOAT_REDUX_ON, INT_REDUX_FROM, Target, Tier
 from .registers import Reg, State, llvm_type
 
@@ -103,10 +103,19 @@ class Emitter:
 
     def branch(self, condition: Reg, if_true: Block, if_false: Block, likely: bool | None = None) -> State:
         """Runs one of two blocks, and gives the registers that it returned."""
+        return self._branch_on_any([condition], if_true, if_false, likely)
+
+    def _branch_on_any(
+        self, conditions: Sequence[Reg], if_true: Block, if_false: Block, likely: bool | None = None
+    ) -> State:
         builder = self.builder
         starts = [builder.append_basic_block("nw") for _ in range(2)]
         end = builder.append_basic_block("nw")
-        jump = builder.cbranch(condition.ir, *starts)
+        for condition in conditions[:-1]:
+            next_test = builder.append_basic_block("nw")
+            builder.cbranch(condition.ir, starts[0], next_test)
+            builder.position_at_end(next_test)
+        jump = builder.cbranch(conditions[-1].ir, *starts)
         if likely is not None:
             jump.set_weights([99, 1] if likely else [1, 99])
         arrivals = []
@@ -152,20 +161,19 @@ class Emitter:
         *lower, highest = tiers
         if not lower:
             return tuple(build(highest))
-        return self.branch(self._reaches(highest), lambda: build(highest), lambda: self.by_tier(lower, build))
+        if not (tests := self._tests_for(highest)):
+            return self.by_tier(lower, build)
+        return self._branch_on_any(tests, lambda: build(highest), lambda: self.by_tier(lower, build))
 
-    def _reaches(self, tier: Tier) -> Reg:
+    def _tests_for(self, tier: Tier) -> list[Reg]:
+        """Bare comparisons, each to be branched on: without the optimiser NVVM prunes nothing else."""
         if tier is Tier.INT_REDUX:
-            return self.arch_at_least(INT_REDUX_FROM)
+            return [self.arch_at_least(INT_REDUX_FROM)]
         # A live launch reports (10, 0) and then builds sm_100a: only NVVM knows the suffix.
-        if self.reflects_family:
-            arch = self._reflect("__CUDA_ARCH_FAMILY_SPECIFIC")
-        elif self.target.has_float_redux:
-            arch = self._reflect("__CUDA_ARCH")
-        else:
-            return self.const(BOOL, False)
-        first, second = (arch.eq(10 * number) for number in FLOAT_REDUX_ON)
-        return first | second
+        if not self.reflects_family and not self.target.has_float_redux:
+            return []
+        arch = self._reflect("__CUDA_ARCH_FAMILY_SPECIFIC" if self.reflects_family else "__CUDA_ARCH")
+        return [arch.eq(10 * number) for number in FLOAT_REDUX_ON]
 
 
 def _add_incoming(phis: State, values: Sequence[Reg], source: ir.Block) -> None:
