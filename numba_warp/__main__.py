@@ -1,0 +1,52 @@
+"""A small real job: run through `auto`, checked against NumPy, and compiled for each target."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from typing import Any
+
+import numpy as np
+from numba import cuda, int32
+
+import numba_warp as nw
+
+ROWS, COLUMNS = 256, 1000
+TARGETS = ("sm_75", "sm_80", "sm_90", "sm_100a", "sm_120")
+
+
+@cuda.jit
+def row_statistics(x: Any, peaks: Any, positives: Any) -> None:
+    """One warp for each row: its largest element, and how many are positive."""
+    row = cuda.blockIdx.x
+    peak, count = np.float32(-np.inf), 0
+    for column in range(cuda.laneid, x.shape[1], 32):
+        peak = max(peak, x[row, column])
+        count += x[row, column] > 0
+    peaks[row] = nw.warp_reduce(peak, "max")
+    positives[row] = nw.warp_reduce(count, "sum", dtype=int32)
+
+
+def main() -> int:
+    x = np.random.default_rng(0).standard_normal((ROWS, COLUMNS), dtype=np.float32)
+    peaks, positives = np.zeros(ROWS, np.float32), np.zeros(ROWS, np.int32)
+    nw.auto(row_statistics)[ROWS, 32](x, peaks, positives)
+    is_right = np.array_equal(peaks, x.max(axis=1)) and np.array_equal(positives, (x > 0).sum(axis=1))
+    verdict = "match NumPy" if is_right else "DO NOT MATCH NumPy"
+    print(f"The maximum and the count of positives of {ROWS} rows of {COLUMNS} {verdict}.\n")
+
+    print(f"{'target':<9}{'redux':>6}{'shuffles':>10}   {'float32 max':<16}int32 sum")
+    for target in TARGETS:
+        compiled = nw.compile_for(row_statistics, "float32[:, ::1], float32[::1], int32[::1]", target)
+        peak, count = (nw.explain(*call, target=target).strategy for call in (("max", "f4"), ("sum", "i4")))
+        print(f"{target:<9}{compiled.count('redux'):>6}{compiled.count('shfl'):>10}   {peak:<16}{count}")
+    return 0 if is_right else 1
+
+
+if __name__ == "__main__":
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", message=".*(Host array used|Grid size)")
+            sys.exit(main())
+    except RuntimeError as error:
+        sys.exit(str(error))

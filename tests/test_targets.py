@@ -1,0 +1,125 @@
+"""The target changes the instructions, never the answer, whatever was compiled before."""
+
+import itertools
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from cuda.core import Linker, LinkerOptions, ObjectCode
+from numba import cuda, float32, int32
+
+import numba_warp as nw
+from numba_warp.compat import pretend_device
+from numba_warp.compat.frontend import reflects_family
+from numba_warp.target import Target
+
+pytestmark = pytest.mark.host
+
+SIGNATURE = (float32[::1], float32[::1])
+BEST = {"sm_75": "shfl.sync.bfly", "sm_90": "redux.sync.max.s32", "sm_100a": "redux.sync.max.f32"}
+
+
+def maximum_through_a_device_function(**options):
+    @cuda.jit(device=True)
+    def maximum(value):
+        return nw.warp_reduce(value, "max")
+
+    def kernel(x, out):
+        out[cuda.laneid] = maximum(x[cuda.laneid])
+
+    return cuda.jit(kernel, **options)
+
+
+def assembled_opcodes(ptx, target):
+    Linker(ObjectCode.from_ptx(ptx.encode()), options=LinkerOptions(arch=target)).link("cubin")
+    words = (line.split()[0] for line in ptx.splitlines() if line.strip())
+    return {word.removesuffix(".b32") for word in words if word.startswith(("redux", "shfl"))}
+
+
+@pytest.mark.parametrize("order", itertools.permutations(BEST))
+def test_targets_in_any_order_through_a_shared_device_function(order):
+    kernel = maximum_through_a_device_function()
+    x = np.random.default_rng(0).standard_normal(32, dtype=np.float32)
+    for target in order:
+        assert assembled_opcodes(nw.compile_for(kernel, SIGNATURE, target).ptx, target) == {BEST[target]}
+        out = np.zeros_like(x)
+        nw.emulate(kernel, target)[1, 32](x, out)
+        assert (out == x.max()).all()
+
+
+@pytest.mark.parametrize("first", ["sm_75", "sm_90", "sm_100", "sm_120"])
+def test_plain_compile_ptx_reuses_a_device_function_rightly(first):
+    """Numba keeps the IR that it made for the first GPU."""
+    kernel = maximum_through_a_device_function().py_func
+    best = {**BEST, "sm_100": BEST["sm_90"]}
+    if not reflects_family():
+        best["sm_100a"] = BEST["sm_90"]
+    with pretend_device(first):
+        for target, opcode in best.items():
+            ptx, _ = cuda.compile_ptx(kernel, SIGNATURE, cc=Target.parse(target).cc)
+            assert assembled_opcodes(ptx, target) == {opcode}
+
+
+@pytest.mark.parametrize("card", [(10, 0), (10, 3)])
+def test_a_live_launch_on_blackwell_gets_float_redux(card):
+    """A launch types the kernel for the bare capability, and then builds it with the suffix."""
+    from numba.cuda.compiler import _compile_pyfunc_with_fixup
+
+    def kernel(x, out):
+        out[0] = nw.warp_reduce(x[cuda.laneid], "max")
+
+    library, _ = _compile_pyfunc_with_fixup(kernel, SIGNATURE, device=False, abi="numba", cc=card)
+    target = Target(*card, "a")
+    expected = BEST["sm_100a" if reflects_family() else "sm_90"]
+    assert assembled_opcodes(library.get_asm_str(cc=target.cc), target.name) == {expected}
+
+
+@pytest.mark.parametrize("options", [{"opt": False}, {"opt": False, "debug": True}, {"lto": False}], ids=str)
+@pytest.mark.parametrize("target", BEST)
+def test_other_targets_code_is_pruned_without_the_optimiser(options, target):
+    code = nw.compile_for(maximum_through_a_device_function(**options), SIGNATURE, target)
+    assert code.count(BEST[target]) == code.count("redux") + code.count("shfl") > 0
+
+
+def test_threads_compile_for_different_targets_at_once():
+    kernel, targets = maximum_through_a_device_function(), [*BEST] * 3
+    with ThreadPoolExecutor(len(targets)) as pool:
+        results = pool.map(lambda target: nw.compile_for(kernel, SIGNATURE, target), targets)
+    for target, code in zip(targets, results, strict=True):
+        assert assembled_opcodes(code.ptx, target) == {BEST[target]}
+
+
+@cuda.jit(device=True)
+def is_ampere():
+    return nw.arch_at_least(8, 0)
+
+
+@pytest.mark.parametrize("options", [{}, {"opt": False}, {"opt": False, "debug": True}], ids=str)
+@pytest.mark.parametrize("target, expected", [("sm_75", 0), ("sm_80", 1), ("sm_89", 3), ("sm_120", 7)])
+def test_arch_at_least(target, expected, options):
+    def kernel(out):
+        out[0] = is_ampere() + 2 * nw.arch_at_least(8, 6) + 4 * nw.arch_at_least(minor=0, major=10)
+        if nw.arch_at_least(8, 0):
+            cuda.syncthreads()
+        else:
+            cuda.syncwarp()
+
+    kernel, out = cuda.jit(kernel, **options), np.zeros(1, np.int32)
+    nw.emulate(kernel, target)[1, 32](out)
+    assert out[0] == expected
+    if "debug" not in options:  # a debug build keeps every branch that the user wrote
+        code = nw.compile_for(kernel, (int32[::1],), target)
+        assert (code.count("bar"), code.count("bar.warp")) == (1, target == "sm_75")
+
+
+@pytest.mark.parametrize(
+    "target, name", [("sm_90", "sm_90"), ((9, 0), "sm_90"), ((10, 3, "f"), "sm_103f"), ("sm_121a", "sm_121a")]
+)
+def test_target_spellings(target, name):
+    assert Target.parse(target).name == name
+
+
+@pytest.mark.parametrize("target", ["sm_70", "sm_91", "sm_80a", "sm_90f", "hopper", "", (9,), (9, 0, "b")])
+def test_unknown_targets(target):
+    with pytest.raises(ValueError, match=r"target=.* must be one of sm_75"):
+        nw.explain("sum", "int32", target=target)
