@@ -151,7 +151,7 @@ def _object_code(file: Any, target: Target, lto: bool) -> ObjectCode:
 
     linkable = cuda.LinkableCode.from_path_or_obj(os.fspath(file) if isinstance(file, os.PathLike) else file)
     if linkable.kind == "cu":
-        return _compile_cpp(linkable.data, linkable.name, target, lto)
+        return _compile_cpp(linkable.data, linkable.name.removesuffix(".cu") + ".cu", target, lto)
     loaders = {
         "ptx": ObjectCode.from_ptx,
         "cubin": ObjectCode.from_cubin,

@@ -33,7 +33,7 @@ def _scalars(name: str, kind: Any, value: Any, memory: Memory) -> list[Any]:
         return [np.int64(field) for field in fields]
     if isinstance(kind, types.Record):
         # A record taken from an array is a view of it, and this keeps it one.
-        return [np.int64(memory.add_argument(f"the record {name}", np.frombuffer(value.data, np.uint8)))]
+        return [np.int64(memory.add_argument(f"the record {name}", np.asarray(value)))]
     if isinstance(kind, types.Complex):
         part = np.dtype(f"f{kind.bitwidth // 16}").type
         return [part(value.real), part(value.imag)]

@@ -1,4 +1,4 @@
-"""The sixteen barriers of a block."""
+"""The sixteen barriers of a block, and the one of a grid."""
 
 from __future__ import annotations
 
@@ -140,6 +140,32 @@ class Arrival(Barrier):
             warps = _per_warp(state, threads[chosen]) > 0
             known_on_arrival[warps] = known[warps]
         return []
+
+
+class GridSync(Meeting):
+    """`cuda.cg.this_grid().sync()`. A kernel that has one runs as a single batch."""
+
+    stock_title = "grid synchronisation"
+
+    def __init__(self, call: Instruction) -> None:
+        super().__init__(call, ["u64"] * len(call.sources))
+
+    def ready(self, state: State, threads: Array, operands: list[Array]) -> Array:
+        return np.array([threads.size == np.count_nonzero(state.batch.exists)])
+
+    def perform(self, state: State, threads: Array, operands: list[Array], site: Site) -> list[Array]:
+        state.clocks.sync_blocks(np.arange(state.batch.blocks))
+        return [np.zeros(1, np.uint64)]
+
+    def stuck(self, state: State, threads: Array, operands: list[Array], where: Whereabouts) -> Fault:
+        batch = state.batch
+        missing = np.setdiff1d(np.flatnonzero(batch.exists), threads)[0]
+        problem = (
+            f"waits in a {self.title} for thread {batch.thread_index(missing)} "
+            f"of block {batch.block_index(missing)}"
+        )
+        advice = "Every thread of the grid must reach it."
+        return missing_thread_fault(state, threads[0], missing, problem, advice, where)
 
 
 def _per_warp(state: State, threads: Array) -> Array:

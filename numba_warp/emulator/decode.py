@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -72,6 +73,11 @@ class Executable:
             ]
         return self._bodies[block, tracing]
 
+    @functools.cached_property
+    def live_registers(self) -> int:
+        """An upper bound on the registers that hold a value at one time."""
+        return sum(flow.most_live(self.blocks(function)) for function in self.program.functions)
+
     def meeting(self, instruction: Instruction) -> Meeting:
         if instruction not in self._meetings:
             self._meetings[instruction] = _meeting(instruction)
@@ -81,6 +87,8 @@ class Executable:
 def _meeting(instruction: Instruction) -> Meeting:
     if instruction.name in _WARP_MEETINGS:
         return _WARP_MEETINGS[instruction.name](instruction)
+    if instruction.name == "call":
+        return barriers.GridSync(instruction)
     if instruction.opcode == "bar.warp.sync":
         return warps.SyncWarp(instruction)
     return (barriers.Arrival if ".arrive" in instruction.opcode else barriers.Barrier)(instruction)

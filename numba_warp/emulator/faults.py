@@ -15,6 +15,7 @@ Site = tuple[Instruction, ...]
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _LIBRARY_FOLDERS = (_PACKAGE + os.sep, os.path.join("", "numba", "cuda", ""))
+_CPP_SUFFIXES = (".cu", ".cuh", ".h", ".hpp")
 
 
 class KernelFault(RuntimeError):
@@ -69,7 +70,7 @@ def _user_lines(site: Site) -> list[SourceLine]:
 
 
 def _is_users(filename: str) -> bool:
-    return not any(folder in filename for folder in _LIBRARY_FOLDERS)
+    return not filename.endswith(_CPP_SUFFIXES) and not any(folder in filename for folder in _LIBRARY_FOLDERS)
 
 
 def _quote(label: str, place: SourceLine) -> str:

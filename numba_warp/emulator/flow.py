@@ -183,6 +183,18 @@ def last_uses(block: Block) -> list[list[int]]:
     return finished[::-1]
 
 
+def most_live(blocks: list[Block]) -> int:
+    """Registers that outlive a block stay in memory; within a block, values come and go."""
+    peak = 0
+    for block in blocks:
+        held: set[int] = set()
+        for instruction, finished in zip(block.body, last_uses(block), strict=True):
+            held.update(instruction.reads(), instruction.writes())
+            peak = max(peak, len(held))
+            held.difference_update(finished)
+    return peak + len(set().union(*(block.live_out for block in blocks)))
+
+
 def _mark_cas_guesses(instructions: list[Instruction]) -> None:
     """Numba builds some atomics from a plain load and a compare-and-swap loop. That load is no race."""
     expected = {

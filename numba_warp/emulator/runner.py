@@ -25,6 +25,8 @@ _BATCH_THREADS = 1 << 15
 _BATCH_BYTES = 192 << 20
 # What the race detector keeps for each byte of shared memory and each warp, with 4-byte cells.
 _RACE_BYTES = 12
+# More than any GPU keeps resident.
+_COOPERATIVE_THREADS = 1 << 19
 _PROGRESS_AFTER_SECONDS = 2.0
 
 
@@ -42,6 +44,11 @@ class Runner:
             raise ValueError(
                 f"A block of {launch.threads} threads exceeds the kernel's launch_bounds of "
                 f"{self.entry.max_threads}"
+            )
+        if self.compiled._lowered.cooperative and launch.blocks * launch.threads > _COOPERATIVE_THREADS:
+            raise ValueError(
+                f"A kernel that synchronises its grid runs all its threads at once, so it can have at most "
+                f"{_COOPERATIVE_THREADS}, not {launch.blocks * launch.threads}"
             )
         available = max(MAX_SHARED_BYTES - self.compiled.shared_bytes, 0)
         if launch.dynamic_shared_bytes > available:
@@ -74,7 +81,9 @@ class Runner:
 
     def _blocks_per_batch(self, launch: Launch) -> int:
         program, slots = self.executable.program, launch.warps * WARP
-        registers = sum(len(function.registers) for function in program.functions)
+        if launch.blocks == 1 or self.compiled._lowered.cooperative:
+            return launch.blocks
+        registers = self.executable.live_registers
         local = sum(variable.size or 0 for variable in program.variables if variable.space == "local")
         shared = self.compiled.shared_bytes + launch.dynamic_shared_bytes
         block_bytes = slots * (8 * registers + local) + shared * launch.warps * _RACE_BYTES

@@ -16,7 +16,7 @@ from .faults import Fault
 from .flow import SYNCHRONISING, Block
 from .printing import vprintf
 from .program import Array, Function, Instruction, Operand, register_numbers, spread
-from .registers import CLEAN, Frame, Group, RegisterFile, reader, writer
+from .registers import Frame, Group, RegisterFile, reader, writer
 from .state import State
 from .taint import require_clean, set_taint, taint_of
 from .waiting import Party, WaitingRoom
@@ -192,8 +192,13 @@ class Scheduler:
         return None
 
     def _call(self, group: Group, block: Block, call: Instruction) -> Next:
+        if call.callee == "cudaCGSynchronize":
+            return self._meet(group, block, call)
         if call.callee == "vprintf":
             self._print(group, call)
+        if call.callee in ("vprintf", "cudaCGGetIntrinsicHandle"):  # Numba makes no use of their results.
+            for result in call.results:
+                writer(result)(group, np.zeros(1, np.uint64))
             return self._go(group, block.successors[0])
         self._check_steps(group)
         if block not in group.frame.callees:
@@ -233,9 +238,6 @@ class Scheduler:
         templates, arguments = (spread(reader(word, "s64")(group), threads.size) for word in call.sources)
         for thread, template, packed in zip(threads, templates.tolist(), arguments.tolist(), strict=True):
             self.host.output(vprintf(memory, thread, template, packed, group.site(call)))
-        for result in call.results:
-            writer(result)(group, np.zeros(1, np.uint64))
-        set_taint(group, call.results, CLEAN)
 
 
 def _carry(group: Group, sources: tuple[Operand, ...], frame: Frame, targets: tuple[Operand, ...]) -> Group:

@@ -97,7 +97,7 @@ def _between_floats(opcode: Opcode, result: np.dtype[Any], source: np.dtype[Any]
         wide = wide.clip(-largest, largest) if "satfinite" in modifiers else wide
         converted = wide if result == np.float64 else rounding.narrow(wide, result, mode)
         if "ftz" in modifiers and result == np.float32:
-            converted = flush(converted)
+            converted = rounding.flush_result(converted, lambda: wide, mode)
         keeps_payload = source == np.float64 and result == np.float32 and "sat" not in modifiers
         return converted if keeps_payload else clamp(converted, modifiers)
 

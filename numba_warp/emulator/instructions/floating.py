@@ -71,9 +71,23 @@ _APPROXIMATE: dict[str, Function] = {
 
 @defines(*_ROUNDED, *_APPROXIMATE, floats=True)
 def _arithmetic(opcode: Opcode) -> Operation:
-    if "approx" not in opcode.modifiers:
-        mode = opcode.allow(*MODES, "full", "ftz", "sat", "relu").one_of(MODES, default="rn")
-        return elementwise(opcode, functools.partial(_ROUNDED[opcode.name], mode=mode))
+    return _approximated(opcode) if "approx" in opcode.modifiers else _rounded(opcode)
+
+
+def _rounded(opcode: Opcode) -> Operation:
+    mode = opcode.allow(*MODES, "full", "ftz", "sat", "relu").one_of(MODES, default="rn")
+    compute = functools.partial(_ROUNDED[opcode.name], mode=mode)
+
+    def flushing(*operands: Array) -> Array:
+        def unrounded() -> Array:
+            return compute(*(operand.astype(np.float64) for operand in operands))
+
+        return rounding.flush_result(compute(*operands), unrounded, mode)
+
+    return elementwise(opcode, flushing if "ftz" in opcode.modifiers else compute)
+
+
+def _approximated(opcode: Opcode) -> Operation:
     exact = _APPROXIMATE[opcode.allow("approx", "ftz").name]
 
     def approximate(*operands: Array) -> Array:

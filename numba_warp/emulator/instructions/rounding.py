@@ -41,6 +41,15 @@ def flush(values: Array) -> Array:
     )
 
 
+def flush_result(rounded: Array, unrounded: Callable[[], Array], mode: str) -> Array:
+    """As `flush`, but also drops a result that only a denormal's coarser rounding made normal."""
+    smallest = _format(rounded.dtype).smallest_normal
+    if (np.abs(rounded) == smallest).any():
+        tiny = np.abs(narrow(2 * unrounded(), rounded.dtype, mode)) < 2 * smallest
+        rounded = np.where(tiny, rounded * rounded.dtype.type(0), rounded)
+    return flush(rounded)
+
+
 def saturate(values: Array) -> Array:
     """Clamps to [0, 1], with NaN going to 0."""
     zero, one = values.dtype.type(0), values.dtype.type(1)

@@ -49,7 +49,11 @@ def _rounded(name, mode, kind, extra=""):
     (count, compute), target = _EXACT[name], FORMATS[kind.removesuffix("x2")]
 
     def model(*values):
-        return target.round(compute(*values, mode), mode)
+        result = compute(*values, mode)
+        rounded = target.round(result, mode)
+        # Flushing goes by the result as rounded with every bit of precision, which doubling restores.
+        is_tiny = "ftz" in extra and abs(target.round(2 * result, mode)) < 2 * target.tiny
+        return math.copysign(0.0, rounded) if is_tiny else rounded
 
     return _form(f"{name}.{mode}", extra, kind, count, model, nan_bits=kind != "f64")
 

@@ -189,7 +189,7 @@ def _excused(form, sources, first, second):
 
 
 def differences(forms, sources, **two_results):
-    """A line for each instruction whose results differ. The first results are those that bounds start from."""
+    """A line for each instruction whose results differ. Bounds start from the first results."""
     (first_name, first), (second_name, second) = two_results.items()
     lines = []
     for row, form in enumerate(forms):

@@ -1,0 +1,25 @@
+"""Ordinary kernels give NumPy's results, and the same results emulated as on a GPU."""
+
+import functools
+
+import pytest
+
+import numba_warp as nw
+
+from . import discrete, numerical  # noqa: F401 (they fill JOBS)
+from .job import JOBS
+
+
+# From sm_100 on a newer LLVM writes the PTX, in a style of its own.
+@pytest.mark.parametrize("target", ["sm_90", pytest.param("sm_100a", marks=pytest.mark.host)])
+@pytest.mark.parametrize("name", JOBS)
+def test_result_is_numpys(name, target, device):
+    job = JOBS[name]()
+    job.check(job.run(functools.partial(device, target=target)), job.expected)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", JOBS)
+def test_emulator_agrees_with_the_gpu(name, device):
+    job = JOBS[name]()
+    job.check(JOBS[name]().run(nw.emulate), job.run(device))

@@ -1,0 +1,220 @@
+"""`compile_for`."""
+
+import concurrent.futures
+import re
+
+import numpy as np
+import pytest
+from numba import cuda, float32, int32
+from numba.core.errors import TypingError
+from numba.cuda import types
+from numba.cuda.extending import overload
+
+import numba_warp as nw
+from numba_warp.compat import environment, pretend_device
+
+from .emulator.inline_ptx import ptx_function
+
+pytestmark = pytest.mark.host
+
+FLOATS = (float32[::1],)
+INTEGERS = (int32[::1],)
+
+
+def divide(x):
+    x[0] = x[1] / x[2]
+
+
+@pytest.mark.parametrize(
+    ("target", "name"), [("sm_75", "sm_75"), ((9, 0), "sm_90"), ((10, 0, "f"), "sm_100f")]
+)
+@pytest.mark.parametrize("signature", [FLOATS, "void(float32[::1])", "(float32[::1],)"])
+def test_compiles_and_assembles(target, name, signature):
+    compiled = nw.compile_for(divide, signature, target=target)
+    assert re.search(rf"^\.target {name}$", compiled.ptx, re.MULTILINE)
+    assert compiled.cubin.startswith(b"\x7fELF")
+    assert "fdiv" in compiled._llvm_ir
+    assert (compiled.count("div.rn.f32"), compiled.shared_bytes, compiled.local_bytes) == (1, 0, 0)
+
+
+def test_ptx_that_the_assembler_rejects_is_an_error():
+    redux = ptx_function("{ .reg .b32 r; redux.sync.add.s32 r, 1, -1; }")
+
+    def kernel():
+        redux()
+
+    assert nw.compile_for(kernel, (), "sm_80").count("redux") == 1
+    with pytest.raises(Exception, match="requires .target sm_80"):
+        nw.compile_for(kernel, (), "sm_75")
+
+
+def test_count_sees_opcodes_and_nothing_else():
+    tricky = ptx_function(
+        "{ .reg .pred p; .reg .b32 brev, r; setp.eq.b32 p, brev, 0; @p brev.b32 r, r; @!p brev.b32 r, r; }",
+        "{ .reg .b32 popc, clz; .reg .b64 w; again: mov.b64 {popc, clz}, w; mov.b64 w, {clz, popc}; }",
+        "// popc.b32 r, r; popc.b32 r, r;",
+        "/* ; popc.b32 r, r; */ {.reg .b32 r;here:clz.b32 r,r;}",
+    )
+
+    def popc(x):
+        tricky()
+
+    for options in ({}, {"lineinfo": True}):
+        compiled = nw.compile_for(cuda.jit(popc, **options), FLOATS)
+        counts = [compiled.count(opcode) for opcode in ("brev", "popc", "clz", "again", "mov.b64", "ret", "")]
+        assert counts == [2, 0, 1, 0, 2, 1, 7]
+
+
+@pytest.mark.parametrize("target", ["sm_75", "sm_90", "sm_100a", "sm_120"])
+def test_memory_use(target):
+    def static(x):
+        shared, local = cuda.shared.array(100, int32), cuda.local.array(50, int32)
+        shared[x[0]] = local[x[1]] = x[2]
+        x[0] = shared[x[3]] + local[x[4]]
+
+    def dynamic(x):
+        cuda.shared.array(0, int32)[x[0]] = 1
+
+    compiled = nw.compile_for(static, INTEGERS, target)
+    assert (compiled.shared_bytes, compiled.local_bytes) == (400, 200)
+    assert nw.compile_for(dynamic, INTEGERS, target).shared_bytes == 0
+
+
+def test_spills_count_as_local_memory():
+    def kernel(x):
+        kept = nw.load(x, cuda.laneid, 64)
+        cuda.syncthreads()
+        nw.store(x, x[0], kept)
+
+    assert nw.compile_for(kernel, INTEGERS).local_bytes == 0
+    assert nw.compile_for(cuda.jit(kernel, max_registers=24), INTEGERS).local_bytes > 0
+
+
+def test_too_much_shared_memory():
+    def kernel(x):
+        shared = cuda.shared.array(20000, int32)
+        shared[x[0]] = 1
+        x[0] = shared[x[1]]
+
+    with pytest.raises(TypingError, match=r"kernel needs 80000 bytes of static shared memory.* 49152"):
+        nw.compile_for(kernel, INTEGERS)
+
+
+@pytest.mark.parametrize(
+    ("options", "evidence"),
+    [
+        ({"fastmath": True}, "div.approx"),
+        ({"lineinfo": True}, ".loc"),
+        ({"debug": True, "opt": False}, "__errcode__"),
+        ({"launch_bounds": 128}, ".maxntid 128"),
+    ],
+)
+def test_kernels_own_options(options, evidence):
+    pattern = re.escape(evidence) + r"\b"
+    assert re.search(pattern, nw.compile_for(cuda.jit(divide, **options), FLOATS).ptx)
+    assert not re.search(pattern, nw.compile_for(divide, FLOATS).ptx)
+
+
+@pytest.mark.parametrize("lto", [True, False])
+def test_linked_file_is_inlined_only_by_lto(lto, tmp_path):
+    source = tmp_path / "triple.cu"
+    source.write_text('extern "C" __device__ int triple(int* result, int a) { *result = 3 * a; return 0; }')
+    triple = cuda.declare_device("triple", "int32(int32)")
+
+    def kernel(x):
+        x[0] = triple(x[0])
+
+    kernel, x = cuda.jit(kernel, link=[str(source)], lto=lto), np.array([5], np.int32)
+    assert nw.compile_for(kernel, INTEGERS).count("call") == (not lto)
+    nw.emulate(kernel)[1, 1](x)
+    assert x[0] == 15
+
+
+@pytest.mark.parametrize("options", [{}, {"lineinfo": True}, {"lto": False}, {"debug": True, "opt": False}])
+def test_float16_arithmetic_links(options):
+    def square(x):
+        x[0] = x[0] * x[0]
+
+    kernel, x = cuda.jit(square, **options), np.array([1.5], np.float16)
+    assert nw.compile_for(kernel, (types.float16[::1],)).count("mul.f16") > 0
+    nw.emulate(kernel)[1, 1](x)
+    assert x[0] == 2.25
+
+
+def test_device_functions_lambdas_and_overloads_leave_no_trace():
+    def doubled(a):
+        raise NotImplementedError
+
+    overload(doubled, target="cuda")(lambda a: lambda a: 2 * a)
+    with pretend_device("sm_75"):
+        declared = cuda.jit("int32(int32)", device=True)(lambda a: a + 1)
+
+    @cuda.jit(device=True)
+    def helper(a):
+        return declared(doubled(a))
+
+    @cuda.jit
+    def kernel(x):
+        x[0] = (lambda a: helper(a) * 10)(x[0])
+
+    x, options = np.array([1], np.int32), dict(helper.targetoptions)
+    for target in ("sm_90", "sm_75"):
+        nw.emulate(kernel, target)[1, 1](x)
+    assert x[0] == 610
+    assert (kernel.signatures, helper.signatures, declared.signatures) == ([], [], [(int32,)])
+    assert helper.targetoptions == options
+
+
+def test_targets_from_several_threads_at_once():
+    @cuda.jit(device=True)
+    def total(value):
+        return nw.warp_reduce(value)
+
+    @cuda.jit
+    def kernel(x):
+        x[0] = total(x[cuda.laneid])
+
+    targets = ["sm_90", "sm_75", "sm_100a", "sm_75", "sm_80", "sm_120"] * 2
+    with concurrent.futures.ThreadPoolExecutor(6) as pool:
+        results = list(pool.map(lambda target: nw.compile_for(kernel, INTEGERS, target), targets))
+    for target, compiled in zip(targets, results, strict=True):
+        assert (compiled.count("redux"), compiled.count("shfl")) == ((0, 5) if target == "sm_75" else (1, 0))
+    assert total.signatures == []
+
+
+@pytest.mark.parametrize(
+    ("kernel", "signature", "target", "error", "message"),
+    [
+        (divide, FLOATS, "sm_91", ValueError, "target='sm_91' must be one of"),
+        (divide, FLOATS, 90, TypeError, "target=90"),
+        (print, FLOATS, "sm_90", TypeError, "must be a @cuda.jit kernel"),
+        (cuda.jit(divide, device=True), FLOATS, "sm_90", TypeError, "is a device function"),
+        (divide, float32[::1], "sm_90", TypeError, "tuple of Numba types"),
+        (divide, "float32(float32[::1])", "sm_90", TypeError, "returns nothing"),
+    ],
+)
+def test_bad_input(kernel, signature, target, error, message):
+    with pytest.raises(error, match=message):
+        nw.compile_for(kernel, signature, target)
+
+
+def test_target_that_the_toolkit_lacks(monkeypatch):
+    monkeypatch.setattr(environment, "toolkit_targets", lambda: ((7, 0), (7, 5), (9, 0)))
+    with pytest.raises(ValueError, match="has no sm_120: choose one of sm_75, sm_90, or install"):
+        nw.compile_for(divide, FLOATS, "sm_120")
+
+
+def test_missing_toolkit(monkeypatch):
+    def absent():
+        raise OSError("libnvvm.so: cannot open shared object file")
+
+    monkeypatch.setattr("numba.cuda.cudadrv.nvvm.NVVM", absent)
+    environment.toolkit_targets.cache_clear()
+    with pytest.raises(RuntimeError, match=r'No usable CUDA toolkit .* pip install "numba_warp\[cu13\]"'):
+        nw.compile_for(divide, FLOATS)
+
+
+def test_numpy_that_breaks_numba_cuda(monkeypatch):
+    monkeypatch.delattr(np, "row_stack")
+    with pytest.raises(RuntimeError, match=r'pip install "numpy<2\.5"'):
+        nw.compile_for(divide, FLOATS)
