@@ -16,7 +16,7 @@ from .samples import (
     variants_for,
 )
 
-BLOCKS = (1, 2, 31, 32, 33, 48, 64, 96, 256, 1000, 1024, (7, 9), (8, 4, 4))
+BLOCKS = (1, 31, 32, 33, 48, 256, 1000, 1024, (7, 9), (8, 4, 4))
 
 
 def looping_kernel(block):

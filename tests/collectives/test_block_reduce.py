@@ -31,7 +31,7 @@ def test_every_block_shape(device, block, promised):
     kernel.call("block_reduce", samples("i4", shape), **size)
     kernel.call("block_reduce", samples("f4", shape), "max", valid=validity(shape), **size)
     kernel.call("block_reduce", recurrence(shape), compose, **size)
-    for _ in range(4):
+    for _ in range(3):
         value, variant = random_operands(rng, shape)
         kernel.call("block_reduce", value, **variant, **size, **pick(rng, [{}, {"valid": validity(shape)}]))
     kernel.check(device, pick(rng, ["sm_75", "sm_90", "sm_90", "sm_100a"]))

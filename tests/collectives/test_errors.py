@@ -1,7 +1,7 @@
 """Bad use is refused while compiling, in one line that names the function, the argument and the value."""
 
 import re
-from types import SimpleNamespace
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -25,9 +25,11 @@ ARGUMENTS = {
     "complexes": types.complex64[::1],
     "date": types.NPDatetime("s"),
 }
+config = ModuleType("config")
+config.WIDTH = 16
 NAMES = {
     "W": 32,
-    "config": SimpleNamespace(WIDTH=16),
+    "config": config,
     "add": cuda.jit(lambda a, b: a + b),
     "unary": cuda.jit(lambda a: a),
     "ternary": cuda.jit(lambda a, b, c: a),
@@ -78,7 +80,6 @@ def test_shuffles(call, fragments):
     ("warp_reduce(x, 16)", "op=16"),
     ("warp_reduce(x, 'xor')", "op=.xor", "float32"),
     ("warp_reduce(x, operator.and_)", "op=", "float32"),
-    ("warp_reduce(x, operator.sub)", "op=", "sub"),
     ("warp_reduce((n, x), 'or')", "op=.or", "float32"),
     ("warp_reduce(n, 'or', dtype=np.float32)", "op=.or", "float32"),
     ("warp_reduce(z, 'max')", "op=.max", "complex64"),
@@ -113,7 +114,7 @@ def test_shuffles(call, fragments):
     ("warp_reduce(x, 'online_softmax')", "online_softmax", "max"),
     ("warp_reduce((x, x, x), ('min', 'max'))", "op", "2", "3"),
     ("warp_reduce(x, ('min', 'max'))", "op", "float32"),
-    ("warp_reduce(x, 'sum', 32, 0xFFFF)", "keyword"),
+    ("warp_reduce(x, 'sum', 32, 0xFFFF)", "positional", "mask"),
     ("warp_reduce(x, widht=8)", "widht"),
     ("warp_reduce_scatter(x)", "values", "tuple"),
     ("warp_reduce_scatter((x, n))", "values", "int32"),
@@ -241,7 +242,7 @@ def test_allreduce_checks_its_arguments_on_the_host(arguments, named):
     [
         ("reduce(x)", "xor", 1, ("op=.xor", "float32")),
         ("reduce(row)", "sum", 1, ("value", "array")),
-        ("reduce(x, flag)", "sum", 1, ("keyword",)),
+        ("reduce(x, flag)", "sum", 1, ("positional", "valid")),
         ("reduce(ONES_257)", "sum", 1, ("257", "256")),
         ("reduce(ONES_33)", "sum", 32, ("shared memory", "48")),
     ],

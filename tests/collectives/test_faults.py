@@ -11,6 +11,7 @@ import numba_warp as nw
 from .harness import TARGETS, define
 
 pytestmark = pytest.mark.host
+TRAP = "stopped the kernel"
 
 
 @functools.cache
@@ -41,7 +42,7 @@ def test_a_broken_promise_traps(name, threads, blocks):
     kernel = guarded(f"nw.{name}(x[t], 'sum', {threads})")
     assert launch(kernel, threads)[threads - 1] == threads
     for block in blocks:
-        with pytest.raises(nw.KernelFault, match="trap"):
+        with pytest.raises(nw.KernelFault, match=TRAP):
             launch(kernel, block)
 
 
@@ -54,7 +55,7 @@ def test_a_block_that_is_not_whole_spans_traps(threads, stride, blocks):
     kernel = guarded("reduce(x[t])", threads=threads, stride=stride)
     assert launch(kernel, 384)[383] == threads // stride
     for block in blocks:
-        with pytest.raises(nw.KernelFault, match="trap"):
+        with pytest.raises(nw.KernelFault, match=TRAP):
             launch(kernel, block)
 
 
@@ -63,7 +64,7 @@ def test_a_range_that_does_not_match_its_callers_traps(threads):
     kernel, stop = guarded("reduce(x[t])", threads=threads, offset=32, barrier=3), 32 + threads
     assert launch(kernel, 128, (32, stop))[32] == threads
     for block, callers in [(128, (0, stop)), (128, (32, 128)), (128, (0, 32)), (stop - 1, (32, stop))]:
-        with pytest.raises(nw.KernelFault, match="trap"):
+        with pytest.raises(nw.KernelFault, match=TRAP):
             launch(kernel, block, callers)
 
 
@@ -84,7 +85,7 @@ def test_tiles_whose_shapes_do_not_match_trap(call, src, good, bad):
     run(np.ones(src), dst)
     assert dst.all()
     for shape in bad:
-        with pytest.raises(nw.KernelFault, match="trap"):
+        with pytest.raises(nw.KernelFault, match=TRAP):
             run(np.ones(src), np.zeros(shape))
 
 
@@ -96,7 +97,6 @@ WARP_CALLS = [
     "nw.warp_scan(x[t] > 0)",
     "nw.warp_scan(x[t])",
     "nw.warp_topk(x[t], 2)[0]",
-    "nw.shfl_sync(nw.FULL_MASK, x[t], 0)",
 ]
 
 
@@ -108,6 +108,14 @@ def test_a_call_that_some_lanes_skip_is_reported(call, target):
     for block, callers in [(32, (0, 20)), (64, (1, 64)), (20, (0, 20))]:
         with pytest.raises(nw.KernelFault):
             launch(kernel, block, callers, target)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_shuffle_from_a_lane_that_skipped_it_is_reported(target):
+    kernel = guarded("nw.shfl_down_sync(nw.FULL_MASK, x[t], 1)")
+    assert launch(kernel, 32, (0, 32), target)[0] == 1
+    with pytest.raises(nw.KernelFault):
+        launch(kernel, 32, (0, 20), target)
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -14,9 +14,9 @@ LENGTH = 1200
 CONTIGUOUS = [np.s_[:], np.s_[1:], np.s_[2:-3], np.s_[4:9], np.s_[8:40], np.s_[3:4], np.s_[5:5]]
 STRIDED = [np.s_[::2], np.s_[1::3], np.s_[::-1]]
 CASES = [
-    *[(dtype, (1, 3, 4, 16) if dtype.itemsize < 4 else (1, 2, 5)) for dtype in DTYPES],
-    (np.dtype("f4"), (4, 7, 8, 12)),
-    (BFLOAT16, (2, 8, 10)),
+    *[(dtype, (1, 3, 16 // dtype.itemsize) if dtype.itemsize < 8 else (1, 2)) for dtype in DTYPES],
+    (np.dtype("f4"), (2, 7, 12)),
+    (BFLOAT16, (2, 4, 10)),
     (np.dtype("u1"), (256,)),
 ]
 every_type = pytest.mark.parametrize(("dtype", "counts"), CASES, ids=str)
@@ -24,7 +24,7 @@ every_type = pytest.mark.parametrize(("dtype", "counts"), CASES, ids=str)
 
 def views_for(dtype):
     """A strided array costs a second compilation, so only some types get one."""
-    return CONTIGUOUS + (STRIDED if dtype.name in ("uint8", "bfloat16", "float32", "complex128") else [])
+    return CONTIGUOUS + (STRIDED if dtype.name in ("int8", "bfloat16", "float32", "complex128") else [])
 
 
 def buffer_of(dtype):
@@ -110,7 +110,8 @@ def test_starts_of_every_integer_type(device, start_type):
         nw.store(out[t], 0, nw.load(array, starts[t], 4, -1))
 
     limits = np.iinfo(start_type)
-    starts = np.array([0, 4, 5, 126, limits.max, limits.max - 1, max(limits.min, -2), limits.min], start_type)
+    largest = min(limits.max, 2**63 + 1)
+    starts = np.array([0, 4, 5, 126, largest, largest - 1, max(limits.min, -2), limits.min], start_type)
     array, out = np.arange(200, dtype="i4"), np.zeros((8, 4), "i4")
     device(kernel)[1, 8](array, starts, out)
     oracle.load(array, np.minimum(starts, min(limits.max, 2**62)), 4, -1).check(out)

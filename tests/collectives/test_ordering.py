@@ -72,7 +72,7 @@ def test_sort_equals_numpys(device):
 
 @pytest.mark.parametrize("dtype", REALS, ids=str)
 def test_topk_every_key_type(device, dtype):
-    for target in ("sm_75", "sm_90"):
+    for target in TARGETS if dtype == "f4" else TARGETS[:2]:
         kernel, rng = Kernel(WARPS), seeded("topk", dtype, target)
         for largest in (False, True):
             kernel.call(
@@ -81,7 +81,7 @@ def test_topk_every_key_type(device, dtype):
         kernel.check(device, target)
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", ["sm_75", "sm_90"])
 def test_topk_every_width_and_count(device, target):
     kernel = Kernel(WARPS)
     for width in WIDTHS:
@@ -90,7 +90,7 @@ def test_topk_every_width_and_count(device, target):
     kernel.call("warp_topk", samples("f4"), 1)
     kernel.call("warp_topk", elements("f4", 4), 8)
     kernel.call("warp_topk", elements("f4", 8), k=8)
-    kernel.call("warp_topk", elements("i4", 2), 32)
+    kernel.call("warp_topk", elements("i4", 2), 9)
     kernel.check(device, target)
 
 

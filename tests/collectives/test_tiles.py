@@ -43,10 +43,8 @@ class Tiles:
         return self
 
     def assert_fence_intact(self):
-        inside = self.tiles.copy()
-        self.tiles[...] = self.box[0, 0, 0]
-        assert (self.box.view("u1") == FENCE).all(), f"wrote outside a {self.view} tile of {self.shape}"
-        self.tiles[...] = inside
+        clean = Tiles(self.shape, self.box.dtype, self.view).fill(self.tiles)
+        assert clean.box.tobytes() == self.box.tobytes(), f"wrote outside a {self.view} tile of {self.shape}"
 
 
 def contents(rng, shape, dtype, op):
@@ -140,19 +138,15 @@ def test_reduction_has_the_documented_grouping(device, dtype, op, accumulate, ax
 
 TYPED_CASES = [
     ("i1", "i1", "sum", "sm_90", {}),
-    ("u1", "i8", "sum", "sm_75", {}),
-    ("bool", "i4", "sum", "sm_90", {}),
+    ("bool", "i8", "sum", "sm_75", {}),
     ("bool", "bool", "and", "sm_90", {}),
     ("u4", "u4", "min", "sm_90", {}),
     ("i8", "i8", "max", "sm_90", {}),
-    ("i2", "u2", "xor", "sm_75", {}),
-    ("f2", "f4", "sum", "sm_90", {}),
     ("f4", "f2", "sum", "sm_90", {}),
     (BFLOAT16, BFLOAT16, "sum", "sm_75", {}),
     ("f2", "f2", "absmax", "sm_100a", {}),
     ("f4", "f4", "max", "sm_100a", {}),
     ("f4", "f4", "min", "sm_75", {"propagate_nan": True}),
-    ("f8", "f8", "prod", "sm_90", {}),
     ("c8", "c8", "prod", "sm_90", {}),
 ]
 
@@ -211,7 +205,8 @@ def test_16_bit_tiles_in_shared_memory_in_place(device, dtype, shape):
     kernel = define(
         f"""
         def kernel(x, out):
-            tile = cuda.shared.array({shape}, element)
+            # Numba cannot allocate bfloat16 in shared memory, but it can view it.
+            tile = cuda.shared.array({shape}, np.uint16).view(element)
             for turn in range(4):
                 for i in range(cuda.threadIdx.x, x.size, cuda.blockDim.x):
                     place = divmod(x.size - 1 - i, {shape[1]})

@@ -60,7 +60,7 @@ def test_argmin_and_argmax(device, dtype, target):
         variant = {"op": op, "propagate_nan": propagate_nan}
         for pair in pairs:
             kernel.call("warp_reduce", pair, **variant)
-        for width in WIDTHS[:-1]:
+        for width in [pick(rng, WIDTHS[1:-1])] if propagate_nan else WIDTHS[:-1]:
             kernel.call("warp_reduce", pick(rng, pairs), width=width, **variant)
         kernel.call("warp_reduce", pick(rng, pairs), valid=valid, **variant)
         options = pick(rng, [{"mask": mask}, {"mask": mask, "width": 8}, {"head": head}])

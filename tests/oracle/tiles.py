@@ -47,7 +47,9 @@ def _running(join, carry, steps):
 def _scan_spans(op, join, lines, places, initial):
     """Each patch's own scan, and the carry before each span and after the last."""
     prefix = doubling_scan(join, Operands.of(op.enter(lines)).at(places))
-    totals = _running(join, prefix[:, :, 0, 0].only(False), prefix[..., -1])[..., -1]
+    last = np.maximum((places >= 0).sum(axis=-1, keepdims=True) - 1, 0)
+    ends = prefix.map(lambda x: np.take_along_axis(x, last, axis=-1)[..., 0])
+    totals = _running(join, ends[..., 0].only(False), ends)[..., -1]
     first = initial_operand(op, initial, lines.shape[:1], totals[:, 0])
     return prefix, _running(join, first, totals)
 
