@@ -29,6 +29,15 @@ def test_every_span_and_stride(device, threads):
     kernel.check(device)
 
 
+@pytest.mark.parametrize(("threads", "stride"), [(32, 4), (96, 2), (128, 8), (256, 16), (128, 32), (256, 64)])
+def test_batches_with_a_stride(device, threads, stride):
+    kernel = looping_kernel(2 * threads)
+    for size in (3, 7) if stride < 32 else (3,):
+        kernel.all_reduce(batch("f4", size, kernel.shape), "sum", threads, stride=stride)
+    kernel.all_reduce(batch("f2", 3, kernel.shape), "max", threads, validity(kernel.shape), stride=stride)
+    kernel.check(device)
+
+
 @pytest.mark.parametrize("seed", range(16))
 def test_seeded_geometries_of_the_whole_block(device, seed):
     rng = seeded("whole block", seed)

@@ -64,6 +64,17 @@ def test_every_combination_of_options_on_a_sum(device, reverse):
     kernel.check(device)
 
 
+@pytest.mark.parametrize("threads", [64, 160, 1024])
+def test_integers_in_whole_warps(device, threads):
+    kernel = looping_kernel(threads)
+    x, valid = samples("u4", kernel.shape), validity(kernel.shape)
+    kernel.call("block_scan", x, "sum", threads)
+    kernel.call("block_scan", x, "sum", threads, exclusive=True, initial=uniform(x), total=True)
+    kernel.call("block_scan", x, "min", threads, reverse=True, valid=valid, total=True)
+    kernel.call("block_scan", (x, x.view("f4")), "max", threads, reverse=True, exclusive=True)
+    kernel.check(device)
+
+
 @both_ways
 def test_batches_and_compound_operators(device, reverse):
     kernel, rng = looping_kernel(150), seeded("compound", reverse)
