@@ -129,7 +129,9 @@ def _optimise_together(objects: Sequence[ObjectCode], target: Target, lines: boo
         return list(objects)
     options = LinkerOptions(arch=target.name, link_time_optimization=True, ptx=True, lineinfo=lines or None)
     merged = Linker(*portable, options=options).link("ptx")
-    return [ObjectCode.from_ptx(merged.code), *(code for code in objects if code.code_type != "ltoir")]
+    # Up to CUDA 13.0 the linker drops the "f" from the target.
+    ptx = re.sub(r"(?m)^\.target sm_\w+", f".target {target.name}", _text(merged), count=1)
+    return [ObjectCode.from_ptx(ptx.encode()), *(code for code in objects if code.code_type != "ltoir")]
 
 
 def _assemble(objects: Sequence[ObjectCode], target: Target, max_registers: int | None) -> tuple[bytes, str]:
