@@ -10,8 +10,8 @@ from .geometry import WIDTHS, Group
 from .intrinsics.host_operators import parse_operator, typed_operator, value_type_for
 from .intrinsics.operators import Options, combination
 from .intrinsics.types import describe
-from .ops import ArgExtreme, OnlineSoftmax, Operator
-from .strategy import Choice, Strategy, choose
+from .ops import OnlineSoftmax, Operator
+from .strategy import Choice, choose
 from .target import Target, TargetLike, Tier
 
 
@@ -62,6 +62,6 @@ def explain(op: Any, dtype: Any, width: int = 32, target: TargetLike = "sm_90") 
 
 def _choice(op: Operator, group: Group, tier: Tier) -> Choice:
     strategy, reason = choose(op, group, tier)
-    if isinstance(op, ArgExtreme | OnlineSoftmax) and strategy is not Strategy.TREE:
-        reason += f" (its first part by {choose(op.extreme, group, tier).strategy.value})"
+    if isinstance(op, OnlineSoftmax):
+        reason += f" (the maximum by {choose(op.extreme, group, tier).strategy.value})"
     return Choice(strategy, reason)

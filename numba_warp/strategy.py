@@ -7,7 +7,16 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .geometry import Group
-from .ops import ArgExtreme, Extreme, FlagArithmetic, FloatReduxExtreme, OnlineSoftmax, Operator, Primitive
+from .ops import (
+    ArgExtreme,
+    Extreme,
+    FlagArithmetic,
+    FloatReduxExtreme,
+    HighHalfExtreme,
+    OnlineSoftmax,
+    Operator,
+    Primitive,
+)
 from .scalars import BOOL
 from .target import Tier
 
@@ -68,14 +77,17 @@ def choose(op: Operator, group: Group, tier: Tier) -> Choice:
 
 def specialise(op: Operator, group: Group, tier: Tier) -> Operator:
     """`op`, with the state that its strategy works on."""
-    if isinstance(op, Extreme) and choose(op, group, tier).strategy is Strategy.FLOAT_REDUX:
+    if not isinstance(op, Extreme):
+        return op
+    strategy = choose(op, group, tier).strategy
+    if strategy is Strategy.FLOAT_REDUX:
         return FloatReduxExtreme(op)
-    return op
+    return HighHalfExtreme(op) if strategy is Strategy.KEY_REDUX and op.operands[0].is_half else op
 
 
 def distinct_tiers(ops: Iterable[Operator], group: Group) -> list[Tier]:
     """The lowest tier, and each one above it that changes the code."""
     involved = set(ops)
-    involved |= {op.extreme for op in involved if isinstance(op, ArgExtreme | OnlineSoftmax)}
+    involved |= {op.extreme for op in involved if isinstance(op, OnlineSoftmax)}
     plans = [[choose(op, group, tier).strategy for op in involved] for tier in Tier]
     return [tier for tier in Tier if tier == 0 or plans[tier] != plans[tier - 1]]

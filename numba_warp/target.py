@@ -11,6 +11,7 @@ TargetLike = str | tuple[int, int] | tuple[int, int, str]
 _KNOWN = (75, 80, 86, 87, 88, 89, 90, 100, 101, 103, 110, 120, 121)
 _FIRST_WITH_SUFFIX = {"": 75, "a": 90, "f": 100}
 INT_REDUX_FROM = 80
+REDUX_INTRINSIC_FROM = 100
 FLOAT_REDUX_ON = (100, 103)
 
 
@@ -73,3 +74,25 @@ class Target:
         if self.has_float_redux:
             return Tier.FLOAT_REDUX
         return Tier.INT_REDUX if self.has_int_redux else Tier.SHUFFLE
+
+
+@dataclass(frozen=True)
+class Backend:
+    """What is known while typing. `target` is a hint: Numba may reuse the IR for another one."""
+
+    target: Target
+    # A launch types its kernel for (10, 0), and then builds sm_100a.
+    is_launch: bool
+    reflects_family: bool
+    has_float_intrinsic: bool
+
+    @property
+    def float_redux_reflection(self) -> str | None:
+        """The constant of NVVM's that is 1000 or 1030 only where float redux may be used."""
+        if self.reflects_family:
+            return "__CUDA_ARCH_FAMILY_SPECIFIC"
+        gets_suffix = self.is_launch or self.target.suffix
+        return "__CUDA_ARCH" if gets_suffix and self.target.number in FLOAT_REDUX_ON else None
+
+    def has_redux_intrinsic(self, on_floats: bool) -> bool:
+        return self.target.number >= REDUX_INTRINSIC_FROM and (self.has_float_intrinsic or not on_floats)

@@ -52,8 +52,10 @@ def _on_device(arg, copies):
     """Copies the whole buffer under a view, so that strides and overlaps survive the trip."""
     if type(arg) is tuple:
         return tuple(_on_device(item, copies) for item in arg)
-    if not isinstance(arg, np.ndarray) or arg.size == 0:
+    if not isinstance(arg, np.ndarray):
         return arg
+    if arg.size == 0:
+        return cuda.devicearray.DeviceNDArray(arg.shape, arg.strides, arg.dtype)
     owner = arg
     while isinstance(owner.base, np.ndarray):
         owner = owner.base
@@ -74,7 +76,6 @@ def _launch_old_ptx(kernel, target, card, config, args):
     signature = tuple(map(kernel.typeof_pyval, args))
     grid, block, *rest = config
     options = LaunchConfig(grid=grid, block=block, shmem_size=rest[1] if len(rest) > 1 else 0)
-    args = [cuda.to_device(arg) if isinstance(arg, np.ndarray) else arg for arg in args]
     words = [word for arg in args for word in _parameters(arg)]
     launch(Device().default_stream, options, _load(kernel, signature, target, card), *words)
 

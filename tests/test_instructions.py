@@ -7,6 +7,7 @@ from numba import cuda, types
 from numba.cuda.types import bfloat16, float16, float32, float64, int32, int64, uint32
 
 import numba_warp as nw
+from numba_warp.compat.backend import probe_nvvm
 
 pytestmark = pytest.mark.host
 
@@ -118,6 +119,9 @@ def test_the_full_mask_costs_nothing(mask, dtype):
     ],
 )
 def test_redux_is_an_nvvm_intrinsic_from_sm_100(target, dtype, intrinsic, opcode):
+    _, has_float_intrinsic = probe_nvvm()
+    if dtype == float32 and not has_float_intrinsic:
+        pytest.skip("this toolkit's NVVM has only the integer intrinsics")
     code = compiled("out[i] = nw.warp_reduce(v, 'max')", dtype, target)
     assert re.search(rf'call \w+ @"{intrinsic}"', code._llvm_ir)
     assert code.count(opcode) == 1
@@ -170,16 +174,21 @@ def test_a_scan_step_is_guarded_by_the_shuffles_own_predicate():
 @pytest.mark.parametrize(
     "call, dtype, expected, slots",
     [
-        ("nw.block_reduce(v, 'sum', 1024)", uint32, {"redux": 2, "bar": 2}, 32 + 1),
-        ("nw.block_reduce(v, 'max', 256)", float32, {"redux": 2, "bar": 2}, 8 + 1),
-        ("nw.block_reduce(v, 'sum', 128)", float32, {"shfl": 5, "bar": 2}, 4 + 1),
-        ("nw.block_reduce(v, 'sum', 256)", float32, {"shfl": 5 + 1, "bar": 2}, 8 + 1),
-        ("nw.block_reduce(v, 'sum', 1024)", float32, {"shfl": 5 + 3, "bar": 2}, 32 + 1),
-        (f"nw.block_reduce({batch(8)}, 'sum', 256)", float32, {"shfl": 9 + 1, "bar": 2}, 8 * (8 + 1)),
+        ("nw.block_reduce(v, 'sum', 1024)", uint32, {"redux": 2, "bar": 2, "vote": 1}, 32 + 1),
+        ("nw.block_reduce(v, 'max', 256)", float32, {"redux": 2, "bar": 2, "vote": 1}, 8 + 1),
+        ("nw.block_reduce(v, 'sum', 128)", float32, {"shfl": 5, "bar": 2, "vote": 1}, 4 + 1),
+        ("nw.block_reduce(v, 'sum', 256)", float32, {"shfl": 5 + 1, "bar": 2, "vote": 1}, 8 + 1),
+        ("nw.block_reduce(v, 'sum', 1024)", float32, {"shfl": 5 + 3, "bar": 2, "vote": 1}, 32 + 1),
+        (
+            f"nw.block_reduce({batch(8)}, 'sum', 256)",
+            float32,
+            {"shfl": 9 + 1, "bar": 2, "vote": 1},
+            8 * (8 + 1),
+        ),
         ("nw.block_reduce(v, 'sum', 32)", float32, {"shfl": 5}, 0),
         ("nw.block_reduce(v, 'sum', 16)", float32, {"shfl": 4}, 0),
         ("nw.block_scan(v, 'sum', 256)", uint32, {"shfl": 5, "redux": 1, "bar": 2}, 2 * 8 + 1),
-        ("nw.block_scan(v, 'sum', 256)", float32, {"shfl": 5 + 3, "bar": 2}, 2 * 8 + 1),
+        ("nw.block_scan(v, 'sum', 256)", float32, {"shfl": 5 + 3, "bar": 2, "vote": 1}, 2 * 8 + 1),
     ],
 )
 def test_block_calls(call, dtype, expected, slots):
@@ -189,8 +198,8 @@ def test_block_calls(call, dtype, expected, slots):
 
 def test_the_last_stage_reads_four_slots_at_once():
     code = compiled("out[i] = nw.block_reduce(v, 'sum', 1024)")
-    assert code.count("ld.shared") == 2
-    assert code.count("ld.shared.v4") + code.count("ld.shared.v2.b64") == 1
+    assert code.count("ld.volatile.shared") == 2
+    assert code.count("ld.volatile.shared.v4") + code.count("ld.volatile.shared.v2.b64") == 1
 
 
 def test_keys_are_kept_between_the_stages_of_a_block_maximum():
@@ -215,7 +224,7 @@ def test_any_block_call_has_two_barriers(call):
 
 def test_allreduce_hands_both_stages_to_redux():
     code = compiled("out[i] = reduce(v)", int32, "sm_80", reduce=nw.AllReduce("sum", 1024))
-    assert counts(code) == {"redux": 2, "bar": 2}
+    assert counts(code) == {"redux": 2, "bar": 2, "vote": 1}
 
 
 @pytest.mark.parametrize("threads, stride", [(1, 1), (8, 2), (32, 1), (32, 4), (64, 64)])

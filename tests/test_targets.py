@@ -10,7 +10,7 @@ from numba import cuda, float32, int32
 
 import numba_warp as nw
 from numba_warp.compat import pretend_device
-from numba_warp.compat.frontend import reflects_family
+from numba_warp.compat.backend import probe_nvvm
 from numba_warp.target import Target
 
 pytestmark = pytest.mark.host
@@ -52,7 +52,8 @@ def test_plain_compile_ptx_reuses_a_device_function_rightly(first):
     """Numba keeps the IR that it made for the first GPU."""
     kernel = maximum_through_a_device_function().py_func
     best = {**BEST, "sm_100": BEST["sm_90"]}
-    if not reflects_family():
+    reflects_family, _ = probe_nvvm()
+    if not reflects_family:
         best["sm_100a"] = BEST["sm_90"]
     with pretend_device(first):
         for target, opcode in best.items():
@@ -61,17 +62,20 @@ def test_plain_compile_ptx_reuses_a_device_function_rightly(first):
 
 
 @pytest.mark.parametrize("card", [(10, 0), (10, 3)])
-def test_a_live_launch_on_blackwell_gets_float_redux(card):
+def test_a_live_launch_on_blackwell_gets_float_redux(card, monkeypatch):
     """A launch types the kernel for the bare capability, and then builds it with the suffix."""
-    from numba.cuda.compiler import _compile_pyfunc_with_fixup
+    from numba.cuda.codegen import CUDACodeLibrary
+    from numba.cuda.dispatcher import _Kernel
 
     def kernel(x, out):
         out[0] = nw.warp_reduce(x[cuda.laneid], "max")
 
-    library, _ = _compile_pyfunc_with_fixup(kernel, SIGNATURE, device=False, abi="numba", cc=card)
     target = Target(*card, "a")
-    expected = BEST["sm_100a" if reflects_family() else "sm_90"]
-    assert assembled_opcodes(library.get_asm_str(cc=target.cc), target.name) == {expected}
+    monkeypatch.setattr(CUDACodeLibrary, "_ensure_cc", lambda self, cc: cc or target.cc)
+    with pretend_device(card):
+        library = _Kernel(kernel, SIGNATURE).library
+    assert assembled_opcodes(library.get_asm_str(), target.name) == {BEST["sm_100a"]}
+    assert "redux.sync" in library.get_asm_str(card)  # as inspect_asm() asks for it
 
 
 @pytest.mark.parametrize("options", [{"opt": False}, {"opt": False, "debug": True}, {"lto": False}], ids=str)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ..emit import Emitter, Reg, State, barrier
+from ..emit import Emitter, Reg, State, barrier, vote_any
 from ..geometry import ALL_LANES, WARP_SIZE, Group, Span, ceil_power_of_two
 from .lanes import Lanes
 
@@ -45,6 +45,10 @@ class Block:
     @property
     def has_whole_warps(self) -> bool:
         return self.span.threads is not None and self.span.threads % WARP_SIZE == 0
+
+    def is_first_row(self) -> Reg:
+        """Through a vote where possible: the assembler then knows that no warp splits on it."""
+        return vote_any(self.row.eq(0)) if self.has_whole_warps else self.row.eq(0)
 
     def barrier(self) -> None:
         barrier(self.e, self.span.barrier, self.span.threads)

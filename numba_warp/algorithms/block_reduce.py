@@ -58,7 +58,7 @@ def _reduce_terms(block: Block, lanes: Lanes, scratch: Scratch, terms: Sequence[
 
     def across_warps() -> State:
         block.barrier()
-        with e.when(block.row.eq(0)):
+        with e.when(block.is_first_row()):
             for relay in relays:
                 relay.finish(lanes.tier)
         block.barrier()

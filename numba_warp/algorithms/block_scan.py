@@ -107,7 +107,7 @@ class _BlockScan:
 
     def _carries_by_first_warp(self) -> tuple[list[Term], list[Term]]:
         e, block, initial = self.e, self.block, self.scan.initial
-        with e.when(block.row.eq(0)):
+        with e.when(block.is_first_row()):
             lanes, slot = Lanes(e, Group(block.span.rows)), self._read_slot()
             run = Run(lanes, heads=None if self.scan.head is None else lanes.ballot(slot[-1]))
             carries = scan_terms(run, refill(self.partials, slot)).inclusive

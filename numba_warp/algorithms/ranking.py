@@ -1,4 +1,4 @@
-"""What sorting and selection share: unsigned sort keys, the sorting network, and gathering by index."""
+"""What sorting and selection share: codes as words, the sorting network, and gathering by index."""
 
 from __future__ import annotations
 
@@ -6,33 +6,10 @@ from collections.abc import Sequence
 
 from ..emit import Reg, State, join_words, select, split_words
 from ..geometry import ALL_LANES, ceil_power_of_two, doubling
-from ..ops.extremes import flip_negatives
-from ..scalars import FLOAT32, UINT32, UINT64, Scalar, integer
+from ..scalars import UINT32, UINT64, integer
 from .lanes import Lanes
 
 _INDEX_BITS = 16
-
-
-def encode(key: Reg, descending: bool) -> Reg:
-    """An unsigned integer that ascends in the wanted order, with NaN above +inf and the zeros alike."""
-    dtype = key.dtype
-    if dtype == FLOAT32:
-        key = key + 0.0  # makes every NaN 0x7fffffff and both zeros +0.0
-    bits = key.view(integer(dtype.bits, dtype.signed))
-    if dtype.is_float and dtype != FLOAT32:
-        magnitude = bits & dtype.highest
-        bits = (magnitude <= dtype.infinity_bits).choose(magnitude.ne(0).choose(bits, 0), dtype.highest)
-    ordered = flip_negatives(bits) if dtype.is_float else bits
-    return (ordered ^ _bias(dtype, descending)).view(integer(dtype.bits, signed=False))
-
-
-def decode(code: Reg, dtype: Scalar, descending: bool) -> Reg:
-    ordered = code.view(integer(dtype.bits, dtype.signed)) ^ _bias(dtype, descending)
-    return (flip_negatives(ordered) if dtype.is_float else ordered).view(dtype)
-
-
-def _bias(dtype: Scalar, descending: bool) -> int:
-    return dtype.highest if descending else dtype.lowest
 
 
 def code_words(code: Reg) -> State:

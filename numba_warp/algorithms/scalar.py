@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from ..emit import Reg, State, convert
 from ..ops import ArgExtreme, Arithmetic, Extreme, OnlineSoftmax, Operator
+from ..ops.codes import from_order, to_order
 from ..strategy import Strategy, choose, specialise
 from .lanes import Lanes
 from .redux import float_redux, limb_redux, vote_reduce, wide_redux, word_redux
@@ -29,19 +30,24 @@ def lowest(lanes: Lanes, value: Reg) -> Reg:
 
 def _key_then_index(lanes: Lanes, op: Operator, state: State) -> State:
     assert isinstance(op, ArgExtreme)
-    key, index = state
-    best = reduce_scalar(lanes, op.extreme, key)
-    ties = op.ties(key, best)
+    (key, index), extreme = state, op.extreme
+    real = convert(key, key.dtype.widened)
+    # NaN has the highest order, so an operator that needs it lowest works on the negated keys.
+    negate = real.dtype.is_float and not extreme.nan_is_highest
+    order, verb = to_order(real, negate), "max" if (extreme.verb == "max") != negate else "min"
+    best_order = reduce_scalar(lanes, Extreme(verb, order.dtype, order.dtype), order)
+    ties = order.eq(best_order)
     first = lowest(lanes, ties.choose(index, index.dtype.highest))
-    if not key.dtype.is_float:
+    best = from_order(best_order, real.dtype, negate)
+    if not real.dtype.is_float:
         return best, first
 
     def winners_own_key() -> State:
         return lanes.read_lane([key], lanes.ballot(ties & index.eq(first)).lowest_bit())
 
     # Only zeros and NaNs tie without having the same bits.
-    is_ambiguous = convert(best, best.dtype.widened).is_zero_or_nan()
-    return (*lanes.e.branch(is_ambiguous, winners_own_key, lambda: [best], likely=False), first)
+    decoded = convert(best, key.dtype)
+    return (*lanes.e.branch(best.is_zero_or_nan(), winners_own_key, lambda: [decoded], likely=False), first)
 
 
 def _max_then_sum(lanes: Lanes, op: Operator, state: State) -> State:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ..emit import State
+from ..emit import State, vote_any
 from ..ops import concatenate
+from ..ops.codes import decode, encode
 from ..scalars import BOOL, integer
 from .lanes import Lanes
-from .ranking import code_from_words, code_words, decode, encode, gather, index_in, sort_words, stable_words
+from .ranking import code_from_words, code_words, gather, index_in, sort_words, stable_words
 
 
 def warp_sort(lanes: Lanes, keys: State, values: Sequence[State] | None, descending: bool) -> State:
@@ -33,7 +34,7 @@ def warp_sort(lanes: Lanes, keys: State, values: Sequence[State] | None, descend
     is_lossy, bits = lanes.e.const(BOOL, False), integer(dtype.bits, signed=False)
     for key, code in zip(keys, codes, strict=True):
         is_lossy |= decode(code, dtype, descending).view(bits).ne(key.view(bits))
-    return lanes.e.branch(lanes.ballot(is_lossy).ne(0), by_index, by_code, likely=False)
+    return lanes.e.branch(vote_any(is_lossy), by_index, by_code, likely=False)
 
 
 def _sorted(lanes: Lanes, items: Sequence[State], keep: Callable[[State], State]) -> list[State]:

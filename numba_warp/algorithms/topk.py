@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
-from ..emit import Reg, State, select
+from ..emit import Reg, State, select, vote_any
 from ..geometry import Group, ceil_power_of_two
 from ..ops import Extreme
+from ..ops.codes import encode
 from ..scalars import INT32, UINT32
 from ..strategy import distinct_tiers
 from ..target import Tier
 from .lanes import Lanes
-from .ranking import code_words, encode, gather, index_in, last_words, sort_words, stable_words
+from .ranking import code_words, gather, index_in, last_words, sort_words, stable_words
 from .redux import best_words
 from .scalar import lowest
 
@@ -65,4 +66,4 @@ def _by_truncated_codes(lanes: Lanes, codes: Sequence[Reg], k: int) -> State:
     (following,) = select(position.eq(k - 1), runner_up, lanes.read_position([mine], position + 1))
     is_close = (position < k) & ((mine ^ following) <= index_mask)
     exact = partial(_by_whole_codes, lanes, codes, k)
-    return lanes.e.branch(lanes.ballot(is_close).ne(0), exact, lambda: [mine & index_mask], likely=False)
+    return lanes.e.branch(vote_any(is_close), exact, lambda: [mine & index_mask], likely=False)

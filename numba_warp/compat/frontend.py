@@ -1,4 +1,4 @@
-"""How a Python object becomes callable in a kernel, and what Numba can tell it while it is being typed.
+"""How a Python object becomes callable in a kernel.
 
 This does the job of `numba.extending.intrinsic`, which would cache the first target, retry with constants
 erased, bury our errors in a list of candidates, and refuse keyword-only arguments.
@@ -6,16 +6,12 @@ erased, bury our errors in a list of candidates, and refuse keyword-only argumen
 
 from __future__ import annotations
 
-import functools
 import inspect
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from numba import cuda, types
 from numba.core.errors import TypingError
-
-from ..target import Target
 
 bfloat16 = cuda.types.bfloat16
 
@@ -26,30 +22,6 @@ Generate = Callable[[Any, Any, Sequence[Any]], Any]
 class TypedCall(NamedTuple):
     result: Any
     generate: Generate
-
-
-def current_target() -> Target:
-    """The target of the function being typed. For a live launch it lacks the suffix."""
-    from numba.cuda.core.targetconfig import ConfigStack
-
-    flags = ConfigStack().top_or_none()
-    return Target(*(getattr(flags, "compute_capability", None) or (7, 5)))
-
-
-@functools.cache
-def reflects_family() -> bool:
-    """Whether NVVM can tell sm_100a from sm_100 while it compiles."""
-    from cuda.bindings import nvrtc
-
-    return bool(nvrtc.nvrtcVersion()[1] >= 13)
-
-
-def call_location() -> Any:
-    """The source line being typed. Numba keeps it only on its own stack."""
-    frame: Any = sys._getframe()
-    while frame is not None and not type(frame.f_locals.get("self")).__name__.endswith("CallConstraint"):
-        frame = frame.f_back
-    return frame and frame.f_locals["self"].loc
 
 
 def typing_error(message: str, location: Any) -> TypingError:

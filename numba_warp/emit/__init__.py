@@ -5,7 +5,7 @@ from .convert import convert, convert_all
 from .emitter import Emitter
 from .registers import Reg, State, select
 from .scratch import Scratch
-from .sync import Shuffle, ballot, barrier, redux, shuffle
+from .sync import Shuffle, ballot, barrier, redux, shuffle, vote_any
 from .words import join_words, pack, split_words, unpack, word_count
 
 __all__ = [
@@ -26,5 +26,6 @@ __all__ = [
     "shuffle",
     "split_words",
     "unpack",
+    "vote_any",
     "word_count",
 ]

@@ -10,7 +10,7 @@ from typing import Any
 from llvmlite import ir
 
 from ..scalars import FLOAT32, FLOAT64, UINT32, Scalar
-from ..target import FLOAT_REDUX_ON, INT_REDUX_FROM, Target, Tier
+from ..target import FLOAT_REDUX_ON, INT_REDUX_FROM, Backend, Tier
 from .registers import Reg, State, llvm_type
 
 Block = Callable[[], Sequence[Reg]]
@@ -24,18 +24,12 @@ def _constraint(dtype: Scalar) -> str:
 
 
 class Emitter:
-    """Writes one call's code. `target` is a hint: Numba may reuse the IR for another target."""
+    """Writes one call's code. `arguments` are its LLVM values by parameter name."""
 
     def __init__(
-        self,
-        context: Any,
-        builder: ir.IRBuilder,
-        arguments: Mapping[str, Any],
-        target: Target,
-        reflects_family: bool,
+        self, context: Any, builder: ir.IRBuilder, arguments: Mapping[str, Any], backend: Backend
     ) -> None:
-        self.context, self.builder, self.arguments = context, builder, arguments
-        self.target, self.reflects_family = target, reflects_family
+        self.context, self.builder, self.arguments, self.backend = context, builder, arguments, backend
 
     def const(self, dtype: Scalar, value: float) -> Reg:
         if dtype.is_half:
@@ -169,10 +163,9 @@ class Emitter:
         """Bare comparisons, each to be branched on: without the optimiser NVVM prunes nothing else."""
         if tier is Tier.INT_REDUX:
             return [self.arch_at_least(INT_REDUX_FROM)]
-        # A live launch reports (10, 0) and then builds sm_100a: only NVVM knows the suffix.
-        if not self.reflects_family and not self.target.has_float_redux:
+        if (name := self.backend.float_redux_reflection) is None:
             return []
-        arch = self._reflect("__CUDA_ARCH_FAMILY_SPECIFIC" if self.reflects_family else "__CUDA_ARCH")
+        arch = self._reflect(name)
         return [arch.eq(10 * number) for number in FLOAT_REDUX_ON]
 
 

@@ -58,6 +58,10 @@ class Reg:
             return self.compare("<" if verb == "min" else ">", other).choose(self, other)
         return Reg(self.e, self.dtype, getattr(builder, _INTEGER_VERBS.get(verb, verb))(self.ir, other.ir))
 
+    def add_opaquely(self, other: Reg) -> Reg:
+        """A 32-bit sum that LLVM cannot rearrange."""
+        return self.e.compute("add.s32", self.dtype, self, other)
+
     def compare(self, relation: str, operand: Reg | float) -> Reg:
         other, builder = self.like(operand), self.e.builder
         if self.dtype.is_float:

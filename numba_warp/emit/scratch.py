@@ -54,9 +54,8 @@ class Scratch:
     def read(self, slot: Reg, dtypes: Sequence[Scalar], count: int = 1) -> list[State]:
         """`count` consecutive states, from a `slot` that is a multiple of `count`."""
         size = word_count(dtypes)
-        words = load_words(
-            self._e, self._pointer(slot, size), size * count, math.gcd(self._start, size * count)
-        )
+        aligned_to = math.gcd(self._start, size * count)
+        words = load_words(self._e, self._pointer(slot, size), size * count, aligned_to, exact=True)
         return [unpack(words[i * size : (i + 1) * size], dtypes) for i in range(count)]
 
     def write(self, slot: Reg, state: Sequence[Reg]) -> None:

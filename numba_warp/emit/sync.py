@@ -5,13 +5,12 @@ from __future__ import annotations
 import enum
 from collections.abc import Sequence
 
-from ..geometry import WARP_SIZE
-from ..scalars import BOOL, UINT32
+from ..geometry import ALL_LANES, WARP_SIZE
+from ..scalars import BOOL, UINT32, Scalar
+from ..target import REDUX_INTRINSIC_FROM
 from .emitter import MARK, Emitter
 from .registers import Reg, State
 from .words import pack, unpack
-
-_NVVM_REDUX_FROM = 100
 
 
 class Shuffle(enum.Enum):
@@ -39,10 +38,18 @@ def shuffle(
     return unpack([word for word, _ in moved], [value.dtype for value in values]), moved[0][1]
 
 
-def ballot(flag: Reg, mask: Reg | int) -> Reg:
+def _vote(kind: str, result: Scalar, flag: Reg, mask: Reg | int) -> Reg:
     # NVVM takes no predicate as an input of inline PTX; the assembler folds the comparison away.
-    text = f"{{ .reg .pred flag; setp.ne.u32 flag, $1, 0; vote.sync.ballot.b32 $0, flag, $2; {MARK}\n}}"
-    return flag.e.asm(text, [UINT32], [flag.resize(UINT32), mask], sync=True)[0]
+    text = f"{{ .reg .pred flag; setp.ne.u32 flag, $1, 0; vote.sync.{kind} $0, flag, $2; {MARK}\n}}"
+    return flag.e.asm(text, [result], [flag.resize(UINT32), mask], sync=True)[0]
+
+
+def ballot(flag: Reg, mask: Reg | int) -> Reg:
+    return _vote("ballot.b32", UINT32, flag, mask)
+
+
+def vote_any(flag: Reg) -> Reg:
+    return _vote("any.pred", BOOL, flag, ALL_LANES)
 
 
 def redux(verb: str, value: Reg, mask: Reg | int, modifiers: str = "") -> Reg:
@@ -63,9 +70,9 @@ def redux(verb: str, value: Reg, mask: Reg | int, modifiers: str = "") -> Reg:
             e.call(f"llvm.nvvm.redux.sync.{name}", dtype, value, e.word(mask), attributes=["convergent"]),
         )
 
-    if e.target.number < _NVVM_REDUX_FROM:
+    if not e.backend.has_redux_intrinsic(dtype.is_float):
         return inline()[0]
-    return e.branch(e.arch_at_least(_NVVM_REDUX_FROM), intrinsic, inline)[0]
+    return e.branch(e.arch_at_least(REDUX_INTRINSIC_FROM), intrinsic, inline)[0]
 
 
 def barrier(e: Emitter, number: int | None = None, threads: int | None = None) -> None:

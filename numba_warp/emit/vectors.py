@@ -25,10 +25,19 @@ def _chunks(e: Emitter, pointer: Any, count: int, aligned_to: int) -> Iterator[t
         yield e.builder.gep(first, [_WORD(index)]), size
 
 
-def load_words(e: Emitter, pointer: Any, count: int, aligned_to: int) -> State:
+class _VolatileLoad(ir.LoadInstr):
+    def descr(self, buffer: list[str]) -> None:
+        super().descr(buffer)
+        buffer[-1] = buffer[-1].replace("load", "load volatile", 1)
+
+
+def load_words(e: Emitter, pointer: Any, count: int, aligned_to: int, exact: bool = False) -> State:
+    """Without `exact`, the compilers may widen neighbouring loads past the words that they ask for."""
     words = []
     for address, size in _chunks(e, pointer, count, aligned_to):
         chunk = e.builder.load(address, align=4 * size)
+        if exact:
+            chunk.__class__ = _VolatileLoad  # llvmlite has no flag for it
         words += [e.builder.extract_element(chunk, _WORD(i)) for i in range(size)] if size > 1 else [chunk]
     return tuple(Reg(e, UINT32, word) for word in words)
 

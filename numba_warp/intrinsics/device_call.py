@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from numba import cuda
 
 from ..compat import frontend
+from ..compat.backend import call_location, current_backend
 from ..emit import Emitter
 from ..emit.calls import Build, lower_inline, lower_shared
 from ..errors import Misuse
@@ -64,7 +65,7 @@ class DeviceCall:
         return dict(zip(self._signature.parameters, args, strict=False)) | dict(keywords)
 
     def _type_call(self, args: Sequence[Any], keywords: Mapping[str, Any]) -> frontend.TypedCall:
-        target, location = frontend.current_target(), frontend.call_location()
+        backend, location = current_backend(), call_location()
         with self._reported(location):
             given = self._bind(args, keywords)
             parameters = self._signature.parameters.items()
@@ -72,7 +73,7 @@ class DeviceCall:
 
         def generate(context: Any, builder: Any, values: Sequence[Any]) -> Any:
             arguments = dict(zip(given, values, strict=True))
-            e = Emitter(context, builder, arguments, target, frontend.reflects_family())
+            e = Emitter(context, builder, arguments, backend)
             with self._reported(location):
                 if lowering.inline:
                     return lower_inline(e, lowering.build, lowering.result)

@@ -3,7 +3,7 @@
 from .adapters import Flipped, Packed, Skipping, UserFunction
 from .arithmetic import ANY, Arithmetic, ComplexProduct, FlagArithmetic
 from .base import Operator, Primitive, concatenate, split_among
-from .extremes import ArgExtreme, Extreme, FloatReduxExtreme
+from .extremes import ArgExtreme, Extreme, FloatReduxExtreme, HighHalfExtreme
 from .statistics import OnlineSoftmax, Welford
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "FlagArithmetic",
     "Flipped",
     "FloatReduxExtreme",
+    "HighHalfExtreme",
     "OnlineSoftmax",
     "Operator",
     "Packed",

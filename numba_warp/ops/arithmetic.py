@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..emit import State
-from ..scalars import BOOL, Scalar
+from ..scalars import BOOL, INT32, UINT32, Scalar
 from .base import Operator, Primitive
 
 _NEUTRAL = {"add": 0, "mul": 1, "and": -1, "or": 0, "xor": 0}
@@ -17,6 +17,12 @@ class Arithmetic(Primitive):
         if verb == "add" and result.is_float:
             # Adding +0.0 would turn a sum of -0.0 into +0.0.
             self.neutral, self.identity = (-0.0,), (0.0,)
+
+    def combine(self, lower: State, upper: State) -> State:
+        if self.verb == "add" and self.state[0] in (INT32, UINT32):
+            # LLVM would turn a scan's predicated addition into a selection and an addition.
+            return (lower[0].add_opaquely(upper[0]),)
+        return super().combine(lower, upper)
 
 
 class FlagArithmetic(Arithmetic):

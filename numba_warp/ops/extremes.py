@@ -5,13 +5,9 @@ from __future__ import annotations
 import math
 
 from ..emit import Reg, State, convert, join_words, select, split_words
-from ..scalars import FLOAT32, INT32, Scalar, integer
+from ..scalars import FLOAT32, INT32, UINT16, UINT32, Scalar, integer
 from .base import Operator, Primitive
-
-
-def flip_negatives(bits: Reg) -> Reg:
-    """Orders a float's signed bits as the floats are ordered, -0.0 below +0.0. It is its own inverse."""
-    return bits ^ (bits >> bits.dtype.bits - 1 & bits.dtype.highest)
+from .codes import flip_negatives
 
 
 class Extreme(Primitive):
@@ -28,16 +24,16 @@ class Extreme(Primitive):
             self.identity = (0 if magnitude else -math.inf if verb == "max" else math.inf,)
 
     @property
-    def _nan_is_highest(self) -> bool:
+    def nan_is_highest(self) -> bool:
         return (self.verb == "max") == self.propagate_nan
 
     @property
     def _nan_shift(self) -> int:
         """Keys have NaNs beyond both infinities. Adding this wraps one lot round to join the other."""
-        if self.magnitude and self._nan_is_highest:
+        if self.magnitude and self.nan_is_highest:
             return 0
         nans = (1 << self.operands[0].mantissa_bits) - 1
-        return -nans if self._nan_is_highest else nans
+        return -nans if self.nan_is_highest else nans
 
     def enter(self, operands: State) -> State:
         (value,), (key_type,) = operands, self.state
@@ -50,7 +46,7 @@ class Extreme(Primitive):
             return (key + self._nan_shift,)
         # Replacing the high word costs less than a 64-bit addition each way.
         low, high = split_words(key)
-        far_end = high.like(INT32.highest if self._nan_is_highest else INT32.lowest)
+        far_end = high.like(INT32.highest if self.nan_is_highest else INT32.lowest)
         return (join_words(low, value.is_nan().choose(far_end, high), key_type),)
 
     def leave(self, state: State) -> State:
@@ -60,6 +56,23 @@ class Extreme(Primitive):
         bits = key - self._nan_shift if result.bits < 64 else key
         is_own_bits = self.magnitude and result.bits < 64
         return ((bits if is_own_bits else flip_negatives(bits)).view(result),)
+
+
+class HighHalfExtreme(Primitive):
+    """An `Extreme` of 16-bit floats in the top of a word, where its key needs no sign extensions."""
+
+    def __init__(self, extreme: Extreme) -> None:
+        (half,) = extreme.operands
+        padded = Scalar(f"padded {half}", 32, True, half.mantissa_bits + 16)
+        self.inner = Extreme(extreme.verb, padded, padded, extreme.propagate_nan, extreme.magnitude)
+        self.verb, self.state, self.neutral = extreme.verb, self.inner.state, self.inner.neutral
+        self.operands, self.results, self.identity = extreme.operands, extreme.results, extreme.identity
+
+    def enter(self, operands: State) -> State:
+        return self.inner.enter(((operands[0].view(UINT16).resize(UINT32) << 16).view(*self.inner.operands),))
+
+    def leave(self, state: State) -> State:
+        return ((self.inner.leave(state)[0].view(UINT32) >> 16).resize(UINT16).view(*self.results),)
 
 
 class FloatReduxExtreme(Operator):
@@ -90,13 +103,6 @@ class ArgExtreme(Operator):
     def absorb(self, mine: State, theirs: State, theirs_is_lower: Reg) -> State:
         wins_tie = (theirs[1] < mine[1]) | (theirs_is_lower & theirs[1].eq(mine[1]))
         return select(self._wins(theirs, mine, wins_tie), theirs, mine)
-
-    def ties(self, key: Reg, best: Reg) -> Reg:
-        """Whether `key` is as good as `best`, the extreme of a set that holds it."""
-        key, best = _comparable(key), _comparable(best)
-        if not key.dtype.is_float:
-            return key.eq(best)
-        return key.eq(best) | (key if self.extreme.propagate_nan else best).is_nan()
 
     def _wins(self, challenger: State, holder: State, wins_tie: Reg) -> Reg:
         a, b = _comparable(challenger[0]), _comparable(holder[0])

@@ -1,0 +1,43 @@
+"""Real numbers as integers of the same order."""
+
+from __future__ import annotations
+
+from ..emit import Reg
+from ..scalars import FLOAT32, Scalar, integer
+
+
+def flip_negatives(bits: Reg) -> Reg:
+    """Orders a float's signed bits as the floats are ordered, -0.0 below +0.0. It is its own inverse."""
+    return bits ^ (bits >> bits.dtype.bits - 1 & bits.dtype.highest)
+
+
+def to_order(key: Reg, negate: bool = False) -> Reg:
+    """An integer that orders as `key` does, or a float `-key`, with NaN above +inf and the zeros alike."""
+    dtype = key.dtype
+    if dtype == FLOAT32:
+        # Either one makes every NaN 0x7fffffff, and both zeros +0.0.
+        key = key.like(0) - key if negate else key + 0.0
+    bits = key.view(integer(dtype.bits, dtype.signed))
+    if dtype.is_float and dtype != FLOAT32:
+        magnitude, bits = bits & dtype.highest, bits ^ dtype.lowest if negate else bits
+        bits = (magnitude <= dtype.infinity_bits).choose(magnitude.ne(0).choose(bits, 0), dtype.highest)
+    return flip_negatives(bits) if dtype.is_float else bits
+
+
+def from_order(order: Reg, dtype: Scalar, negate: bool = False) -> Reg:
+    if negate:
+        return (order ^ (order >> dtype.bits - 1 | dtype.lowest)).view(dtype)
+    return (flip_negatives(order) if dtype.is_float else order).view(dtype)
+
+
+def encode(key: Reg, descending: bool) -> Reg:
+    """`to_order` as an unsigned code that ascends in the wanted order."""
+    return (to_order(key) ^ _bias(key.dtype, descending)).view(integer(key.dtype.bits, signed=False))
+
+
+def decode(code: Reg, dtype: Scalar, descending: bool) -> Reg:
+    return from_order(code.view(integer(dtype.bits, dtype.signed)) ^ _bias(dtype, descending), dtype)
+
+
+def _bias(dtype: Scalar, descending: bool) -> int:
+    return dtype.highest if descending else dtype.lowest
