@@ -11,6 +11,7 @@ from ..recipes import NumbaKernel
 from ..results import COPY, OURS, TORCH, TRITON
 from .job import Data, Job, Setting, require_close, triton_settings
 
+MOST_HELD = 32  # Longer loops are not unrolled, which puts the row in local memory.
 ITEMSIZES = {"float32": 4, "bfloat16": 2}
 TRITON_TYPES = {"float32": "fp32", "bfloat16": "bf16"}
 RELATIVE_ERRORS = {"float32": 2e-5, "bfloat16": 0.01}
@@ -47,7 +48,7 @@ class RowJob(Job):
                 *layout.launch_shape(self.shape[0]),
             )
             for layout in dict.fromkeys(layouts)
-            if layout.tiles == 1
+            if layout.tiles == 1 and layout.held <= MOST_HELD
         ]
 
     def peer_settings(self, function: str, pointers: int, *constants: object) -> list[Setting]:

@@ -1,0 +1,189 @@
+"""Each example against NumPy. No kernel may use local memory."""
+
+import functools
+import math
+import os
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import numba_warp as nw
+from benchmarks.whole.cases import whole_kernels
+from examples import compaction, norms, producer_consumer, router, softmax, spmv, whole_array
+
+BFLOAT16 = ml_dtypes.bfloat16
+RELATIVE_ERRORS = {np.float32: 1e-5, BFLOAT16: 2**-8 + 1e-5}
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+@functools.cache
+def local_bytes(kernel, signature):
+    return nw.compile_for(kernel, signature).local_bytes
+
+
+@pytest.fixture
+def run(device):
+    """Launches as `device` does, once the kernel is known to use no local memory."""
+
+    class Run:
+        def __init__(self, kernel):
+            self.kernel = kernel
+
+        def __getitem__(self, config):
+            def launch(*args):
+                assert local_bytes(self.kernel, tuple(map(self.kernel.typeof_pyval, args))) == 0
+                device(self.kernel)[config](*args)
+
+            return launch
+
+    return Run
+
+
+def assert_close(actual, expected, dtype=np.float32, absolute=0.0):
+    np.testing.assert_allclose(
+        actual.astype(float), expected, RELATIVE_ERRORS[dtype], absolute, equal_nan=False
+    )
+
+
+def masked_rows(random, length, dtype):
+    """Three rows: large values, mostly masked, and all masked."""
+    x = random.standard_normal((3, length)) + np.array([[500], [0], [0]])
+    x[1, :-1][random.random(length - 1) < 0.9] = x[1, : length // 2] = x[2] = -np.inf
+    x = x.astype(dtype)
+    return x, np.logaddexp.reduce(x.astype(float), axis=1)
+
+
+@pytest.mark.parametrize(
+    ("length", "dtype"), [(1, np.float32), (37, BFLOAT16), (1001, np.float32), (131072, BFLOAT16)]
+)
+def test_softmax(run, random, length, dtype):
+    x, log_totals = masked_rows(random, length, dtype)
+    out = softmax.softmax(x, run)
+    assert_close(out[:2], np.exp(x[:2].astype(float) - log_totals[:2, None]), dtype)
+    assert not out[2].astype(float).any()
+
+
+@pytest.mark.parametrize(("length", "dtype"), [(5, BFLOAT16), (9001, np.float32)])
+def test_logsumexp(run, random, length, dtype):
+    x, log_totals = masked_rows(random, length, dtype)
+    assert_close(softmax.logsumexp(x, run), log_totals, absolute=1e-6)
+
+
+@pytest.mark.parametrize(("length", "centred"), [(3, True), (2048, True), (16391, True), (1001, False)])
+def test_norms(run, random, length, centred):
+    x = (random.standard_normal((3, length)) + 20).astype(BFLOAT16)
+    weight, bias = random.standard_normal((2, length)).astype(BFLOAT16)
+    wide = x.astype(float) - (x.astype(float).mean(axis=1, keepdims=True) if centred else 0)
+    scaled = wide / np.sqrt((wide**2).mean(axis=1, keepdims=True) + 1e-5) * weight.astype(float)
+    if centred:
+        assert_close(norms.layer_norm(x, weight, bias, run), scaled + bias.astype(float), BFLOAT16, 1e-4)
+    else:
+        assert_close(norms.rms_norm(x, weight, run), scaled, BFLOAT16)
+
+
+@pytest.mark.parametrize("experts", [9, 128, 256])
+def test_router(run, random, experts):
+    scores = random.standard_normal((7, experts), np.float32)
+    scores[1], scores[2, 3:] = scores[1].round(), -np.inf
+    best_scores, best_experts = router.route(scores, 8, run)
+    expected = np.argsort(-scores, axis=1, kind="stable")[:, :8]
+    np.testing.assert_array_equal(best_experts, expected)
+    np.testing.assert_array_equal(best_scores, np.take_along_axis(scores, expected, 1))
+
+
+@pytest.mark.parametrize(("length", "share"), [(0, 1), (1, 1), (300, 0), (70_001, 0.3)])
+def test_compaction(run, random, length, share):
+    x, keep = np.arange(length, dtype=np.int32), random.random(length) < share
+    np.testing.assert_array_equal(compaction.compact(x, keep, run), x[keep])
+
+
+@pytest.mark.parametrize("density", [0.02, 0.7])
+def test_spmv(run, random, density):
+    dense = random.standard_normal((45, 100), np.float32) * (random.random((45, 100)) < density)
+    dense[7], dense[8] = 0, 1
+    x = random.standard_normal(100, np.float32)
+    rows, columns = np.nonzero(dense)
+    out = spmv.spmv(np.searchsorted(rows, np.arange(46)), columns.copy(), dense[rows, columns], x, run)
+    assert_close(out, dense.astype(float) @ x, absolute=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (8, 50), (19, 333)])
+def test_producer_consumer(run, random, shape):
+    x = random.standard_normal(shape, np.float32)
+    x[1:2] = 0
+    codes, scales, errors = producer_consumer.quantise(x, run)
+    expected_scales = np.where(x.any(axis=1), np.abs(x).max(axis=1) / 127, 1)[:, None]
+    np.testing.assert_array_equal(scales, expected_scales[:, 0])
+    np.testing.assert_array_equal(codes, np.rint(x / expected_scales))
+    expected_errors = ((x - codes * expected_scales.astype(float)) ** 2).sum(axis=1)
+    np.testing.assert_allclose(errors, expected_errors, rtol=1e-3, atol=1e-12)
+
+
+@pytest.mark.parametrize("length", [0, 1, 16384, 50_003])
+def test_whole_array_sum_is_right_and_reproducible(run, random, length):
+    x = random.random(length + 1, np.float32)[1:]
+    total = whole_array.total(x, run)
+    assert total == pytest.approx(math.fsum(x), rel=1e-6)
+    assert whole_array.total(x.copy(), run) == total
+
+
+@pytest.mark.parametrize(
+    ("length", "background", "planted", "expected"),
+    [
+        (1, 0, {}, 0),
+        (50_003, 0, {50_002: 1}, 50_002),
+        (50_003, 0, {3: np.nan, 21_510: 2, 21_511: 2, 22_000: 2, 40_000: 2, 9: 1}, 21_510),
+        (20_000, -np.inf, {0: np.nan}, 1),
+        (20_000, np.nan, {}, 0),
+    ],
+)
+def test_whole_array_argmax(run, length, background, planted, expected):
+    x = np.full(length, background, np.float32)
+    x[list(planted)] = list(planted.values())
+    assert whole_array.argmax(x, run) == expected
+
+
+@pytest.mark.host
+def test_dask_sum_on_two_worker_processes(random):
+    dask_array = pytest.importorskip("dask.array")
+    pytest.importorskip("distributed")
+    from examples import dask_sum
+
+    x = random.standard_normal(10_001, np.float32)
+    with dask_sum.local_cluster() as client:
+        assert len(set(client.run(os.getpid).values()) - {os.getpid()}) == 2
+        total = dask_sum.distributed_sum(client, dask_array.from_array(x, chunks=3000))
+    assert total == pytest.approx(math.fsum(x), abs=1e-9)
+
+
+@pytest.mark.host
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: softmax.softmax(np.zeros((2, 3))), "float32 or bfloat16, not float64"),
+        (lambda: softmax.logsumexp(np.zeros((2, 0), np.float32)), r"shape \(2, 0\)"),
+        (lambda: norms.rms_norm(np.zeros((2, 3), BFLOAT16), np.zeros(2, BFLOAT16)), "each column"),
+        (lambda: router.route(np.zeros((2, 7), np.float32)), "rows of k=8 to"),
+        (lambda: compaction.compact(np.zeros(3), np.zeros(2, bool)), "one bool for each"),
+        (lambda: whole_array.argmax(np.zeros(0, np.float32)), "empty"),
+    ],
+)
+def test_bad_input(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
+
+
+@pytest.mark.host
+@pytest.mark.parametrize(
+    "job", list({type(job): job for job in whole_kernels()}.values()), ids=lambda job: job.name
+)
+def test_benchmarked_kernels_stay_in_registers_and_float32(job):
+    recipe = job.settings()[0].recipe
+    compiled = nw.compile_for(recipe.kernel(), recipe.signature)
+    assert compiled.local_bytes == 0
+    assert ".f64" not in compiled.ptx
