@@ -44,7 +44,7 @@ def test_ptx_that_the_assembler_rejects_is_an_error():
         redux()
 
     assert nw.compile_for(kernel, (), "sm_80").count("redux") == 1
-    with pytest.raises(Exception, match="requires .target sm_80"):
+    with pytest.raises(Exception, match=r"requires \.target sm_80"):
         nw.compile_for(kernel, (), "sm_75")
 
 

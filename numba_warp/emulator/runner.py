@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -14,17 +15,20 @@ from ..toolchain import CompiledKernel
 from .decode import Executable
 from .faults import Fault
 from .geometry import MAX_SHARED_BYTES, WARP, Batch, Launch
+from .instructions.table import Opcode
 from .memory import Memory
 from .parser import parse
-from .program import Array
+from .program import Array, Instruction
 from .scheduler import Host, Scheduler
 from .state import State
 
 # Enough threads to hide Python's cost per instruction, and few enough to stay in the CPU's cache.
 _BATCH_THREADS = 1 << 15
 _BATCH_BYTES = 192 << 20
-# What the race detector keeps for each byte of shared memory and each warp, with 4-byte cells.
-_RACE_BYTES = 12
+# No more threads than one block may have, so not worth sizing.
+_SMALL_LAUNCH = 1024
+# The most that the race detector keeps for each cell of shared memory and each warp.
+_RACE_BYTES = 48
 # More than any GPU keeps resident.
 _COOPERATIVE_THREADS = 1 << 19
 _PROGRESS_AFTER_SECONDS = 2.0
@@ -80,14 +84,32 @@ class Runner:
                 advance(batch.blocks)
 
     def _blocks_per_batch(self, launch: Launch) -> int:
-        program, slots = self.executable.program, launch.warps * WARP
-        if launch.blocks == 1 or self.compiled._lowered.cooperative:
+        slots = launch.warps * WARP
+        if self.compiled._lowered.cooperative or launch.blocks * slots <= _SMALL_LAUNCH:
             return launch.blocks
-        registers = self.executable.live_registers
-        local = sum(variable.size or 0 for variable in program.variables if variable.space == "local")
-        shared = self.compiled.shared_bytes + launch.dynamic_shared_bytes
-        block_bytes = slots * (8 * registers + local) + shared * launch.warps * _RACE_BYTES
+        variables = self.executable.program.variables
+        local = sum(variable.size or 0 for variable in variables if variable.space == "local")
+        cells = (self.compiled.shared_bytes + launch.dynamic_shared_bytes) // self._narrowest_shared_access
+        block_bytes = (
+            slots * (8 * self.executable.live_registers + local + 1) + cells * launch.warps * _RACE_BYTES
+        )
         return max(1, min(_BATCH_THREADS // slots, _BATCH_BYTES // block_bytes))
+
+    @functools.cached_property
+    def _narrowest_shared_access(self) -> int:
+        opcodes = map(Opcode.parse, {instruction.opcode for instruction in self._instructions()})
+        sizes = [
+            opcode.dtype.itemsize
+            for opcode in opcodes
+            if opcode.name in ("ld", "st")
+            and opcode.types
+            and not opcode.modifiers & {"global", "local", "const"}
+        ]
+        return min([4, *sizes])
+
+    def _instructions(self) -> list[Instruction]:
+        functions = self.executable.program.functions
+        return [instruction for function in functions for instruction in function.instructions]
 
     def _raise_stored_exception(self, memory: Memory) -> None:
         """A kernel with `debug=True` leaves its first exception in global variables."""
@@ -109,14 +131,7 @@ class Runner:
 
     def copy_lines_from(self, twin: Runner) -> bool:
         """Takes the source lines of the same kernel compiled with them, if its code is the same."""
-        mine, theirs = (
-            [
-                instruction
-                for function in runner.executable.program.functions
-                for instruction in function.instructions
-            ]
-            for runner in (self, twin)
-        )
+        mine, theirs = self._instructions(), twin._instructions()
         if [instruction.opcode for instruction in mine] != [instruction.opcode for instruction in theirs]:
             return False
         for instruction, original in zip(mine, theirs, strict=True):

@@ -150,3 +150,23 @@ def test_reshape_links_numbas_helper(device):
     x = np.zeros(6)
     device(kernel)[1, 1](x)
     assert x.tolist() == [0, 0, 0, 7, 0, 0]
+
+
+@pytest.mark.gpu
+def test_declared_signature_converts_scalars():
+    @cuda.jit("void(float64[:], float32)")
+    def kernel(out, value):
+        out[0] = value
+
+    out = np.zeros(1)
+    nw.emulate(kernel)[1, 1](out, 0.1)
+    assert out[0] == float(np.float32(0.1))
+    with pytest.raises(TypeError, match="declares no signature"):
+        nw.emulate(kernel)[1, 1](out.astype(np.int8), 0.1)
+
+
+@pytest.mark.gpu
+def test_auto_uses_the_gpu(capsys):
+    out = cuda.device_array(1, np.float64)
+    nw.auto(put)[1, 1](out, 2.5)
+    assert (out.copy_to_host()[0], "emulator" in capsys.readouterr().err) == (2.5, False)

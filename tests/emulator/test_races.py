@@ -166,14 +166,14 @@ def test_value_written_by_a_whole_warp_still_needs_a_barrier_for_other_warps():
 @pytest.mark.parametrize("target", ["sm_90", "sm_100a"])
 def test_atomics_race_only_with_plain_accesses(target):
     def kernel(out, before, after):
-        cells, t = cuda.shared.array(2, float32), cuda.threadIdx.x
-        if t < 2:
-            cells[t] = 0
+        count, largest, t = cuda.shared.array(1, int32), cuda.shared.array(1, float32), cuda.threadIdx.x
+        if t == 0:
+            count[0] = largest[0] = 0
         synchronise(before)
-        cuda.atomic.add(cells, 0, 1)  # fault
-        cuda.atomic.max(cells, 1, t)
+        cuda.atomic.add(count, 0, 1)  # fault
+        cuda.atomic.max(largest, 0, t)
         synchronise(after)
-        out[t] = cells[t % 2]  # fault
+        out[t] = largest[0] if t % 2 else count[0]  # fault
 
     out = np.zeros(64, np.float32)
     nw.emulate(kernel, target)[1, 64](out, BLOCK, BLOCK)

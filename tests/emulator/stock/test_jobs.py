@@ -3,6 +3,7 @@
 import functools
 
 import pytest
+from cuda.bindings import nvrtc
 
 import numba_warp as nw
 
@@ -14,6 +15,8 @@ from .job import JOBS
 @pytest.mark.parametrize("target", ["sm_90", pytest.param("sm_100a", marks=pytest.mark.host)])
 @pytest.mark.parametrize("name", JOBS)
 def test_result_is_numpys(name, target, device):
+    if (name, target) == ("sparse_product_by_atomics", "sm_100a") and nvrtc.nvrtcVersion()[1] == 12:
+        pytest.skip("numba-cuda cannot compile a float atomic add for sm_100 with CUDA 12")
     job = JOBS[name]()
     job.check(job.run(functools.partial(device, target=target)), job.expected)
 
