@@ -2,12 +2,14 @@
 
 import functools
 
+import numpy as np
 import pytest
 from numba import cuda
 
 import numba_warp as nw
 
 from . import float_forms, harness, integer_forms, warp_forms
+from .exact import FORMATS
 
 FAMILIES = {
     "integer arithmetic": integer_forms.arithmetic,
@@ -56,6 +58,21 @@ def test_emulator_agrees_with_the_gpu(family, device):
     gpu = harness.run(functools.partial(device, target=tuple(card)), forms, sources)
     if report := harness.differences(forms, sources, emulator=emulated(family, forms, sources), gpu=gpu):
         pytest.fail(report, pytrace=False)
+
+
+def test_fma_rounds_once_next_to_a_tie(device):
+    """(1 + e)(1 - e)e/2 falls just short of half a unit of 1 + e, so rounding twice would go up."""
+    forms = [
+        form
+        for form in [*float_forms.rounded("f32"), *float_forms.rounded("f64")]
+        if "fma.rn." in form.opcode
+    ]
+    sources = np.zeros((64, len(forms), harness.SLOTS), np.uint64)
+    for row, form in enumerate(forms):
+        layout = FORMATS[form.results]
+        e = 2.0**-layout.fraction_bits
+        sources[:, row, :3] = [layout.encode(value) for value in (1 + e, (1 - e) * e / 2, 1 + e)]
+    np.testing.assert_array_equal(harness.run(device, forms, sources)[..., 0], sources[..., 2])
 
 
 @pytest.mark.host
