@@ -51,6 +51,10 @@ def register_callable(
     from numba.cuda.extending import core_models, lower_builtin, register_model
     from numba.cuda.typing.templates import Signature
 
+    from .tails import merge_copied_calls
+
+    merge_copied_calls(cls)
+
     class CallSignature(Signature):
         generate: Generate
 
