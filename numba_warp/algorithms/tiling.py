@@ -14,8 +14,8 @@ from .lanes import Lanes
 from .terms import Term, chain, enter, refill, states_of
 from .warp_scan import doubling_scan
 
-# Patches loaded before the first is used, so that a warp has several loads in flight.
-_PATCHES_IN_FLIGHT = 4
+# Words that a lane loads before it uses the first: enough to hide the latency, with registers to spare.
+_WORDS_IN_FLIGHT = 4
 
 Visit = Callable[[Reg, Reg, list[Term]], None]
 
@@ -132,7 +132,7 @@ class Tile:
             return (state[0] + depth * count, *states_of(carry))
 
         state = (tiling.begin, *states_of(term.skippable() for term in carry))
-        for count in (_PATCHES_IN_FLIGHT, 1):
+        for count in sorted({max(_WORDS_IN_FLIGHT // word_count(self.dtypes), 1), 1}, reverse=True):
             last_start = tiling.end - depth * (count - 1)
             state = self.e.loop(partial(_starts_before, last_start), partial(patches, count), state)
         return refill(self.nothing, state[1:])

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from ..emit import Array, Reg, State, pack, unpack
 from ..ops import concatenate
-from ..scalars import UINT64
+from ..scalars import INT32
 
 _WIDEST_BYTES = 16
 
@@ -23,18 +23,22 @@ def _can_go_wide(array: Array, start: Reg, count: int) -> Reg | None:
     return is_inside & is_aligned & array.strides[0].eq(array.itemsize)
 
 
-def _is_inside(array: Array, index: Reg) -> Reg:
-    return index.view(UINT64) < array.shape[0].view(UINT64)
+def _places(array: Array, start: Reg, count: int) -> Iterator[tuple[Reg, Reg]]:
+    """Whether each element is inside the array, and its offset. The bounds take 32-bit comparisons."""
+    first, end = (
+        edge.apply("max", 0).apply("min", count).resize(INT32) for edge in (-start, array.shape[0] - start)
+    )
+    origin = start * array.strides[0]
+    for i in range(count):
+        yield (first <= i) & (end > i), origin + array.strides[0] * i
 
 
 def load(array: Array, start: Reg, count: int, fill: State) -> State:
     e, dtypes = array.e, array.dtypes * count
 
-    def element(index: Reg) -> State:
-        return e.branch(_is_inside(array, index), partial(array.read, index * array.strides[0]), lambda: fill)
-
     def one_by_one() -> State:
-        return concatenate(element(start + i) for i in range(count))
+        places = _places(array, start, count)
+        return concatenate(e.branch(inside, partial(array.read, at), lambda: fill) for inside, at in places)
 
     is_wide = _can_go_wide(array, start, count)
     if is_wide is None:
@@ -46,9 +50,9 @@ def load(array: Array, start: Reg, count: int, fill: State) -> State:
 
 def store(array: Array, start: Reg, elements: Sequence[State]) -> None:
     def one_by_one() -> State:
-        for i, element in enumerate(elements):
-            with array.e.when(_is_inside(array, start + i)):
-                array.write((start + i) * array.strides[0], element)
+        for (inside, offset), element in zip(_places(array, start, len(elements)), elements, strict=True):
+            with array.e.when(inside):
+                array.write(offset, element)
         return ()
 
     def wide() -> State:

@@ -38,7 +38,16 @@ class Reg:
         return value if isinstance(value, Reg) else self.e.const(self.dtype, value)
 
     def view(self, dtype: Scalar) -> Reg:
-        """The same bits as another type of the same size."""
+        """The same bits as another type of the same size, for arithmetic on them.
+
+        LLVM must not see through it: it would flip a sign with `neg.f32`, which loses a NaN's bits.
+        """
+        if llvm_type(dtype) == self.ir.type:
+            return Reg(self.e, dtype, self.ir)
+        return self.e.compute(f"mov.b{dtype.bits}", dtype, self)
+
+    def bitcast(self, dtype: Scalar) -> Reg:
+        """Like `view`, for bits that are only moved."""
         return Reg(self.e, dtype, self.e.builder.bitcast(self.ir, llvm_type(dtype)))
 
     def resize(self, dtype: Scalar) -> Reg:

@@ -28,12 +28,12 @@ def word_count(dtypes: Sequence[Scalar]) -> int:
 
 def split_words(value: Reg) -> tuple[Reg, Reg]:
     """The low and the high word of a 64-bit scalar."""
-    bits = value.view(UINT64)
+    bits = value.bitcast(UINT64)
     return bits.resize(UINT32), (bits >> 32).resize(UINT32)
 
 
 def join_words(low: Reg, high: Reg, dtype: Scalar) -> Reg:
-    return (low.view(UINT32).resize(UINT64) | high.view(UINT32).resize(UINT64) << 32).view(dtype)
+    return (low.bitcast(UINT32).resize(UINT64) | high.bitcast(UINT32).resize(UINT64) << 32).bitcast(dtype)
 
 
 def pack(values: Sequence[Reg]) -> State:
@@ -43,7 +43,7 @@ def pack(values: Sequence[Reg]) -> State:
         if value.dtype.bits == 64:
             words[word], words[word + 1] = split_words(value)
         else:
-            bits = value.view(integer(value.dtype.bits, signed=False)).resize(UINT32)
+            bits = value.bitcast(integer(value.dtype.bits, signed=False)).resize(UINT32)
             words[word] = words[word] | bits << shift if shift else bits
     return tuple(words[word] for word in range(count))
 
@@ -53,6 +53,6 @@ def unpack(words: Sequence[Reg], dtypes: Sequence[Scalar]) -> State:
         if dtype.bits == 64:
             return join_words(words[word], words[word + 1], dtype)
         bits = (words[word] >> shift if shift else words[word]).resize(integer(dtype.stored_bits, False))
-        return bits.ne(0) if dtype == BOOL else bits.view(dtype)
+        return bits.ne(0) if dtype == BOOL else bits.bitcast(dtype)
 
     return tuple(extract(dtype, *place) for dtype, place in zip(dtypes, _layout(dtypes)[0], strict=True))
