@@ -38,6 +38,7 @@ class CompiledKernel:
     shared_bytes: int
     #: Local memory a thread, in bytes: local arrays, call frames and spilled registers.
     local_bytes: int
+    _registers: int = field(repr=False)
     cubin: bytes = field(repr=False)
     _modules: tuple[str, ...] = field(repr=False)
     _lowered: kernels.LoweredKernel = field(repr=False)
@@ -112,6 +113,7 @@ def build(kernel: Any, types: tuple[Any, ...], target: Target, lines: bool = Fal
         target=target.name,
         shared_bytes=usage["smem"] and max(usage["smem"] - _reserved_shared_bytes(target), 0),
         local_bytes=usage["stack"] + usage["lmem"],
+        _registers=usage["registers"],
         cubin=cubin,
         _modules=tuple(_text(code) for code in objects if code.code_type == "ptx"),
         _lowered=lowered,
@@ -145,7 +147,10 @@ def _usage(log: str, entry: str) -> dict[str, int]:
     report = re.search(rf"Function properties for '{re.escape(entry)}':\s*(.*)", log)
     if report is None:
         raise RuntimeError(f"The linker did not report the kernel's use of memory:\n{log}")
-    return {kind: int(size) for size, kind in re.findall(r"(\d+) (?:bytes )?(stack|smem|lmem)", report[1])}
+    return {
+        kind: int(size)
+        for size, kind in re.findall(r"(\d+) (?:bytes )?(registers|stack|smem|lmem)", report[1])
+    }
 
 
 @functools.cache

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import inspect
 import os
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,8 @@ from .device import isolated_device, replaced
 _RESHAPE_HELPERS = ("nocopy_empty_reshape", "numba_attempt_nocopy_reshape")
 # Numba and NVRTC give this module flag different merge rules, which LTO refuses to link.
 _DEBUG_FLAG_FIX = ('i32 2, !"Debug Info Version"', 'i32 1, !"Debug Info Version"')
+# Lines need no variables, on which NVVM fails in large kernels ("Symbol name with unsupported characters").
+_VARIABLE_INFO = re.compile(r'^ *call void @"llvm\.dbg\.(?:value|declare)".*$', re.MULTILINE)
 
 RaisedException = tuple[type[BaseException], tuple[Any, ...], tuple[str, str, int] | None]
 
@@ -114,6 +117,8 @@ def lower_kernel(kernel: Any, types: tuple[Any, ...], target: Target, lines: boo
         compiler.kernel_fixup(entry, debug)
         nvvm.set_launch_bounds(entry, options.get("launch_bounds"))
         llvm_ir = library.get_llvm_str()
+        if lines and not debug:
+            library._llvm_strs = [_VARIABLE_INFO.sub("", text) for text in library.llvm_strs]
         if lto:
             library._llvm_strs = [text.replace(*_DEBUG_FLAG_FIX) for text in library.llvm_strs]
             objects = [ObjectCode.from_ltoir(bytes(library.get_ltoir(cc=target.cc)))]

@@ -32,6 +32,9 @@ _WITH_EFFECTS: dict[str, Callable[[Instruction], Step]] = {
     "isspacep": access.is_space,
     "activemask": warps.active_mask,
     "nanosleep": _no_effect,
+    # LTO brackets inlined calls with these. Nothing moves the stack pointer, since `alloca` is not modelled.
+    "stackrestore": _no_effect,
+    "stacksave": _no_effect,
     "prefetch": _no_effect,
     "prefetchu": _no_effect,
 }

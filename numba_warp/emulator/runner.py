@@ -31,6 +31,7 @@ _SMALL_LAUNCH = 1024
 _RACE_BYTES = 48
 # More than any GPU keeps resident.
 _COOPERATIVE_THREADS = 1 << 19
+_REGISTERS_IN_A_PART = 16384
 _PROGRESS_AFTER_SECONDS = 2.0
 
 
@@ -48,6 +49,14 @@ class Runner:
             raise ValueError(
                 f"A block of {launch.threads} threads exceeds the kernel's launch_bounds of "
                 f"{self.entry.max_threads}"
+            )
+        # Registers go to a warp in eights, and each of a multiprocessor's four parts holds whole warps.
+        fitting_warps = 4 * (_REGISTERS_IN_A_PART // (WARP * -(-self.compiled._registers // 8) * 8))
+        if launch.warps > fitting_warps:
+            raise ValueError(
+                f"The kernel uses {self.compiled._registers} registers a thread, so a GPU runs blocks of at most "
+                f"{fitting_warps * WARP} threads, not {launch.threads}: pass launch_bounds={launch.threads} "
+                "to cuda.jit"
             )
         if self.compiled._lowered.cooperative and launch.blocks * launch.threads > _COOPERATIVE_THREADS:
             raise ValueError(

@@ -93,6 +93,17 @@ def test_bad_calls():
         nw.emulate(cuda.jit(fill.py_func, launch_bounds=64))[1, 65](np.zeros(65), 1.0)
 
 
+def test_a_block_that_needs_more_registers_than_a_gpu_has_is_refused():
+    def kernel(x):
+        nw.store(x, 96 * cuda.threadIdx.x, nw.shfl_xor_sync(-1, nw.load(x, 96 * cuda.threadIdx.x, 96), 1))
+
+    x = np.arange(1024 * 96, dtype=np.int32)
+    with pytest.raises(ValueError, match=r"uses \d+ registers a thread.* pass launch_bounds=1024"):
+        nw.emulate(kernel)[1, 1024](x)
+    nw.emulate(cuda.jit(kernel, launch_bounds=1024))[1, 1024](x)
+    assert x[:192:96].tolist() == [96, 0]
+
+
 def test_print(capsys):
     def kernel(x):
         i = cuda.grid(1)

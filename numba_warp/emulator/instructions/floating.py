@@ -97,7 +97,7 @@ def _approximated(opcode: Opcode) -> Operation:
         if "ftz" not in opcode.modifiers:
             return exact(*operands)
         # These read and write only the high word of a float64.
-        return _high_word(exact(_high_word(*operands)))
+        return _high_word(exact((bits_of(operands[0]) & _HIGH_WORD).view(np.float64)))
 
     return elementwise(opcode, approximate)
 

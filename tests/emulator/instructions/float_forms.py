@@ -206,7 +206,7 @@ def _division(result, a, b):
     return _relative(-22)(result) if 2.0**-126 <= abs(b) <= 2.0**126 else None
 
 
-def _approximate(name, extra, kind, function, bound):
+def _approximate(name, extra, kind, function, bound, **options):
     def model(*values):
         with np.errstate(all="ignore"):
             return FORMATS[kind].round(float(function(*map(np.float64, values))), "rn")
@@ -216,7 +216,7 @@ def _approximate(name, extra, kind, function, bound):
         # Flushing turns a small error next to the smallest normal number into a jump.
         return allowed + FORMATS[kind].tiny if allowed is not None and extra else allowed
 
-    return _form(name, extra, kind, 2 if name.startswith("div") else 1, model, bound=flushed_bound)
+    return _form(name, extra, kind, 2 if name.startswith("div") else 1, model, bound=flushed_bound, **options)
 
 
 def approximations():
@@ -238,5 +238,7 @@ def approximations():
     yield _approximate("tanh.approx", "", "f16", np.tanh, lambda result, a: 2**-10.987 + 2**-12)
     yield _approximate("ex2.approx", "", "f16", np.exp2, _relative(-9.9, "f16"))
     # These two keep 20 bits of their source and of their result. The manual gives no closer bound.
-    yield _approximate("rcp.approx", ".ftz", "f64", np.reciprocal, _relative(-18, "f64"))
-    yield _approximate("rsqrt.approx", ".ftz", "f64", single["rsqrt.approx"][0], _relative(-18, "f64"))
+    yield _approximate("rcp.approx", ".ftz", "f64", np.reciprocal, _relative(-18, "f64"), read_bits=-1 << 32)
+    yield _approximate(
+        "rsqrt.approx", ".ftz", "f64", single["rsqrt.approx"][0], _relative(-18, "f64"), read_bits=-1 << 32
+    )

@@ -32,6 +32,8 @@ class Form:
     nan_bits: bool = False
     #: Whether the model takes and returns a list over the lanes of a warp.
     across_lanes: bool = False
+    #: The bits of each source that the instruction reads.
+    read_bits: int = -1
 
 
 def width(kind):
@@ -151,7 +153,8 @@ def _encode(value, kind):
 
 
 def _values(form, words):
-    return [_decode(int(word), kind) for word, kind in zip(words, form.sources.split(), strict=False)]
+    kinds = form.sources.split()
+    return [_decode(int(word) & form.read_bits, kind) for word, kind in zip(words, kinds, strict=False)]
 
 
 def modelled(forms, sources):
