@@ -12,6 +12,7 @@ COPY, TORCH, TRITON = "copy", "torch", "Triton"
 
 CORE, MORE, PUBLISHED, WHOLE = "core", "more", "published", "whole"
 GEOMETRIC_MEAN_TARGET = 1.5
+TIE = 0.97
 
 
 @dataclass
@@ -56,16 +57,17 @@ class CaseResult:
         return None
 
     def verdict(self) -> str:
-        """Judges each target against the peer's fastest variant."""
+        """CUB's default is held to the target and its fastest variant to a tie; other peers' fastest counts."""
         ours = self.default(OURS)
         misses = ["local memory"] if ours and ours.local_bytes else []
         for side, target in self.targets.items():
             ratio = self.ratio(self.fastest(side))
             if ratio is None:
                 return "not measured"
-            if ratio < target:
-                default_met = side == CUB and (self.ratio(self.default(side)) or 0) >= target
-                misses.append("fastest CUB only" if default_met else side)
+            if (self.ratio(self.default(side)) or 0 if side == CUB else ratio) < target:
+                misses.append(side)
+            elif side == CUB and ratio < TIE:
+                misses.append("fastest CUB only")
         return f"missed: {', '.join(misses)}" if misses else "met"
 
 

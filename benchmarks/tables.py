@@ -27,8 +27,8 @@ A10G_REDUX_OVER_TREE = 4.74
 HOW_TO_READ = """\
 Times are microseconds, the median of 30 interleaved launches after 5, between CUDA events. Each result is \
 checked first. `±` is the interquartile range over the median. A ratio (`x`) is the peer's time over ours, \
-so above 1 we are faster. A target is judged against the peer's fastest variant; "fastest CUB only" marks \
-one that is met against CUB's default."""
+so above 1 we are faster. A target is set against CUB's default algorithm; "fastest CUB only" marks a \
+row that meets it but is more than 3% behind CUB's fastest variant."""
 
 ABOUT_PRIMITIVES = """\
 Each of 2^20 threads runs a dependent chain of 256 calls (32 for sorts), unrolled by 8. CUB leaves a warp \

@@ -20,8 +20,9 @@ EPSILON, ZERO = np.float32(1e-5), np.float32(0)
 @functools.cache
 def kernel(layout: RowLayout, centred: bool) -> Any:
     """LayerNorm if `centred`; otherwise RMSNorm, which never reads `bias`."""
-    locate, column, load, store = layout.device_functions()
+    locate, column, load, _ = layout.device_functions()
     length, held, tiles = layout.length, layout.held, layout.tiles
+    vector, as_tuple = layout.vector, layout.as_tuple
     is_padded, one_over_length = length % (held * layout.threads) != 0, np.float32(1 / length)
     row_sum = nw.AllReduce("sum", layout.threads)
 
@@ -50,25 +51,27 @@ def kernel(layout: RowLayout, centred: bool) -> Any:
                     total += (values[i] - mean) * (values[i] - mean)
         return row_sum(total) * one_over_length
 
-    @cuda.jit(fastmath=True)
+    # With 64 registers, four blocks of 256 threads fit on a multiprocessor. Other layouts would spill.
+    @cuda.jit(fastmath=True, max_registers=64 if tiles == 1 and not is_padded else 128)
     def normalise_rows(x: Any, weight: Any, bias: Any, out: Any) -> None:
         row, exists = locate(len(x))
-        values, factors = cuda.local.array(held, float32), cuda.local.array(held, float32)
+        values, results = cuda.local.array(held, float32), cuda.local.array(vector, float32)
         if tiles == 1:
             load(x[row], 0, ZERO, values)
         mean = mean_of(x[row], values) if centred else ZERO
         scale = float32(1) / math.sqrt(mean_square(x[row], values, mean) + EPSILON)
         for tile in range(tiles):
             fetch(x[row], tile, values)
-            load(weight, tile, ZERO, factors)
-            for i in range(held):
-                values[i] = (values[i] - mean) * scale * factors[i]
-            if centred:
-                load(bias, tile, ZERO, factors)
-                for i in range(held):
-                    values[i] += factors[i]
-            if exists:
-                store(out[row], tile, values)
+            for j in range(held // vector):
+                at = column(tile, j * vector)
+                factors = nw.load(weight, at, vector, ZERO)
+                shifts = nw.load(bias, at, vector, ZERO) if centred else factors
+                for i in range(vector):
+                    results[i] = (values[j * vector + i] - mean) * scale * float32(factors[i])
+                    if centred:
+                        results[i] += float32(shifts[i])
+                if exists:
+                    nw.store(out[row], at, as_tuple(results, 0))
 
     return normalise_rows
 

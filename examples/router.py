@@ -15,8 +15,13 @@ BLOCK = 128
 MOST_EXPERTS, MOST_TOKENS = 512, 1 << 26
 
 
+def width_for(experts: int, k: int) -> int:
+    """About 16 scores a lane: the tokens of a warp then share each round of the selection."""
+    return min(1 << (max(math.ceil(experts / 16), k) - 1).bit_length(), 32)
+
+
 @functools.cache
-def kernel(experts: int, k: int, width: int = 32) -> Any:
+def kernel(experts: int, k: int, width: int) -> Any:
     """`width` lanes share a token."""
     per_lane = math.ceil(experts / width)
 
@@ -43,7 +48,10 @@ def route(scores: np.ndarray, k: int = 8, run: Any = nw.auto) -> tuple[np.ndarra
             f"expected 1 to {MOST_TOKENS} rows of k={k} to {MOST_EXPERTS} scores, not {scores.shape}"
         )
     best_scores, best_experts = np.empty((tokens, k), scores.dtype), np.empty((tokens, k), np.int32)
-    run(kernel(experts, k))[math.ceil(32 * tokens / BLOCK), BLOCK](scores, best_scores, best_experts)
+    width = width_for(experts, k)
+    run(kernel(experts, k, width))[math.ceil(width * tokens / BLOCK), BLOCK](
+        scores, best_scores, best_experts
+    )
     return best_scores, best_experts
 
 

@@ -46,10 +46,11 @@ class RowLayout:
     block: int
 
     @classmethod
-    def choose(cls, length: int, itemsize: int, loads: int = 4, block: int = 128) -> RowLayout:
+    def choose(cls, length: int, itemsize: int, loads: int | None = None, block: int = 128) -> RowLayout:
         """Short rows share a warp, and long ones take a block. `loads` and `block` are powers of two."""
         vector = 16 // itemsize
         vectors = 1 << (ceil_div(length, vector) - 1).bit_length()
+        loads = loads or (2 if vectors <= 2 * block else 4)
         threads = min(ceil_div(vectors, loads), MOST_THREADS)
         return cls(length, vector, threads, min(loads, vectors), max(block, threads))
 
@@ -68,13 +69,18 @@ class RowLayout:
     def tiles(self) -> int:
         return ceil_div(self.length, self.threads * self.held)
 
+    @property
+    def as_tuple(self) -> Any:
+        """`as_tuple(values, i)` is one vector of a local array, as `nw.store` takes it."""
+        return four if self.vector == 4 else eight
+
     def launch_shape(self, rows: int) -> tuple[int, int]:
         return ceil_div(rows, self.block // self.threads), self.block
 
     def device_functions(self) -> tuple[Any, Any, Any, Any]:
         """`locate`, `column`, `load` and `store`, with this layout's numbers as constants."""
         vector, threads, loads, held = self.vector, self.threads, self.loads, self.held
-        rows_a_block, as_tuple = self.block // threads, four if vector == 4 else eight
+        rows_a_block, as_tuple = self.block // threads, self.as_tuple
 
         @inlined
         def locate(rows: int) -> Any:

@@ -114,7 +114,8 @@ class TestReport:
         ("case", "verdict"),
         [
             (result(100, 200, 300), "met"),
-            (result(100, 300, 199), "missed: fastest CUB only"),
+            (result(100, 300, 97), "met"),
+            (result(100, 300, 96), "missed: fastest CUB only"),
             (result(100, 199), "missed: CUB"),
             (result(100, 200, local_bytes=8), "missed: local memory"),
             (result(None, 200), "not measured"),

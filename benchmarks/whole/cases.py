@@ -40,7 +40,7 @@ class Router(Job):
         return self.input_bytes // (4 * EXPERTS), EXPERTS
 
     def settings(self) -> list[Setting]:
-        others = [(32, 64), (32, 128), (32, 256), (32, 512), (16, 128), (8, 128)] if self.sweep else []
+        others = [(width, block) for width in (8, 16, 32) for block in (128, 256)] if self.sweep else []
         signature = "void(float32[:, ::1], float32[:, ::1], int32[:, ::1])"
         settings = [
             Setting(
@@ -50,7 +50,7 @@ class Router(Job):
                 self.shape[0] * width // block,
                 block,
             )
-            for width, block in dict.fromkeys([(32, router.BLOCK), *others])
+            for width, block in dict.fromkeys([(router.width_for(EXPERTS, K), router.BLOCK), *others])
         ]
         for function in ("route_by_argmax", "route_by_topk"):
             settings += triton_settings(
