@@ -1,0 +1,95 @@
+"""Installs the package as a user would, in fresh environments outside the clone, and runs its demo."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from . import ROOT
+
+ROUTES = ("wheel", "sdist", "git")
+
+
+def run(*command: str | Path, cwd: Path) -> None:
+    """Shows the command's output only if it fails."""
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    result = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+    if result.returncode:
+        sys.exit(f"{result.stdout}{result.stderr}\nFailed: {shlex.join(map(str, command))}")
+
+
+def tracked_files() -> list[str]:
+    names = subprocess.check_output(["git", "ls-files", "-z"], cwd=ROOT, text=True).split("\0")
+    return [name for name in names if (ROOT / name).is_file()]
+
+
+def wheel_problems(wheel: Path, tracked: Collection[str]) -> list[str]:
+    expected = {"numba_warp/py.typed", *(name for name in tracked if name.startswith("numba_warp/"))}
+    with zipfile.ZipFile(wheel) as archive:
+        found = {name for name in archive.namelist() if ".dist-info/" not in name}
+    missing, stray = sorted(expected - found), sorted(found - expected)
+    return [f"lacks {name}" for name in missing] + [f"should not hold {name}" for name in stray]
+
+
+def build(workspace: Path) -> dict[str, Path]:
+    """The wheel is built from the sdist, and that from a copy of the tracked files alone."""
+    source, dist, tracked = workspace / "source", workspace / "dist", tracked_files()
+    for name in tracked:
+        (source / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, source / name)
+    run(sys.executable, "-m", "build", "--outdir", dist, source, cwd=workspace)
+    (wheel,), (sdist,) = dist.glob("*.whl"), dist.glob("*.tar.gz")
+    if problems := wheel_problems(wheel, tracked):
+        sys.exit("\n".join(f"{wheel.name} {problem}" for problem in problems))
+    print(f"Built {sdist.name} and {wheel.name}, which holds every file of the package.", flush=True)
+    return {"wheel": wheel, "sdist": sdist}
+
+
+def install_and_run(requirement: str, base_python: str) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        python = folder / "venv" / "bin" / "python"
+        run(base_python, "-m", "venv", folder / "venv", cwd=folder)
+        run(python, "-m", "pip", "install", "--no-compile", requirement, cwd=folder)
+        run(python, "-m", "numba_warp", cwd=folder)
+
+
+def parse_arguments(arguments: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m tools.check_install", description=__doc__)
+    parser.add_argument(
+        "routes", nargs="*", metavar="ROUTE", help="wheel, sdist or git (the last commit); default: all three"
+    )
+    parser.add_argument("--extra", choices=("cu12", "cu13"), default="cu13", help="the CUDA wheels to use")
+    parser.add_argument("--python", default=sys.executable, help="the interpreter of the fresh environments")
+    options = parser.parse_args(arguments)
+    # Before Python 3.12, `choices` refuses an empty list.
+    if unknown := [route for route in options.routes if route not in ROUTES]:
+        parser.error(f"unknown route {unknown[0]!r}: choose from {', '.join(ROUTES)}")
+    if (python := shutil.which(options.python)) is None:
+        parser.error(f"--python {options.python} is not an executable")
+    options.routes, options.python = options.routes or ROUTES, os.path.abspath(python)
+    return options
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    options = parse_arguments(arguments)
+    with tempfile.TemporaryDirectory() as workspace:
+        urls = {"git": f"git+{ROOT.as_uri()}"}
+        if set(options.routes) != {"git"}:
+            urls |= {route: path.as_uri() for route, path in build(Path(workspace)).items()}
+        for route in options.routes:
+            print(f"{route}: installing numba_warp[{options.extra}]", flush=True)
+            install_and_run(f"numba_warp[{options.extra}] @ {urls[route]}", options.python)
+            print(f"{route}: python -m numba_warp passed", flush=True)
+
+
+if __name__ == "__main__":
+    main()
