@@ -82,7 +82,8 @@ def parse_arguments(arguments: Sequence[str] | None) -> argparse.Namespace:
 def main(arguments: Sequence[str] | None = None) -> None:
     options = parse_arguments(arguments)
     with tempfile.TemporaryDirectory() as workspace:
-        urls = {"git": f"git+{ROOT.as_uri()}"}
+        # Older pips, such as 23.2, refuse "git+file:///", with no host.
+        urls = {"git": ROOT.as_uri().replace("file://", "git+file://localhost", 1)}
         if set(options.routes) != {"git"}:
             urls |= {route: path.as_uri() for route, path in build(Path(workspace)).items()}
         for route in options.routes:
