@@ -57,7 +57,7 @@ class CaseResult:
         return None
 
     def verdict(self) -> str:
-        """CUB's default is held to the target and its fastest variant to a tie; other peers' fastest counts."""
+        """CUB's default must meet the target and its fastest variant a tie; other peers' fastest counts."""
         ours = self.default(OURS)
         misses = ["local memory"] if ours and ours.local_bytes else []
         for side, target in self.targets.items():

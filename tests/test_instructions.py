@@ -166,7 +166,7 @@ def test_warp_calls(call, dtype, expected):
 
 def test_a_scan_step_is_guarded_by_the_shuffles_own_predicate():
     code = compiled("out[i] = nw.warp_scan(v)")
-    predicates = re.findall(r"shfl\.sync\.up\.b32 %r\d+\|(%p\d+)", code.ptx)
+    predicates = re.findall(r"shfl\.sync\.up\.b32 %\w+\|(%p\d+)", code.ptx)
     assert len(predicates) == 5
     assert set(predicates) <= set(re.findall(r"selp\..*, (%p\d+);", code.ptx))
 

@@ -57,4 +57,4 @@ class Lanes(NamedTuple):
         return self._shuffle(Shuffle.INDEX, state, position, self.group.width)
 
     def _shuffle(self, mode: Shuffle, state: Sequence[Reg], lane: Reg | int, width: int) -> State:
-        return shuffle(mode, state, lane, mode.bounds(width), self.mask)[0]
+        return shuffle(mode, state, lane, mode.bounds(width), self.mask)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ..emit import Emitter, Reg, State
@@ -32,11 +32,13 @@ class ScanCall(NamedTuple):
 
     def over_warp(self, lanes: Lanes) -> State:
         prefix, total = warp_scan(lanes, self._scan(lanes.e))
-        return self._settle([term.leave() for term in prefix + total], Run(lanes, self.reverse).passed.ne(0))
+        return self._settle(
+            [term.leave() for term in prefix + total], lambda: Run(lanes, self.reverse).passed().ne(0)
+        )
 
     def over_block(self, e: Emitter, span: Span) -> State:
         first_rank = e.block_size() - 1 if self.reverse else 0
-        return self._settle(block_scan(e, span, self._scan(e)), e.rank().ne(first_rank))
+        return self._settle(block_scan(e, span, self._scan(e)), lambda: e.rank().ne(first_rank))
 
     def _tracks_presence(self) -> bool:
         """Whether the rank alone cannot tell a thread that nobody contributed to its prefix."""
@@ -55,8 +57,8 @@ class ScanCall(NamedTuple):
             initial = initial and [*initial, present]
         return Scan(terms, initial, self.head, self.exclusive, self.reverse, self.total)
 
-    def _settle(self, results: Sequence[State], is_not_first: Reg) -> State:
+    def _settle(self, results: Sequence[State], is_not_first: Callable[[], Reg]) -> State:
         count = len(results) // (1 + self.total)
         starts_empty = self.exclusive and self.initial is None
-        prefix = with_identities(self.ops, results[:count], is_not_first if starts_empty else None)
+        prefix = with_identities(self.ops, results[:count], is_not_first() if starts_empty else None)
         return prefix + with_identities(self.ops, results[count:])

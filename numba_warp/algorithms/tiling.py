@@ -152,7 +152,7 @@ class Tile:
 
         def fetch(state: State, distance: int) -> tuple[State, Reg]:
             lanes_back = tiling.lane_step * distance
-            moved, _ = shuffle(Shuffle.UP, state, lanes_back, Shuffle.UP.bounds(WARP_SIZE), ALL_LANES)
+            moved = shuffle(Shuffle.UP, state, lanes_back, Shuffle.UP.bounds(WARP_SIZE), ALL_LANES)
             return moved, tiling.place >= distance
 
         def across_lanes() -> State:

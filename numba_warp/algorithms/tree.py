@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..emit import Reg, State, select
-from ..geometry import WARP_SIZE
+from ..geometry import ALL_LANES, WARP_SIZE
 from ..ops import Operator
 from .lanes import Lanes
 
@@ -14,17 +14,22 @@ def tree_reduce(lanes: Lanes, op: Operator, state: State) -> State:
     """Every lane of the group ends with the result."""
     for distance in lanes.group.distances:
         if _all_have_partners(lanes, distance):
-            state = op.absorb(state, lanes.exchange(state, distance), lanes.has_bit(distance))
+            state = _absorb(lanes, op, state, lanes.exchange(state, distance), distance)
         elif _some_have_siblings(lanes, distance):
             state = _step_over_holes(lanes, op, state, distance)
     return state
 
 
+def _absorb(lanes: Lanes, op: Operator, mine: State, theirs: State, distance: int) -> State:
+    """Combines with the state of the sibling subtree, `distance` lanes away."""
+    return op.combine(mine, theirs) if op.commutative else op.absorb(mine, theirs, lanes.has_bit(distance))
+
+
 def _all_have_partners(lanes: Lanes, distance: int) -> bool:
     mask = lanes.mask
-    return isinstance(mask, int) and all(
-        mask >> i & 1 == mask >> (i ^ distance) & 1 for i in range(WARP_SIZE)
-    )
+    if isinstance(mask, Reg):
+        return False
+    return mask == ALL_LANES or all(mask >> i & 1 == mask >> (i ^ distance) & 1 for i in range(WARP_SIZE))
 
 
 def _some_have_siblings(lanes: Lanes, distance: int) -> bool:
@@ -41,7 +46,7 @@ def _step_over_holes(lanes: Lanes, op: Operator, state: State, distance: int) ->
     exists = siblings.ne(0)
     source = lane ^ 1 if distance == 1 else siblings.highest_bit()
     theirs = lanes.read_lane(state, exists.choose(source, lane))
-    return select(exists, op.absorb(state, theirs, lanes.has_bit(distance)), state)
+    return select(exists, _absorb(lanes, op, state, theirs, distance), state)
 
 
 def fold_pairwise(op: Operator, states: Sequence[State]) -> State:

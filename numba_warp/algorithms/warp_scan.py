@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from ..emit import Reg, Shuffle, State, select, shuffle
+from ..emit import Reg, Shuffle, State, select, shuffle_in_bounds
 from ..geometry import ALL_LANES
 from ..ops import Primitive
 from ..strategy import is_vote
 from .lanes import Lanes
 from .redux import cast_votes, count_votes
 from .terms import Term, chain, only_if, refill, states_of
+
+_NO_BIT = 0xFFFFFFFF
 
 Fetch = Callable[[State, int], tuple[State, Reg]]
 
@@ -45,8 +47,13 @@ class Run:
             self.segment_end = up_to_next_head.highest_bit()
             self.bounds = self.segment_end if reverse else start
             self.is_open = (above if reverse else own_or_below).eq(0)
-        self.passed = self.segment & e.special("lanemask.gt" if reverse else "lanemask.lt")
-        self.reached = self.segment & e.special("lanemask.ge" if reverse else "lanemask.le")
+
+    def passed(self) -> Reg:
+        """The lanes of this one's segment that come before it."""
+        return self.segment & self.lanes.e.special("lanemask.gt" if self.reverse else "lanemask.lt")
+
+    def reached(self) -> Reg:
+        return self.segment & self.lanes.e.special("lanemask.ge" if self.reverse else "lanemask.le")
 
     def last_lane(self) -> Reg:
         if self.lanes.has_holes:
@@ -57,20 +64,21 @@ class Run:
         """To be called with the distances 1, 2, 4 and so on, in that order."""
         lanes = self.lanes
         if not lanes.has_holes:
-            return lambda state, distance: shuffle(self.mode, state, distance, self.bounds, lanes.mask)
-        nobody = ALL_LANES
-        source = self.passed.lowest_bit() if self.reverse else self.passed.highest_bit()
+            return lambda state, distance: shuffle_in_bounds(
+                self.mode, state, distance, self.bounds, lanes.mask
+            )
+        source = self.passed().lowest_bit() if self.reverse else self.passed().highest_bit()
+
+        def read_source(state: State) -> tuple[State, Reg]:
+            exists = source.ne(_NO_BIT)
+            return lanes.read_lane(state, exists.choose(source, lanes.e.lane())), exists
 
         def jump(state: State, distance: int) -> tuple[State, Reg]:
             """The source's own source is twice as many calling lanes back."""
             nonlocal source
-            exists = source.ne(nobody)
-            lane = exists.choose(source, lanes.e.lane())
             if distance > 1:
-                (source,) = lanes.read_lane([source], lane)
-                exists = source.ne(nobody)
-                lane = exists.choose(source, lanes.e.lane())
-            return lanes.read_lane(state, lane), exists
+                (source,), _ = read_source((source,))
+            return read_source(state)
 
         return jump
 
@@ -98,7 +106,9 @@ def scan_terms(run: Run, terms: Sequence[Term], exclusive: bool = False) -> Pref
         return [by_index[i] for i in range(len(terms))]
 
     scanned = doubling_scan([terms[i] for i in shuffled], lanes.group.distances, run.fetcher())
-    inclusive = in_order(counted(run.reached) | dict(zip(shuffled, scanned, strict=True)))
+    inclusive = in_order(
+        (counted(run.reached()) if votes else {}) | dict(zip(shuffled, scanned, strict=True))
+    )
 
     def on_lane(lane: Reg, reached: Reg) -> list[Term]:
         moved = refill(scanned, lanes.read_lane(states_of(scanned), lane)) if scanned else []
@@ -106,7 +116,7 @@ def scan_terms(run: Run, terms: Sequence[Term], exclusive: bool = False) -> Pref
 
     if not exclusive:
         return Prefixes(inclusive, inclusive, on_lane)
-    before = counted(run.passed)
+    before = counted(run.passed())
     for i in filter(lambda i: _can_subtract(terms[i]), shuffled):
         before[i] = terms[i].holding((inclusive[i].state[0] - terms[i].state[0],))
     if moved := [i for i in shuffled if i not in before]:
@@ -142,9 +152,11 @@ class Scanned(NamedTuple):
 
 
 def warp_scan(lanes: Lanes, scan: Scan) -> Scanned:
-    members = lanes.members()
-    # The first member's head starts no new segment, so it does not keep `initial` out.
-    heads = None if scan.head is None else lanes.ballot(scan.head) & members & (members - 1)
+    heads = None
+    if scan.head is not None:
+        # The first member's head starts no new segment, so it does not keep `initial` out.
+        members = lanes.members()
+        heads = lanes.ballot(scan.head) & members & (members - 1)
     run = Run(lanes, scan.reverse, heads)
     inclusive, prefix, on_lane = scan_terms(run, scan.terms, scan.exclusive)
     if scan.initial is not None:
@@ -152,7 +164,7 @@ def warp_scan(lanes: Lanes, scan: Scan) -> Scanned:
     if not scan.total:
         return Scanned(prefix, [])
     if heads is None:
-        total = on_lane(run.last_lane(), members)
+        total = on_lane(run.last_lane(), run.members)
         return Scanned(prefix, total if scan.initial is None else chain(scan.initial, total))
     # Only the last lane knows how far its segment goes.
     own = inclusive if scan.initial is None else chain(run.open_part(scan.initial), inclusive)

@@ -49,7 +49,7 @@ def _find_copies(func_ir: Any, of_class: type) -> list[_Tail]:
 
 def _tails(func_ir: Any, block: Any, of_class: type) -> Iterator[_Tail]:
     for start in range(max(len(block.body) - _LONGEST_TAIL, 0), len(block.body)):
-        value = getattr(block.body[start], "value", None)
+        value: Any = getattr(block.body[start], "value", None)
         if getattr(value, "op", None) == "call" and isinstance(
             callee := _constant(func_ir, value.func), of_class
         ):

@@ -5,7 +5,7 @@ from .convert import convert, convert_all
 from .emitter import Emitter
 from .registers import Reg, State, select
 from .scratch import Scratch
-from .sync import Shuffle, ballot, barrier, redux, shuffle, vote_any
+from .sync import Shuffle, ballot, barrier, redux, shuffle, shuffle_in_bounds, vote_any
 from .words import join_words, pack, split_words, unpack, word_count
 
 __all__ = [
@@ -24,6 +24,7 @@ __all__ = [
     "redux",
     "select",
     "shuffle",
+    "shuffle_in_bounds",
     "split_words",
     "unpack",
     "vote_any",

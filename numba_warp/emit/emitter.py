@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -46,8 +48,12 @@ class Emitter:
     def asm(self, text: str, outputs: Sequence[Scalar], inputs: Sequence[Reg | int], sync: bool) -> State:
         """Inline PTX. With `sync` it is never moved, dropped or merged; without outputs it orders memory."""
         constraints = [f"={_constraint(dtype)}" for dtype in outputs]
-        constraints += [_constraint(item.dtype) if isinstance(item, Reg) else "n" for item in inputs]
-        operands = [(item if isinstance(item, Reg) else self.word(item)).ir for item in inputs]
+        registers = [item for item in inputs if isinstance(item, Reg)]
+        constraints += [_constraint(item.dtype) for item in registers]
+        operands, numbers = [item.ir for item in registers], itertools.count()
+        # Constants go into the text, which is much quicker to build than an operand.
+        names = [str(item) if isinstance(item, int) else f"${next(numbers)}" for item in (*outputs, *inputs)]
+        text = re.sub(r"\$(\d+)", lambda operand: names[int(operand[1])], text)
         types = [llvm_type(dtype) for dtype in outputs]
         result = ir.LiteralStructType(types) if len(types) > 1 else types[0] if types else ir.VoidType()
         signature = ir.FunctionType(result, [operand.type for operand in operands])

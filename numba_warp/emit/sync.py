@@ -31,11 +31,32 @@ def shuffle(
     bounds: Reg | int,
     mask: Reg | int,
     strict: bool = True,
+) -> State:
+    """The source lane's values, or the caller's own if that lane is outside `bounds`."""
+    text = f"shfl.sync.{mode.value}.b32 $0, $1, $2, $3, $4; {MARK if strict else ''}"
+    words = _in_words(values)
+    return _from_words(
+        [w.e.asm(text, [w.dtype], [w, lane, bounds, mask], sync=True)[0] for w in words], values
+    )
+
+
+def shuffle_in_bounds(
+    mode: Shuffle, values: Sequence[Reg], lane: Reg | int, bounds: Reg | int, mask: Reg | int
 ) -> tuple[State, Reg]:
-    """The source lane's values, and whether that lane is within `bounds`; if not, the caller's own."""
-    text = f"shfl.sync.{mode.value}.b32 $0|$1, $2, $3, $4, $5; {MARK if strict else ''}"
-    moved = [word.e.asm(text, [UINT32, BOOL], [word, lane, bounds, mask], sync=True) for word in pack(values)]
-    return unpack([word for word, _ in moved], [value.dtype for value in values]), moved[0][1]
+    """Also gives the instruction's own predicate: whether the source lane is within `bounds`."""
+    first, *rest = _in_words(values)
+    text = f"shfl.sync.{mode.value}.b32 $0|$1, $2, $3, $4, $5; {MARK}"
+    moved, in_bounds = first.e.asm(text, [first.dtype, BOOL], [first, lane, bounds, mask], sync=True)
+    return _from_words([moved, *shuffle(mode, rest, lane, bounds, mask)], values), in_bounds
+
+
+def _in_words(values: Sequence[Reg]) -> Sequence[Reg]:
+    return values if all(value.dtype.bits == 32 for value in values) else pack(values)
+
+
+def _from_words(words: Sequence[Reg], like: Sequence[Reg]) -> State:
+    dtypes = [value.dtype for value in like]
+    return tuple(words) if all(dtype.bits == 32 for dtype in dtypes) else unpack(words, dtypes)
 
 
 def _vote(kind: str, result: Scalar, flag: Reg, mask: Reg | int) -> Reg:

@@ -54,9 +54,9 @@ class Runner:
         fitting_warps = 4 * (_REGISTERS_IN_A_PART // (WARP * -(-self.compiled._registers // 8) * 8))
         if launch.warps > fitting_warps:
             raise ValueError(
-                f"The kernel uses {self.compiled._registers} registers a thread, so a GPU runs blocks of at most "
-                f"{fitting_warps * WARP} threads, not {launch.threads}: pass launch_bounds={launch.threads} "
-                "to cuda.jit"
+                f"The kernel uses {self.compiled._registers} registers a thread, so a GPU runs blocks of "
+                f"at most {fitting_warps * WARP} threads, not {launch.threads}: "
+                f"pass launch_bounds={launch.threads} to cuda.jit"
             )
         if self.compiled._lowered.cooperative and launch.blocks * launch.threads > _COOPERATIVE_THREADS:
             raise ValueError(

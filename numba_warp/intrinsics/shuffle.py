@@ -21,7 +21,7 @@ def _shuffle(mode: Shuffle, mask: Argument, value: Argument, lane: Argument, wid
     result, bounds = value.value_type(is_movable), mode.bounds(width.width())
 
     def build(e: Emitter) -> State:
-        return shuffle(mode, value.bits(e), source(e), bounds, callers(e), strict=False)[0]
+        return shuffle(mode, value.bits(e), source(e), bounds, callers(e), strict=False)
 
     return Lowering(result, build)
 
