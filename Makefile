@@ -11,7 +11,10 @@ ENVIRONMENT := $(VENV)/installed-$(CUDA)
 endif
 
 PYTEST := $(PYTHON) -m pytest -q -n $(WORKERS) --dist worksteal
-SANITIZE := compute-sanitizer --error-exitcode 1 --target-processes all
+SANITIZE := compute-sanitizer --error-exitcode 1 --target-processes all --report-api-errors no --tool
+# Only what reaches the GPU: sm_100a is emulated on older cards, and torch takes long to load under a sanitizer.
+ON_GPU := $(PYTEST) --device=gpu -m "not host" -k "not sm_100a and not torch"
+BLOCK_TESTS := tests/collectives/test_block_*.py tests/collectives/test_tiles.py tests/test_examples.py
 
 .PHONY: demo test test-gpu lint docs notebooks wheel mutations benchmark
 
@@ -23,6 +26,9 @@ test: $(ENVIRONMENT)
 
 test-gpu: $(ENVIRONMENT)
 	$(PYTEST) --device=gpu
+	$(SANITIZE) memcheck $(ON_GPU) tests/collectives tests/test_examples.py
+	$(SANITIZE) racecheck $(ON_GPU) $(BLOCK_TESTS)
+	$(SANITIZE) synccheck $(ON_GPU) $(BLOCK_TESTS)
 
 lint: $(ENVIRONMENT)
 	$(PYTHON) -m ruff check .

@@ -129,7 +129,8 @@ class Kernel:
         count = sum(len(leaves(call.expected)) for call in self.calls)
         outputs = np.full((*self.shape, 16 * count), 0xA5, np.uint8).view(SLOT)
 
-        kernel = cuda.jit(**self.jit_options)(self._function(len(given), count))
+        # So many calls in one kernel can take more registers than a large block has.
+        kernel = cuda.jit(self._function(len(given), count), launch_bounds=self.shape[1], **self.jit_options)
         device(kernel, target)[self.grid, self.block](inputs.ravel(), outputs.ravel(), self.shape[0])
 
         indices = itertools.count()

@@ -160,7 +160,7 @@ def test_they_combine_in_the_type_of_dst(device, source, result, op, target, opt
 
 
 def test_one_dimension_equals_numpy(device):
-    @cuda.jit
+    @cuda.jit(launch_bounds=1024)
     def kernel(x, length, forward, backward, total):
         nw.tile_scan(x[:length], forward[:length])
         nw.tile_scan(x[:length], backward[:length], "max", axis=0, reverse=True)
@@ -178,7 +178,7 @@ def test_one_dimension_equals_numpy(device):
 
 
 def test_100000_elements_carried_from_tile_to_tile(device):
-    @cuda.jit
+    @cuda.jit(launch_bounds=1024)
     def kernel(x, out):
         carry = 0
         for start in range(0, len(x), 8192):
