@@ -42,7 +42,7 @@ class RaceDetector:
         self.clocks, self.batch, self.data, self.cell_bytes = clocks, clocks.batch, data, cell_bytes
         #: The write that gave each cell its value.
         self.writer = np.zeros(data.size // cell_bytes, np.int64)
-        #: Plain accesses that left the value as it was, and atomic accesses.
+        #: Plain accesses that left the value as it was, atomic updates, and volatile reads.
         self.visitors: dict[str, _Visitors] = {}
         #: By cell and warp: since when, and by which lanes, that same value was also written.
         self.cowriters: Array | None = None
@@ -60,6 +60,8 @@ class RaceDetector:
         if writes:
             self._require_after("plain", cells, threads)
             self._record("atomic", cells, stamps)
+        else:
+            self._record("volatile", cells, stamps)
 
     def write(self, positions: Array, values: Array, threads: Array, site: Site) -> None:
         """Checks a write and carries it out."""
@@ -70,6 +72,7 @@ class RaceDetector:
         changes = np.flatnonzero((memory[cells] != values) | (self.writer[cells] == 0))
         self._require(self.writer[cells[changes]], threads[changes])
         self._require_after("plain", cells[changes], threads[changes])
+        self._require_after("volatile", cells[changes], threads[changes])
         self.writer[cells[changes]] = stamps[changes]
         memory[cells] = values
         if (overwritten := np.flatnonzero(memory[cells] != values)).size:
