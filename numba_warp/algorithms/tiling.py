@@ -15,7 +15,7 @@ from .terms import Term, chain, enter, refill, states_of
 from .warp_scan import doubling_scan
 
 # Words that a lane loads before it uses the first: enough to hide the latency, with registers to spare.
-_WORDS_IN_FLIGHT = 4
+_WORDS_IN_FLIGHT = 3
 
 Visit = Callable[[Reg, Reg, list[Term]], None]
 
@@ -119,17 +119,20 @@ class Tile:
         tiling, depth = self.tiling, self.tiling.depth.resize(INT64)
 
         def patches(count: int, state: State) -> State:
-            starts, carry = [state[0] + depth * i for i in range(count)], refill(self.nothing, state[1:])
-            positions = [start + tiling.place.resize(INT64) for start in starts]
-            inside = [exists & (position < tiling.end) for position in positions]
+            start, carry = state[0], refill(self.nothing, state[1:])
+            # Counted from `start`, places and bounds fit in 32 bits, which saves registers.
+            left = (tiling.end - start).apply("min", WARP_SIZE * count).resize(UINT32)
+            places = [tiling.place + tiling.depth * i for i in range(count)]
+            positions = [start + place.resize(INT64) for place in places]
+            inside = [exists & (place < left) for place in places]
             elements = [self._load(line, *where) for where in zip(positions, inside, strict=True)]
             terms = [enter(self.ops, self.read(raw), ok) for raw, ok in zip(elements, inside, strict=True)]
-            last = (tiling.end - 1 - starts[-1]).apply("min", depth - 1).resize(UINT32)
+            last = (left - tiling.depth * (count - 1)).apply("min", tiling.depth) - 1
             for i, (prefix, total) in enumerate(self._scan_patches(terms, last, exclusive)):
                 if visit is not None:
                     visit(positions[i], inside[i], chain(carry, prefix))
                 carry = chain(carry, total)
-            return (state[0] + depth * count, *states_of(carry))
+            return (start + depth * count, *states_of(carry))
 
         state = (tiling.begin, *states_of(term.skippable() for term in carry))
         for count in sorted({max(_WORDS_IN_FLIGHT // word_count(self.dtypes), 1), 1}, reverse=True):

@@ -42,7 +42,9 @@ def store(array: Any, start: Any, values: Any) -> Any:
     """Writes `values` to consecutive elements, up to 16 bytes at a time, and nothing outside the array.
 
     Args:
-        values: A number or a flat tuple, cast to the array's dtype. The other arguments are as for `load`.
+        array: A 1-D array.
+        start: The first index, as for `load`.
+        values: A number or a flat tuple, cast to the array's dtype.
     """
     target, first, given = array.array((1,), writable=True), start.integer(INT64), values.value_type()
     dtype, count = array.type.dtype, len(given) if is_tuple(given) else 1

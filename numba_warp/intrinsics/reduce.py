@@ -63,11 +63,12 @@ def warp_reduce_scatter(
 ) -> Any:
     """Reduces each of `n` elements over a group of lanes. Lane `i` of the group gets element `i % n`.
 
-    It has the bits of `warp_reduce`, and saves a batch's broadcasts. All 32 lanes must call.
+    It has the arguments and the bits of `warp_reduce`, and saves a batch's broadcasts.
+    All 32 lanes must call.
 
     Args:
         values: A tuple of at most `width` elements of one type.
-        op: The operator for one element. It and the other arguments are as for `warp_reduce`.
+        op: The operator for one element.
     """
     group, (element, count) = Group(width.width()), values.elements(MAX_BATCH)
     if not is_tuple(values.type):
@@ -98,11 +99,11 @@ def block_reduce(
 ) -> Any:
     """Combines `value` over the block, of any size and shape. Every thread must call, and gets the result.
 
-    It takes two barriers and its own scratch, and needs no `syncthreads` before or after.
+    It takes two barriers and its own scratch, and needs no `syncthreads` before or after. The
+    arguments are those of `warp_reduce`.
 
     Args:
         threads: A constant that promises the block's size, for faster code. A launch with another size traps.
-            The other arguments are as for `warp_reduce`.
     """
     how, promised = resolve(op, value.value_type(), dtype, propagate_nan), threads.threads()
     is_valid = valid.condition(needless=True)

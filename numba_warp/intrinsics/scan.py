@@ -87,6 +87,8 @@ def warp_scan(
 ) -> Any:
     """Gives each lane the combination of its group's values up to its own.
 
+    The arguments not described here are those of `warp_reduce`.
+
     Args:
         head: True on the lowest lane of each segment. `initial` enters only the first segment scanned, and
             `total` is the last one's.
@@ -96,7 +98,6 @@ def warp_scan(
         initial: The leftmost operand (rightmost with `reverse`), the same on every lane. It is cast to the
             result's type; for a batch, one scalar may stand for every element.
         total: A constant. If true, the result is `(prefix, total)`, and the total includes `initial`.
-            The other arguments are as for `warp_reduce`.
     """
     group, callers = Group(width.width()), mask.mask()
 

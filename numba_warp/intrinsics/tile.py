@@ -48,13 +48,14 @@ def tile_scan(
 ) -> Any:
     """The whole block scans `src` along `axis` into `dst`, in `dst`'s type.
 
-    Earlier writes to `src` are seen, and `dst` is complete on return. Shapes that differ trap.
+    Earlier writes to `src` are seen, and `dst` is complete on return. Shapes that differ trap. The options
+    are those of `warp_scan`, and `initial` starts every line.
 
     Args:
         src: A 1-D or 2-D array in shared or global memory, of any shape and strides: this block's own view.
         dst: An array of the same shape. It may be `src`, but must not overlap it in any other way.
         op: A scalar operator or a function.
-        axis: A constant. The other arguments are as for `warp_scan`; `initial` starts every line.
+        axis: A constant.
     """
     source = src.array((1, 2))
     target = dst.array((src.type.ndim,), writable=True)
@@ -82,10 +83,11 @@ def tile_reduce(
 ) -> Any:
     """The whole block reduces `src` along `axis` into `dst`, in `dst`'s type.
 
+    The arguments not described here are those of `tile_scan`.
+
     Args:
         dst: A 1-D array with an element for each line of `src`: one for a 1-D `src`.
         accumulate: A constant. If true, what `dst` holds is the leftmost operand.
-            The other arguments are as for `tile_scan`.
     """
     source, target = src.array((1, 2)), dst.array((1,), writable=True)
     how, read = _in_dst_type(src, dst, op, propagate_nan)
