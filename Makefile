@@ -1,7 +1,7 @@
 # Each target makes its own environment in .venv. To use one that you already have: make test PYTHON=python
 CUDA ?= cu13
 VENV ?= .venv
-WORKERS ?= auto
+WORKERS ?= $(shell nproc)
 
 ifdef PYTHON
 ENVIRONMENT :=
@@ -11,9 +11,11 @@ ENVIRONMENT := $(VENV)/installed-$(CUDA)
 endif
 
 PYTEST := $(PYTHON) -m pytest -q -n $(WORKERS) --dist worksteal
-SANITIZE := compute-sanitizer --error-exitcode 1 --target-processes all --report-api-errors no --tool
-# Only what reaches the GPU: sm_100a is emulated on older cards, and torch takes long to load under a sanitizer.
-ON_GPU := $(PYTEST) --device=gpu -m "not host" -k "not sm_100a and not torch"
+# pytest-xdist hangs under compute-sanitizer, so each share of the tests gets a sanitizer of its own.
+# It runs only what reaches the GPU: sm_100a is emulated on older cards, and torch is slow to load.
+sanitize = seq $(WORKERS) | xargs -P $(WORKERS) -I SHARE \
+	compute-sanitizer --tool $(1) --error-exitcode 1 --report-api-errors no \
+	$(PYTHON) -m pytest -q --device=gpu --shard=SHARE/$(WORKERS) -m "not host" -k "not sm_100a and not torch" $(2)
 BLOCK_TESTS := tests/collectives/test_block_*.py tests/collectives/test_tiles.py tests/test_examples.py
 
 .PHONY: demo test test-gpu lint docs notebooks wheel mutations benchmark
@@ -26,9 +28,9 @@ test: $(ENVIRONMENT)
 
 test-gpu: $(ENVIRONMENT)
 	$(PYTEST) --device=gpu
-	$(SANITIZE) memcheck $(ON_GPU) tests/collectives tests/test_examples.py
-	$(SANITIZE) racecheck $(ON_GPU) $(BLOCK_TESTS)
-	$(SANITIZE) synccheck $(ON_GPU) $(BLOCK_TESTS)
+	$(call sanitize,memcheck,tests/collectives tests/test_examples.py)
+	$(call sanitize,racecheck,$(BLOCK_TESTS))
+	$(call sanitize,synccheck,$(BLOCK_TESTS))
 
 lint: $(ENVIRONMENT)
 	$(PYTHON) -m ruff check .
@@ -48,6 +50,7 @@ mutations: $(ENVIRONMENT)
 	$(PYTHON) -m tools.mutate
 
 benchmark: $(ENVIRONMENT)
+	$(PYTHON) -m pip install --quiet --editable ".[benchmarks]"
 	$(PYTHON) -m benchmarks
 
 $(VENV)/installed-$(CUDA): setup.cfg

@@ -101,7 +101,8 @@ SIGNATURES = {
     "shfl_xor_sync": "mask, value, lane_mask, width=32",
     "store": "array, start, values",
     "tile_reduce": "src, dst, op='sum', *, axis=-1, accumulate=False, propagate_nan=False",
-    "tile_scan": "src, dst, op='sum', *, axis=-1, exclusive=False, reverse=False, initial=None, propagate_nan=False",
+    "tile_scan": "src, dst, op='sum', *, axis=-1, exclusive=False, reverse=False, initial=None, "
+    "propagate_nan=False",
     "warp_reduce": f"value, op='sum', width=32, *, mask=FULL_MASK, valid=True, head=None, {COMMON}",
     "warp_reduce_scatter": f"values, op='sum', width=32, *, {COMMON}",
     "warp_scan": f"value, op='sum', width=32, *, mask=FULL_MASK, {SCAN}",

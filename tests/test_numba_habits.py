@@ -174,7 +174,8 @@ def test_import_is_light():
     script = """
 import sys, numba_warp
 from numba.cuda.cudadrv.driver import driver
-print(bool(driver.devices), [name for name in ("tqdm", "matplotlib", "numba_warp.emulator") if name in sys.modules])
+heavy = ("tqdm", "matplotlib", "numba_warp.emulator")
+print(bool(driver.devices), [name for name in heavy if name in sys.modules])
 """
     assert output_of("-c", script) == "False []"
 

@@ -4,11 +4,12 @@ import json
 import re
 import zipfile
 
-import nbformat
 import pytest
-import yaml
 
-from tools import ROOT, check_install, mutate, run_notebooks
+from tools import ROOT, check_install, mutate
+
+nbformat, yaml = pytest.importorskip("nbformat"), pytest.importorskip("yaml")
+run_notebooks = pytest.importorskip("tools.run_notebooks")
 
 pytestmark = pytest.mark.host
 
