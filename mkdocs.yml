@@ -1,0 +1,33 @@
+site_name: numba_warp
+site_description: Warp and block collectives for Numba CUDA kernels
+strict: true
+theme:
+  name: readthedocs
+nav:
+  - Getting started: index.md
+  - Semantics: semantics.md
+  - Order of operations: order.md
+  - Strategies by target: strategies.md
+  - Performance: performance.md
+  - Benchmark results: results.md
+  - The emulator: emulator.md
+  - Coming from elsewhere: migrating.md
+  - Reference: reference.md
+  - Architecture: architecture.md
+markdown_extensions:
+  - fenced_code
+  - tables
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            docstring_section_style: list
+            heading_level: 3
+            merge_init_into_class: true
+            show_bases: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false
