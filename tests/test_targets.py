@@ -36,7 +36,7 @@ def assembled_opcodes(ptx, target):
     return {word.removesuffix(".b32") for word in words if word.startswith(("redux", "shfl"))}
 
 
-@pytest.mark.parametrize("order", itertools.permutations(BEST))
+@pytest.mark.parametrize("order", list(itertools.permutations(BEST)))
 def test_targets_in_any_order_through_a_shared_device_function(order):
     kernel = maximum_through_a_device_function()
     x = np.random.default_rng(0).standard_normal(32, dtype=np.float32)

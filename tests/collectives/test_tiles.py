@@ -74,7 +74,10 @@ def run_scans(device, target, source, result, op, count, with_initial=False, **o
         """,
         op=op,
     )
-    kernel, rng = cuda.jit(kernel), seeded(str(source), str(result), options, with_initial)
+    kernel, rng = (
+        cuda.jit(kernel, launch_bounds=1024),
+        seeded(str(source), str(result), options, with_initial),
+    )
     initial = np.abs(finite(result, (2,)))
     for shape, block, view in geometries(rng, count):
         src = Tiles(shape, source, view).fill(contents(rng, shape, source, op))
@@ -100,7 +103,7 @@ def run_reductions(device, target, source, result, op, count, axis, **options):
         """,
         op=op,
     )
-    kernel, rng = cuda.jit(kernel), seeded(str(source), str(result), options, axis)
+    kernel, rng = cuda.jit(kernel, launch_bounds=1024), seeded(str(source), str(result), options, axis)
     for shape, block, view in geometries(rng, count):
         src, lines = Tiles(shape, source, view).fill(contents(rng, shape, source, op)), shape[(axis + 1) % 2]
         dst = Tiles((lines, 1), result, pick(rng, list(VIEWS))).fill(np.abs(finite(result, (2, lines))))
