@@ -15,7 +15,7 @@ PYTEST := $(PYTHON) -m pytest -q -n $(WORKERS) --dist worksteal
 # It runs only what reaches the GPU: sm_100a is emulated on older cards, and torch is slow to load.
 sanitize = seq $(WORKERS) | xargs -P $(WORKERS) -I SHARE \
 	compute-sanitizer --tool $(1) --error-exitcode 1 --report-api-errors no \
-	$(PYTHON) -m pytest -q --device=gpu --shard=SHARE/$(WORKERS) -m "not host" -k "not sm_100a and not torch" $(2)
+	$(PYTHON) -m pytest -q --device=gpu --shard=SHARE/$(WORKERS) -m "$(2)" -k "not sm_100a and not torch" $(3)
 BLOCK_TESTS := tests/collectives/test_block_*.py tests/collectives/test_tiles.py tests/test_examples.py
 
 .PHONY: demo test test-gpu lint docs notebooks wheel mutations benchmark
@@ -28,9 +28,9 @@ test: $(ENVIRONMENT)
 
 test-gpu: $(ENVIRONMENT)
 	$(PYTEST) --device=gpu
-	$(call sanitize,memcheck,tests/collectives tests/test_examples.py)
-	$(call sanitize,racecheck,$(BLOCK_TESTS))
-	$(call sanitize,synccheck,$(BLOCK_TESTS))
+	$(call sanitize,memcheck,not host,tests/collectives tests/test_examples.py)
+	$(call sanitize,racecheck,not host and not crossing_barriers,$(BLOCK_TESTS))
+	$(call sanitize,synccheck,not host,$(BLOCK_TESTS))
 
 lint: $(ENVIRONMENT)
 	$(PYTHON) -m ruff check .

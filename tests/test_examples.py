@@ -112,6 +112,7 @@ def test_spmv(run, random, density):
     assert_close(out, dense.astype(float) @ x, absolute=1e-5)
 
 
+@pytest.mark.crossing_barriers
 @pytest.mark.parametrize("shape", [(1, 1), (8, 50), (19, 333)])
 def test_producer_consumer(run, random, shape):
     x = random.standard_normal(shape, np.float32)

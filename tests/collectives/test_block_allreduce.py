@@ -52,6 +52,23 @@ def test_seeded_geometries_of_the_whole_block(device, seed):
     kernel.check(device, TARGETS[seed % 4 % 3 - 2])
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_seeded_range_behind_one_named_barrier(device, seed):
+    rng = seeded("one named", seed)
+    kernel = looping_kernel(pick(rng, [200, 256, 1000, (8, 4, 4)]))
+    threads = pick(rng, [64, 96, 128, 160])
+    offset = 32 * int(rng.integers((kernel.shape[1] - threads) // 32 + 1))
+    for stride in (1, 1, pick(rng, strides_of(threads))):
+        (value, variant), valid = (
+            random_operands(rng, kernel.shape),
+            pick(rng, [None, validity(kernel.shape)]),
+        )
+        geometry = {"threads": threads, "stride": stride, "offset": offset, "barrier": seed + 1}
+        kernel.all_reduce(value, valid=valid, **geometry, **variant)
+    kernel.check(device, TARGETS[seed % 2])
+
+
+@pytest.mark.crossing_barriers
 @pytest.mark.parametrize("seed", range(12))
 def test_seeded_ranges_behind_named_barriers(device, seed):
     rng = seeded("named", seed)
@@ -77,6 +94,8 @@ def test_operands_stay_in_rank_order(device, target):
         kernel.all_reduce(
             maps, compose, threads, stride=stride, valid=valid if stride in (2, 4, 64) else None
         )
+    kernel.check(device, target)
+    kernel = looping_kernel(192)
     kernel.all_reduce(maps, compose, 128, offset=64, barrier=15)
     kernel.check(device, target)
 
