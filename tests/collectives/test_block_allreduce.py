@@ -55,7 +55,7 @@ def test_seeded_geometries_of_the_whole_block(device, seed):
 @pytest.mark.parametrize("seed", range(8))
 def test_a_seeded_range_behind_one_named_barrier(device, seed):
     rng = seeded("one named", seed)
-    kernel = looping_kernel(pick(rng, [200, 256, 1000, (8, 4, 4)]))
+    kernel = looping_kernel(pick(rng, [200, 256, 1000, (8, 8, 4)]))
     threads = pick(rng, [64, 96, 128, 160])
     offset = 32 * int(rng.integers((kernel.shape[1] - threads) // 32 + 1))
     for stride in (1, 1, pick(rng, strides_of(threads))):
