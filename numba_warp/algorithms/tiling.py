@@ -14,8 +14,8 @@ from .lanes import Lanes
 from .terms import Term, chain, enter, refill, states_of
 from .warp_scan import doubling_scan
 
-# Words that a lane loads before it uses the first: enough to hide the latency, with registers to spare.
-_WORDS_IN_FLIGHT = 3
+# Words that a lane loads before it uses the first: as many as keep a thread within 64 registers.
+_WORDS_IN_FLIGHT = 4
 
 Visit = Callable[[Reg, Reg, list[Term]], None]
 
@@ -135,7 +135,9 @@ class Tile:
             return (start + depth * count, *states_of(carry))
 
         state = (tiling.begin, *states_of(term.skippable() for term in carry))
-        for count in sorted({max(_WORDS_IN_FLIGHT // word_count(self.dtypes), 1), 1}, reverse=True):
+        # An exclusive scan also holds the shifted prefixes.
+        in_flight = (_WORDS_IN_FLIGHT - exclusive) // word_count(self.dtypes)
+        for count in (in_flight, 1) if in_flight > 1 else (1,):
             last_start = tiling.end - depth * (count - 1)
             state = self.e.loop(partial(_starts_before, last_start), partial(patches, count), state)
         return refill(self.nothing, state[1:])
