@@ -85,7 +85,6 @@ class Backend:
     is_launch: bool
     reflects_family: bool
     has_float_intrinsic: bool
-    has_frequency_pragma: bool
 
     @property
     def float_redux_reflection(self) -> str | None:

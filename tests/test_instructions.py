@@ -260,9 +260,3 @@ def test_loads_and_stores_are_sixteen_bytes_wide(dtype, count):
 def test_a_store_rounds_two_floats_in_one_instruction():
     code = compiled(f"nw.store(out, i * 8, {batch(8)})", out=bfloat16)
     assert code.count("cvt.rn.bf16x2") == code.count("cvt.rn.bf16") == 4
-
-
-def test_argmax_tells_the_assembler_that_its_detour_is_rare():
-    ptx = compiled("out[i], out[0] = nw.warp_reduce((v, i), 'argmax')").ptx
-    is_understood = float(re.search(r"\.version (\S+)", ptx)[1]) >= 9.0
-    assert ('.pragma "frequency 1";' in ptx) == is_understood

@@ -53,13 +53,6 @@ def probe_nvvm() -> tuple[bool, bool]:
         return True, False
 
 
-@functools.cache
-def _is_cuda_13() -> bool:
-    from cuda.bindings import nvrtc
-
-    return bool(nvrtc.nvrtcVersion()[1] >= 13)
-
-
 def current_backend() -> Backend:
     from numba.cuda.core.targetconfig import ConfigStack
 
@@ -67,7 +60,7 @@ def current_backend() -> Backend:
     compiling = next((frame for frame in _frames() if frame.f_code.co_name == "compile_cuda"), None)
     # Past the wrapper that takes Numba's compiler lock.
     is_launch = _owner(compiling and compiling.f_back and compiling.f_back.f_back) == "_Kernel"
-    return Backend(target, is_launch, *probe_nvvm(), has_frequency_pragma=_is_cuda_13())
+    return Backend(target, is_launch, *probe_nvvm())
 
 
 def call_location() -> Any:

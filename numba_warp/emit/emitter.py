@@ -121,19 +121,12 @@ class Emitter:
         arrivals = []
         for start, block in zip(starts, (if_true, if_false), strict=True):
             builder.position_at_end(start)
-            if likely is not None and self.backend.has_frequency_pragma:
-                self._hint_frequency(1000 if (block is if_true) == likely else 1)
             arrivals.append((block(), builder.block))
             builder.branch(end)
         builder.position_at_end(end)
         merged = self._phis(*arrivals[0])
         _add_incoming(merged, *arrivals[1])
         return merged
-
-    def _hint_frequency(self, frequency: int) -> None:
-        """The assembler ignores LLVM's branch weights, but moves a block that this calls rare out of line."""
-        text = rf".pragma \22frequency {frequency}\22;"
-        self.builder.asm(ir.FunctionType(ir.VoidType(), []), text, "", [], side_effect=True)
 
     def loop(self, more: Callable[[State], Reg], body: Callable[[State], State], state: State) -> State:
         """`while more(state): state = body(state)`."""
