@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 from numba import cuda
 
+_EXPONENTIALS = ("exp", "exp2") if hasattr(math, "exp2") else ("exp",)  # new in Python 3.11
 _UNARY = "sin cos tan atan asinh tanh erf erfc fabs ceil floor trunc isnan isinf isfinite degrees radians"
 REAL = [
     *(f"math.{name}(a)" for name in _UNARY.split()),
     *(f"math.{name}(unit)" for name in ("asin", "acos", "atanh")),
-    *(f"math.{name}(b)" for name in ("exp", "exp2", "expm1", "sinh", "cosh", "gamma", "lgamma")),
+    *(f"math.{name}(b)" for name in (*_EXPONENTIALS, "expm1", "sinh", "cosh", "gamma", "lgamma")),
     *(f"math.{name}(abs(a))" for name in ("log", "log2", "log10", "log1p", "sqrt")),
     *(f"math.{name}(a, b)" for name in ("atan2", "copysign", "fmod", "hypot", "remainder")),
     *("math.acosh(b * b + 1)", "math.pow(abs(b), unit)", "math.ldexp(a, 3)", "math.nextafter(b, a)"),
@@ -23,7 +24,7 @@ COMPLEX = [
     *(f"cmath.{name}(a)" for name in ("exp", "log", "sqrt", "sin", "cosh", "tanh", "asin", "acosh", "phase")),
     *("a * b", "a / b", "a**b", "abs(a)", "a.conjugate() - b"),
 ]
-_HALF = ("sin", "cos", "exp", "exp2", "tanh", "ceil", "floor", "trunc", "fabs")
+_HALF = ("sin", "cos", *_EXPONENTIALS, "tanh", "ceil", "floor", "trunc", "fabs")
 HALF = [
     *(f"math.{name}(b)" for name in _HALF),
     *(f"math.{name}(abs(a))" for name in ("log", "log2", "log10", "sqrt")),
@@ -44,7 +45,7 @@ def assert_close(expressions, launcher, a, b, unit, tolerance, **options):
         dict(zip(("a", "b", "unit"), map(number, row), strict=True)) for row in zip(a, b, unit, strict=True)
     ]
     for expression, actual in zip(expressions, out.astype(number), strict=True):
-        code = compile(expression.replace("math.exp2", "2**"), "<expression>", "eval")
+        code = compile(expression, "<expression>", "eval")
         expected = [number(eval(code, scope, names)) for names in inputs]
         np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance, err_msg=expression)
 
