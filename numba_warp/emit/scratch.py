@@ -20,7 +20,7 @@ _SHARED = 3
 _PREFIX = "nw_scratch"
 
 
-def check_scratch(size: int) -> None:
+def _check_total(size: int) -> None:
     if size > MAX_SHARED_BYTES:
         raise Misuse(
             f"value needs {size} bytes of scratch, and a kernel has {MAX_SHARED_BYTES} (48 KiB) of static "
@@ -45,7 +45,7 @@ class Scratch:
             variable.linkage, variable.align = "internal", 16
             variable.initializer = ir.Constant(array, ir.Undefined)
             ours = (value for key, value in module.globals.items() if key.startswith(_PREFIX))
-            check_scratch(sum(4 * value.value_type.count for value in ours))
+            _check_total(sum(4 * value.value_type.count for value in ours))
         return cls(e, module.globals[name])
 
     def after(self, words: int) -> Scratch:

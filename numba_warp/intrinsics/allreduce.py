@@ -11,7 +11,6 @@ from numba import types
 from ..algorithms.block import check_launch
 from ..algorithms.block_reduce import scratch_words, span_reduce
 from ..emit import Emitter, State
-from ..emit.scratch import check_scratch
 from ..errors import Misuse, reported_on_host
 from ..geometry import MAX_THREADS, WARP_SIZE, Span, is_power_of_two
 from .arguments import MAX_BATCH
@@ -85,7 +84,6 @@ class AllReduce(DeviceCall):
     def _call(self, value: Any, *, valid: Any = True) -> Lowering:
         how = checked_combination(typed_operator(self._op), value.value_type(), self._options)
         is_valid = valid.condition(needless=True)
-        check_scratch(4 * scratch_words(self._span, how.ops, has_valid=False))
 
         def build(e: Emitter) -> State:
             check_launch(e, self._span)

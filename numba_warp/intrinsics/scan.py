@@ -56,10 +56,11 @@ def _scan(
             "scan inclusively, and shift the result"
         )
     check_exclusive_start(how, exclusive.flag(), initial)
-    start = None if initial.is_none else _initial_value(initial, operator_of(op), how.result_type)
-    on_results = combination(
-        operator_of(op), how.result_type, Options(dtype.dtype(), propagate_nan.flag())
-    ).ops
+    start = None
+    if not initial.is_none:
+        chosen, options = operator_of(op), Options(dtype.dtype(), propagate_nan.flag())
+        start = _initial_value(initial, chosen, how.result_type)
+        on_results = combination(chosen, how.result_type, options).ops
 
     def build(e: Emitter) -> State:
         carry = None if start is None else (on_results, start(e))
