@@ -1,6 +1,7 @@
 # Each target makes its own environment in .venv. To use one that you already have: make test PYTHON=python
 CUDA ?= cu13
 VENV ?= .venv
+PYTHONS ?= 3.10 3.12 3.13
 WORKERS ?= $(shell nproc)
 
 ifdef PYTHON
@@ -18,13 +19,19 @@ sanitize = seq $(WORKERS) | xargs -P $(WORKERS) -I SHARE \
 	$(PYTHON) -m pytest -q --device=gpu --shard=SHARE/$(WORKERS) -m "$(2)" -k "not sm_100a and not torch" $(3)
 BLOCK_TESTS := tests/collectives/test_block_*.py tests/collectives/test_tiles.py tests/test_examples.py
 
-.PHONY: demo test test-gpu lint docs notebooks wheel mutations benchmark
+.PHONY: demo test test-pythons test-gpu lint docs notebooks wheel mutations benchmark
 
 demo: $(ENVIRONMENT)
 	$(PYTHON) -m numba_warp
 
 test: $(ENVIRONMENT)
 	$(PYTEST)
+
+# Each version of CPython copies other code, so control flow is tested on all of them.
+test-pythons: $(PYTHONS:%=$(VENV)/python-%/installed-$(CUDA))
+	for version in $(PYTHONS); do \
+		$(VENV)/python-$$version/bin/python -m pytest -q -n $(WORKERS) tests/control_flow || exit; \
+	done
 
 test-gpu: $(ENVIRONMENT)
 	$(PYTEST) --device=gpu
@@ -56,4 +63,9 @@ benchmark: $(ENVIRONMENT)
 $(VENV)/installed-$(CUDA): setup.cfg
 	python3 -m venv $(VENV)
 	$(VENV)/bin/python -m pip install --quiet --editable ".[$(CUDA),dev]"
+	touch $@
+
+$(VENV)/python-%/installed-$(CUDA): setup.cfg
+	micromamba create --quiet --yes --prefix $(abspath $(@D)) --channel conda-forge python=$* pip
+	$(@D)/bin/python -m pip install --quiet --editable ".[$(CUDA)]" pytest pytest-xdist
 	touch $@

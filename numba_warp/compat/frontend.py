@@ -48,12 +48,13 @@ def register_callable(
     """A kernel's call of an instance of `cls` is typed by `type_call(instance, args, keywords)`."""
     if cuda.config.ENABLE_CUDASIM:
         return
+    from numba.cuda.core import bytecode
     from numba.cuda.extending import core_models, lower_builtin, register_model
     from numba.cuda.typing.templates import Signature
 
-    from .tails import merge_copied_calls
+    from .bytecode import merge_copies_in
 
-    merge_copied_calls(cls)
+    merge_copies_in(bytecode)
 
     class CallSignature(Signature):
         generate: Generate
