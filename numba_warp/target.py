@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 TargetLike = str | tuple[int, int] | tuple[int, int, str]
 
-_KNOWN = (75, 80, 86, 87, 88, 89, 90, 100, 101, 103, 110, 120, 121)
+_KNOWN = (75, 80, 86, 87, 88, 89, 90, 100, 101, 103, 107, 110, 120, 121)
 _FIRST_WITH_SUFFIX = {"": 75, "a": 90, "f": 100}
 INT_REDUX_FROM = 80
 REDUX_INTRINSIC_FROM = 100
-FLOAT_REDUX_ON = (100, 103)
+FLOAT_REDUX_ON = (100, 103, 107)
 
 
 class Tier(enum.IntEnum):
@@ -88,7 +88,7 @@ class Backend:
 
     @property
     def float_redux_reflection(self) -> str | None:
-        """The constant of NVVM's that is 1000 or 1030 only where float redux may be used."""
+        """The constant of NVVM's that names one of `FLOAT_REDUX_ON` only where float redux may be used."""
         if self.reflects_family:
             return "__CUDA_ARCH_FAMILY_SPECIFIC"
         gets_suffix = self.is_launch or self.target.suffix

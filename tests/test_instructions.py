@@ -8,10 +8,13 @@ from numba.cuda.types import bfloat16, float16, float32, float64, int32, int64, 
 
 import numba_warp as nw
 from numba_warp.compat.backend import probe_nvvm
+from numba_warp.compat.environment import toolkit_targets
 
 pytestmark = pytest.mark.host
 
 FLOAT_REDUX_TARGETS = ["sm_100a", "sm_100f", "sm_103a", "sm_103f"]
+if (10, 7) in toolkit_targets():
+    FLOAT_REDUX_TARGETS += ["sm_107a", "sm_107f"]
 
 
 def kernel_of(statement, **names):

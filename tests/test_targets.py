@@ -11,6 +11,7 @@ from numba import cuda, float32, int32
 import numba_warp as nw
 from numba_warp.compat import pretend_device
 from numba_warp.compat.backend import probe_nvvm
+from numba_warp.compat.environment import toolkit_targets
 from numba_warp.target import Target
 
 pytestmark = pytest.mark.host
@@ -59,6 +60,20 @@ def test_plain_compile_ptx_reuses_a_device_function_rightly(first):
         for target, opcode in best.items():
             ptx, _ = cuda.compile_ptx(kernel, SIGNATURE, cc=Target.parse(target).cc)
             assert assembled_opcodes(ptx, target) == {opcode}
+
+
+@pytest.mark.parametrize("target, like", [("sm_107", "sm_90"), ("sm_107a", "sm_100a")])
+def test_sm_107_has_float_redux_with_a_suffix(target, like):
+    assert (
+        nw.explain("max", "float32", target=target).strategy
+        == nw.explain("max", "float32", target=like).strategy
+    )
+    if (10, 7) not in toolkit_targets():
+        pytest.skip("this toolkit has no sm_107")
+    kernel, x, out = maximum_through_a_device_function(), np.arange(32, dtype="f4"), np.zeros(32, "f4")
+    assert assembled_opcodes(nw.compile_for(kernel, SIGNATURE, target).ptx, target) == {BEST[like]}
+    nw.emulate(kernel, target)[1, 32](x, out)
+    assert (out == 31).all()
 
 
 @pytest.mark.parametrize("card", [(10, 0), (10, 3)])
@@ -117,7 +132,14 @@ def test_arch_at_least(target, expected, options):
 
 
 @pytest.mark.parametrize(
-    "target, name", [("sm_90", "sm_90"), ((9, 0), "sm_90"), ((10, 3, "f"), "sm_103f"), ("sm_121a", "sm_121a")]
+    "target, name",
+    [
+        ("sm_90", "sm_90"),
+        ((9, 0), "sm_90"),
+        ((10, 3, "f"), "sm_103f"),
+        ("sm_121a", "sm_121a"),
+        ((10, 7), "sm_107"),
+    ],
 )
 def test_target_spellings(target, name):
     assert Target.parse(target).name == name
