@@ -106,8 +106,8 @@ SIGNATURES = {
     "warp_reduce": f"value, op='sum', width=32, *, mask=FULL_MASK, valid=True, head=None, {COMMON}",
     "warp_reduce_scatter": f"values, op='sum', width=32, *, {COMMON}",
     "warp_scan": f"value, op='sum', width=32, *, mask=FULL_MASK, {SCAN}",
-    "warp_sort": "keys, values=None, *, descending=False, width=32",
-    "warp_topk": "values, k, *, largest=True, width=32",
+    "warp_sort": "keys, values=None, *, descending=False, width=32, valid=True",
+    "warp_topk": "values, k, *, largest=True, width=32, valid=True",
 }
 
 

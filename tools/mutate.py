@@ -96,6 +96,20 @@ MUTATIONS = (
         "return better",
         "test_warp_reduce.py::test_argmin_and_argmax[float32-sm_75]",
     ),
+    Mutation(
+        "propagate_nan ignored in online_softmax",
+        "ops/statistics.py",
+        "real.widened, propagate_nan)",
+        "real.widened, False)",
+        "test_statistics.py::test_online_softmax_of_nan_and_infinity[sm_90]",
+    ),
+    Mutation(
+        "a narrow welford count is not widened",
+        "intrinsics/operators.py",
+        "if counter.bits < 32 and not counter.is_float:",
+        "if False:",
+        "test_statistics.py::test_a_narrow_welford_count_is_widened",
+    ),
 )
 
 # Any other exception means that the mutation broke the compiler, which says nothing about the tests.

@@ -10,6 +10,8 @@ from ..scalars import UINT32, UINT64, integer
 from .lanes import Lanes
 
 _INDEX_BITS = 16
+# Set in the index of an element that is not valid, which so loses to a valid one with the last code.
+NOT_VALID = 1 << _INDEX_BITS - 1
 
 
 def code_words(code: Reg) -> State:
@@ -21,16 +23,30 @@ def code_from_words(words: State, bits: int) -> Reg:
     return join_words(words[1], words[0], UINT64) if bits == 64 else words[0].resize(integer(bits, False))
 
 
-def stable_words(lanes: Lanes, codes: Sequence[Reg]) -> list[State]:
+def last_unless_valid(codes: Sequence[Reg], valid: State | None) -> Sequence[Reg]:
+    if valid is None:
+        return codes
+    return [flag.choose(code, code.dtype.highest) for flag, code in zip(valid, codes, strict=True)]
+
+
+def stable_words(lanes: Lanes, codes: Sequence[Reg], valid: State | None) -> list[State]:
     """Each code followed by its index, which breaks ties."""
     first = lanes.position() * len(codes)
+    indices = [first + j for j in range(len(codes))]
+    if valid is not None:
+        indices = [flag.choose(index, index | NOT_VALID) for flag, index in zip(valid, indices, strict=True)]
+    pairs = zip(last_unless_valid(codes, valid), indices, strict=True)
     if codes[0].dtype.bits <= 32 - _INDEX_BITS:
-        return [(code.resize(UINT32) << _INDEX_BITS | first + j,) for j, code in enumerate(codes)]
-    return [(*code_words(code), first + j) for j, code in enumerate(codes)]
+        return [(code.resize(UINT32) << _INDEX_BITS | index,) for code, index in pairs]
+    return [(*code_words(code), index) for code, index in pairs]
 
 
 def index_in(words: State) -> Reg:
     return words[-1] & (1 << _INDEX_BITS) - 1
+
+
+def without_mark(index: Reg, valid: State | None) -> Reg:
+    return index if valid is None else index & NOT_VALID - 1
 
 
 def last_words(like: State) -> State:

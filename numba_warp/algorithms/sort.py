@@ -9,24 +9,26 @@ from ..ops import concatenate
 from ..ops.codes import decode, encode
 from ..scalars import BOOL, integer
 from .lanes import Lanes
-from .ranking import code_from_words, code_words, gather, index_in, sort_words, stable_words
+from .ranking import code_from_words, code_words, gather, index_in, sort_words, stable_words, without_mark
 
 
-def warp_sort(lanes: Lanes, keys: State, values: Sequence[State] | None, descending: bool) -> State:
+def warp_sort(
+    lanes: Lanes, keys: State, values: Sequence[State] | None, descending: bool, valid: State | None
+) -> State:
     """The sorted keys, then the values that go with them."""
     dtype, codes = keys[0].dtype, [encode(key, descending) for key in keys]
 
     def by_index() -> State:
         elements = [(key, *(values[j] if values else ())) for j, key in enumerate(keys)]
-        indices = _sorted(lanes, stable_words(lanes, codes), lambda words: (index_in(words),))
-        moved = [gather(lanes, elements, index) for (index,) in indices]
+        indices = _sorted(lanes, stable_words(lanes, codes, valid), lambda words: (index_in(words),))
+        moved = [gather(lanes, elements, without_mark(index, valid)) for (index,) in indices]
         return concatenate([[element[0] for element in moved], *(element[1:] for element in moved)])
 
     def by_code() -> State:
         ordered = _sorted(lanes, [code_words(code) for code in codes], lambda words: words)
         return tuple(decode(code_from_words(words, dtype.bits), dtype, descending) for words in ordered)
 
-    if values:
+    if values or valid:
         return by_index()
     if not dtype.is_float:
         return by_code()

@@ -13,22 +13,35 @@ from ..scalars import INT32, UINT32
 from ..strategy import distinct_tiers
 from ..target import Tier
 from .lanes import Lanes
-from .ranking import code_words, gather, index_in, last_words, sort_words, stable_words
+from .ranking import (
+    NOT_VALID,
+    code_words,
+    gather,
+    index_in,
+    last_unless_valid,
+    last_words,
+    sort_words,
+    stable_words,
+    without_mark,
+)
 from .redux import best_words
 from .scalar import lowest
 
 
-def warp_topk(lanes: Lanes, values: State, k: int, largest: bool) -> State:
+def warp_topk(lanes: Lanes, values: State, k: int, largest: bool, valid: State | None) -> State:
     codes = [encode(value, descending=largest) for value in values]
     is_wide_float = values[0].dtype.is_float and values[0].dtype.bits >= 32
 
     def build(tier: Tier) -> State:
         find = _by_truncated_codes if is_wide_float else _by_whole_codes
-        return find(lanes._replace(tier=tier), codes, k)
+        return find(lanes._replace(tier=tier), codes, k, valid)
 
     (index,) = lanes.e.by_tier(distinct_tiers([Extreme("min", UINT32, UINT32)], lanes.group), build)
-    (value,) = gather(lanes, [(value,) for value in values], index)
-    return value, (lanes.position() < k).choose(index.view(INT32), -1)
+    (value,) = gather(lanes, [(value,) for value in values], without_mark(index, valid))
+    is_chosen = lanes.position() < k
+    if valid is not None:
+        is_chosen &= index < NOT_VALID
+    return value, is_chosen.choose(index.view(INT32), -1)
 
 
 def _winners(lanes: Lanes, items: Sequence[State], rounds: int) -> list[State]:
@@ -49,21 +62,25 @@ def _deal(lanes: Lanes, winners: Sequence[State]) -> State:
     return mine
 
 
-def _by_whole_codes(lanes: Lanes, codes: Sequence[Reg], k: int) -> State:
-    return (index_in(_deal(lanes, _winners(lanes, stable_words(lanes, codes), k))),)
+def _by_whole_codes(lanes: Lanes, codes: Sequence[Reg], k: int, valid: State | None) -> State:
+    return (index_in(_deal(lanes, _winners(lanes, stable_words(lanes, codes, valid), k))),)
 
 
-def _by_truncated_codes(lanes: Lanes, codes: Sequence[Reg], k: int) -> State:
+def _by_truncated_codes(lanes: Lanes, codes: Sequence[Reg], k: int, valid: State | None) -> State:
     """One word for each element: the index replaces its code's low bits, so a round is one reduction.
 
     That order is the true one if the first `k + 1` differ in the bits that were kept. If not, start again.
+    An element that is not valid ties with whatever follows it, so it never wins here.
     """
     index_mask = ceil_power_of_two(len(codes) * lanes.group.width) - 1
     position = lanes.position()
-    items = [(code_words(code)[0] & ~index_mask | position * len(codes) + j,) for j, code in enumerate(codes)]
+    items = [
+        (code_words(code)[0] & ~index_mask | position * len(codes) + j,)
+        for j, code in enumerate(last_unless_valid(codes, valid))
+    ]
     *winners, runner_up = _winners(lanes, items, k + 1)
     (mine,) = _deal(lanes, winners)
     (following,) = select(position.eq(k - 1), runner_up, lanes.read_position([mine], position + 1))
     is_close = (position < k) & ((mine ^ following) <= index_mask)
-    exact = partial(_by_whole_codes, lanes, codes, k)
+    exact = partial(_by_whole_codes, lanes, codes, k, valid)
     return lanes.e.branch(vote_any(is_close), exact, lambda: [mine & index_mask], likely=False)

@@ -1,7 +1,7 @@
 """The only code that speaks llvmlite or PTX. Algorithms see typed registers and these calls."""
 
 from .arrays import Array
-from .convert import convert, convert_all
+from .convert import convert, convert_all, saturate
 from .emitter import Emitter
 from .registers import Reg, State, select
 from .scratch import Scratch
@@ -22,6 +22,7 @@ __all__ = [
     "join_words",
     "pack",
     "redux",
+    "saturate",
     "select",
     "shuffle",
     "shuffle_in_bounds",

@@ -31,6 +31,18 @@ def convert(value: Reg, dtype: Scalar) -> Reg:
     return _cvt("" if source.is_float and source.bits < dtype.bits else ".rn", value, dtype)
 
 
+def saturate(value: Reg, dtype: Scalar) -> Reg:
+    """A float beyond an integer `dtype` becomes its nearest limit, and NaN 0. Other values are unchanged."""
+    if not value.dtype.is_float or dtype.is_float or dtype == BOOL:
+        return value
+    real = convert(value, value.dtype.widened)
+    whole = convert(real, INT32 if dtype.bits < 32 else dtype)
+    if dtype.bits < 32:
+        whole = whole.apply("max", dtype.lowest).apply("min", dtype.highest)
+    # With a 64-bit type on either side, the instruction makes NaN the top bit.
+    return (~real.is_nan()).choose(whole, 0).resize(dtype)
+
+
 def convert_all(values: Sequence[Reg], dtypes: Sequence[Scalar]) -> State:
     """Like `convert`, but two neighbours that become 16-bit floats share an instruction."""
     pending, done = list(zip(values, dtypes, strict=True)), list[Reg]()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -57,8 +58,23 @@ class Reg:
         cast = builder.trunc if dtype.bits < self.dtype.bits else extend
         return Reg(self.e, dtype, cast(self.ir, llvm_type(dtype)))
 
+    def _converted(self, dtype: Scalar) -> Reg:
+        from .convert import convert  # It is written in terms of this class.
+
+        return convert(self, dtype)
+
+    def _widened(self) -> Reg:
+        """16-bit floats compute in float32: bfloat16 has no arithmetic of its own on older targets."""
+        return self._converted(FLOAT32) if self.dtype.is_half else self
+
+    @staticmethod
+    def _widen(operand: Reg | float) -> Reg | float:
+        return operand._widened() if isinstance(operand, Reg) else operand
+
     def apply(self, verb: str, operand: Reg | float) -> Reg:
         """A binary operation, by its PTX name."""
+        if self.dtype.is_half:
+            return self._widened().apply(verb, self._widen(operand))._converted(self.dtype)
         other, builder = self.like(operand), self.e.builder
         if self.dtype.is_float:
             rounding = "" if verb in ("min", "max") else ".rn"
@@ -72,6 +88,8 @@ class Reg:
         return self.e.compute("add.s32", self.dtype, self, other)
 
     def compare(self, relation: str, operand: Reg | float) -> Reg:
+        if self.dtype.is_half:
+            return self._widened().compare(relation, self._widen(operand))
         other, builder = self.like(operand), self.e.builder
         if self.dtype.is_float:
             return self.e.compute(f"setp.{_FLOAT_RELATIONS[relation]}.f{self.dtype.bits}", BOOL, self, other)
@@ -83,12 +101,20 @@ class Reg:
         return Reg(self.e, if_true.dtype, chosen)
 
     def is_nan(self) -> Reg:
-        return self.e.compute(f"setp.nan.f{self.dtype.bits}", BOOL, self, self)
+        real = self._widened()
+        return self.e.compute(f"setp.nan.f{real.dtype.bits}", BOOL, real, real)
+
+    def is_infinite(self) -> Reg:
+        real = self._widened()
+        return self.e.compute(f"abs.f{real.dtype.bits}", real.dtype, real).eq(math.inf)
 
     def is_zero_or_nan(self) -> Reg:
-        return self.e.compute(f"setp.equ.f{self.dtype.bits}", BOOL, self, self.like(0))
+        real = self._widened()
+        return self.e.compute(f"setp.equ.f{real.dtype.bits}", BOOL, real, real.like(0))
 
     def exp(self) -> Reg:
+        if self.dtype.is_half:
+            return self._widened().exp()._converted(self.dtype)
         return self.e.call("__nv_expf" if self.dtype == FLOAT32 else "__nv_exp", self.dtype, self)
 
     def count_bits(self) -> Reg:

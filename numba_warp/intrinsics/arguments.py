@@ -158,12 +158,22 @@ class Argument:
             self.refuse("must be a bool")
         return lambda e: convert(self.scalars(e)[0], BOOL)
 
-    def cast_to(self, target: Any) -> Callable[[Emitter], State]:
+    def conditions(self, count: int) -> Callable[[Emitter], State | None]:
+        """A flag for each of `count` elements, or `None` if it is the constant True. One may serve all."""
+        if self.constant is True:
+            return lambda e: None
+        members = list(self.type) if is_tuple(self.type) else [self.type] * count
+        if len(members) != count or not all(isinstance(m, types.Boolean | types.Integer) for m in members):
+            self.refuse(f"must be a bool, or a tuple of {count}: one for each element")
+        repeats = 1 if is_tuple(self.type) else count
+        return lambda e: tuple(convert(flag, BOOL) for flag in self.scalars(e)) * repeats
+
+    def cast_to(self, target: Any, saturating: bool = False) -> Callable[[Emitter], State]:
         if self.type is None:
             return lambda e: tuple(e.const(dtype, self.constant) for dtype in scalars_of(target))
         if not can_convert(self.type, target):
             self.refuse(f"cannot be cast to {describe(target)}")
-        return lambda e: convert_value(self.scalars(e), self.type, target)
+        return lambda e: convert_value(self.scalars(e), self.type, target, saturating)
 
     def array(self, dimensions: tuple[int, ...], writable: bool = False) -> Callable[[Emitter], Array]:
         if not isinstance(self.type, types.Array) or self.type.ndim not in dimensions:

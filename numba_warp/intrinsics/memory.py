@@ -26,10 +26,11 @@ def load(array: Any, start: Any, count: Any, fill: Any = 0) -> Any:
         array: A 1-D array.
         start: The first index. A negative one is outside the array: it does not wrap round.
         count: A constant from 1 to 256.
-        fill: What stands for an element outside the array, cast to the array's dtype.
+        fill: What stands for an element outside the array, cast to the array's dtype. A float saturates in
+            an integer type, so `-inf` is its lowest value; NaN is 0.
     """
     source, first, length = array.array((1,)), start.integer(INT64), count.in_range(1, MAX_BATCH)
-    filler = fill.cast_to(array.type.dtype)
+    filler = fill.cast_to(array.type.dtype, saturating=True)
 
     def build(e: Emitter) -> State:
         return wide_access.load(source(e), first(e), length, filler(e))

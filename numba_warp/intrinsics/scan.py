@@ -29,8 +29,8 @@ def _initial_value(initial: Argument, op: Any, result: Any) -> Callable[[Emitter
     """One scalar may stand for every element of a batch."""
     is_batch = all(own in SCALAR_RULES for own in (op if isinstance(op, tuple) else (op,)))
     if is_tuple(initial.type) or not is_batch:
-        return initial.cast_to(result)
-    casts = [initial.cast_to(member) for member in members_of(result)]
+        return initial.cast_to(result, saturating=True)
+    casts = [initial.cast_to(member, saturating=True) for member in members_of(result)]
     return lambda e: concatenate(cast(e) for cast in casts)
 
 
@@ -97,7 +97,7 @@ def warp_scan(
             else at the operator's identity. A function needs `initial`.
         reverse: A constant. If true, a lane gets itself and the lanes above it, operands still in rank order.
         initial: The leftmost operand (rightmost with `reverse`), the same on every lane. It is cast to the
-            result's type; for a batch, one scalar may stand for every element.
+            result's type as the `fill` of `load` is; for a batch, one scalar may stand for every element.
         total: A constant. If true, the result is `(prefix, total)`, and the total includes `initial`.
     """
     group, callers = Group(width.width()), mask.mask()

@@ -42,25 +42,27 @@ def shfl_sync(mask: Any, value: Any, src_lane: Any, width: Any = 32) -> Any:
 
 @device_function
 def shfl_up_sync(mask: Any, value: Any, delta: Any, width: Any = 32) -> Any:
-    """Returns the `value` of the lane `delta` below, or the caller's own if that is outside its group.
+    """Returns the `value` of the lane `delta % 32` below, or the caller's own if that is outside its group.
 
-    The other arguments are those of `shfl_sync`.
+    The hardware reads five bits of `delta` whatever the `width`, so 33 acts as 1, and -1 as 31. The other
+    arguments are those of `shfl_sync`.
     """
     return _shuffle(Shuffle.UP, mask, value, delta, width)
 
 
 @device_function
 def shfl_down_sync(mask: Any, value: Any, delta: Any, width: Any = 32) -> Any:
-    """Returns the `value` of the lane `delta` above, or the caller's own if that is outside its group.
+    """Returns the `value` of the lane `delta % 32` above, or the caller's own if that is outside its group.
 
-    The other arguments are those of `shfl_sync`.
+    The hardware reads five bits of `delta` whatever the `width`, so 33 acts as 1, and -1 as 31. The other
+    arguments are those of `shfl_sync`.
     """
     return _shuffle(Shuffle.DOWN, mask, value, delta, width)
 
 
 @device_function
 def shfl_xor_sync(mask: Any, value: Any, lane_mask: Any, width: Any = 32) -> Any:
-    """Returns the `value` of lane `laneid ^ lane_mask`, or the caller's own if that is in a later group.
+    """Returns the `value` of lane `laneid ^ (lane_mask % 32)`, or the caller's own if in a later group.
 
     The other arguments are those of `shfl_sync`.
     """

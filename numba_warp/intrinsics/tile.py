@@ -62,7 +62,7 @@ def tile_scan(
     how, read = _in_dst_type(src, dst, op, propagate_nan)
     options = _axis(axis, src), exclusive.flag(), reverse.flag()
     check_exclusive_start(how, exclusive.flag(), initial)
-    start = None if initial.is_none else initial.cast_to(how.result_type)
+    start = None if initial.is_none else initial.cast_to(how.result_type, saturating=True)
 
     def build(e: Emitter) -> State:
         tile.tile_scan(source(e), target(e), how.ops, read, *options, None if start is None else start(e))

@@ -9,7 +9,7 @@ import numpy as np
 from numba import types
 
 from ..compat.frontend import bfloat16
-from ..emit import Reg, State, convert_all
+from ..emit import Reg, State, convert_all, saturate
 from ..errors import Misuse
 from ..ops import concatenate, split_among
 from ..scalars import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, Scalar, integer
@@ -116,11 +116,12 @@ def can_convert(source: Any, target: Any) -> bool:
     return is_number(source) and is_number(target) and (is_real(source) or not is_real(target))
 
 
-def convert_value(values: Sequence[Reg], source: Any, target: Any) -> State:
+def convert_value(values: Sequence[Reg], source: Any, target: Any, saturating: bool = False) -> State:
     """The scalars of a `source` as those of a `target`, given `can_convert`."""
     members = split_among(values, map(scalars_of, members_of(source)))
     padded = (
         member if len(member) == len(scalars_of(wanted)) else (*member, member[0].like(0))
         for member, wanted in zip(members, members_of(target), strict=True)
     )
-    return convert_all(concatenate(padded), scalars_of(target))
+    scalars, dtypes = concatenate(padded), scalars_of(target)
+    return convert_all(tuple(map(saturate, scalars, dtypes)) if saturating else scalars, dtypes)

@@ -18,13 +18,20 @@ class Welford(Operator):
         self.state = tuple(dtype.widened for dtype in self.operands)
         self.neutral = (0, 0, 0)
 
+    def enter(self, operands: State) -> State:
+        count, mean, m2 = super().enter(operands)
+        deviation = mean - mean  # NaN unless the mean is finite
+        return count, mean, deviation.is_nan().choose(deviation, m2)
+
     def combine(self, lower: State, upper: State) -> State:
         (count_a, mean_a, m2_a), (count_b, mean_b, m2_b) = lower, upper
         count, real = count_a + count_b, mean_a.dtype
         weight = convert(count_b, real) / convert(count, real)
         delta = mean_b - mean_a
         m2 = (m2_a + m2_b) + (delta * delta) * (convert(count_a, real) * weight)
-        merged = select(count_a.eq(0), upper, (count, mean_a + delta * weight, m2))
+        # An infinity must not be subtracted from itself. Its m2 tells it from a mean that overflowed.
+        step = (mean_a.is_infinite() & m2_a.is_nan()).choose(mean_b, delta)
+        merged = select(count_a.eq(0), upper, (count, mean_a + step * weight, m2))
         return select(count_b.eq(0), lower, merged)
 
 

@@ -199,6 +199,9 @@ def test_scans_and_tiles(call, fragments):
     ("warp_sort(ONES_33)", "33", "32"),
     ("warp_sort(x, descending=flag)", "descending", "compile|constant"),
     ("warp_sort(x, width=12)", "width=12"),
+    ("warp_sort((x, x), valid=(flag, flag, flag))", "valid", "tuple of 2"),
+    ("warp_sort(x, valid=None)", "valid", "bool"),
+    ("warp_topk((x, x), 2, valid=(flag, x))", "valid", "float32"),
 )
 def test_moving_and_ordering(call, fragments):
     check(call, fragments)

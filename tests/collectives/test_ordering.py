@@ -5,7 +5,7 @@ import pytest
 
 from ..oracle.values import BFLOAT16, REALS
 from .harness import TARGETS, WIDTHS, Kernel
-from .samples import WARPS, batch, finite, pick, samples, seeded
+from .samples import WARPS, batch, finite, pick, samples, seeded, validity
 
 
 def elements(dtype, count, shape=WARPS):
@@ -59,6 +59,32 @@ def test_the_most_elements_a_lane(device):
     kernel = Kernel(shape)
     kernel.call("warp_sort", elements("i4", 32, shape), width=2)
     kernel.call("warp_topk", elements("f4", 32, shape), 2)
+    kernel.check(device)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_elements_that_are_not_valid_come_last(device, target):
+    """The samples hold each type's limits and NaN, which a padding value would tie with."""
+    kernel, flags = Kernel(WARPS), tuple(validity(seed=j) for j in range(3))
+    dtypes = {"sm_75": ("f4", "i2", "u8"), "sm_90": ("f4", "f8", bool), "sm_100a": ("f4", "i4", BFLOAT16)}
+    for dtype in dtypes[target]:
+        for downward in (False, True):
+            keys = elements(dtype, 3)
+            kernel.call("warp_topk", keys, 4, largest=downward, width=32 if downward else 4, valid=flags)
+            kernel.call("warp_sort", keys, descending=downward, width=4, valid=flags)
+    keys = elements("f4", 2)
+    kernel.call("warp_sort", keys, places(2), valid=flags[0])
+    kernel.call("warp_sort", samples("i4"), width=2, valid=False)
+    kernel.call("warp_topk", keys, 2, width=2, valid=(True, flags[1].astype("i4") * 256))
+    kernel.call("warp_topk", samples("f4"), 3, largest=False, valid=flags[0])
+    kernel.check(device, target)
+
+
+def test_five_keys_in_a_warp(device):
+    kernel, t = Kernel((1, 32)), np.arange(32, dtype="i4")[None]
+    keys = np.array([[3, np.nan, 1, np.inf, 2, *[0] * 27]], "f4")
+    kernel.require(kernel.call("warp_sort", keys, t, valid=t < 5), (None, [2, 4, 0, 3, 1, *range(5, 32)]))
+    kernel.require(kernel.call("warp_topk", keys, 8, valid=t < 5), (None, [1, 3, 0, 4, 2, *[-1] * 27]))
     kernel.check(device)
 
 

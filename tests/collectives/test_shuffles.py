@@ -51,6 +51,16 @@ def test_a_source_lane_is_taken_modulo_the_width(device):
     kernel.check(device)
 
 
+def test_a_distance_is_taken_modulo_32(device):
+    kernel, t = Kernel(SHAPE), np.broadcast_to(LANE, SHAPE)
+    for name in SHUFFLES[1:]:
+        for width in (4, 32):
+            for distance in (seeded("far").integers(-100, 100, SHAPE), 32, 33, -1):
+                kernel.call(name, FULL, t, distance, width)
+    kernel.require(kernel.call("shfl_down_sync", FULL, t, 33), np.minimum(t + 1, 31))
+    kernel.check(device)
+
+
 @pytest.mark.parametrize("target", ["sm_75", "sm_90"])
 def test_tuples_mixed_nested_and_named(device, target):
     half, brain, byte, flag = samples("f2"), samples(BFLOAT16), noise("i1"), samples(bool)

@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
+from .. import oracle
 from ..oracle.values import BFLOAT16, DTYPES, each
 from .harness import TARGETS, WIDTHS, Kernel, written_lambda
 from .samples import (
@@ -138,3 +139,21 @@ def test_a_short_last_warp(device, target):
     for x, reverse in itertools.product([finite("f4", shape), samples(bool, shape)], [False, True]):
         kernel.call("warp_scan", x, mask=mask, reverse=reverse, total=True)
     kernel.check(device, target)
+
+
+def test_a_tree_can_step_down_and_overflow_where_a_loop_does_not(device):
+    """The manual's two examples, and its remedies."""
+    kernel = Kernel((1, 32))
+    weights = np.array([[1, 2**-24, 2**-24, *[0] * 29]], "f4")
+    factors = np.array([[1e-30, 1e-30, 1e30, 1e30, *[1] * 28]], "f4")
+    sums = oracle.warp_scan(weights).values
+    kernel.call("warp_scan", weights)
+    kernel.expect(
+        f"nw.warp_scan(nw.warp_scan({kernel.text(weights)}), 'max')", np.maximum.accumulate(sums, 1)
+    )
+    kernel.call("warp_scan", factors, "prod")
+    kernel.call("warp_scan", factors, "prod", dtype=np.dtype("f8"))
+    stepping, _, narrow, wide = kernel.check(device)
+    assert stepping[0, :4].tolist() == [1, 1, 1 + 2**-23, 1]
+    assert np.isnan(narrow[0, 3])
+    assert wide[0, 3] == pytest.approx(1)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .grouping import block_groups, lane_numbers
-from .values import HALVES, Expected, convert, each, leaves, shape_of
+from .values import HALVES, Expected, convert, each, leaves, saturate, shape_of
 
 
 def _kept(values, defined=True):
@@ -22,18 +22,18 @@ def shfl_sync(mask, value, src_lane, width=32):
 
 
 def shfl_up_sync(mask, value, delta, width=32):
-    lane = lane_numbers(shape_of(value))
+    lane, delta = lane_numbers(shape_of(value)), delta % 32
     return _from_lanes(value, lane - delta, lane % width >= delta)
 
 
 def shfl_down_sync(mask, value, delta, width=32):
-    lane = lane_numbers(shape_of(value))
+    lane, delta = lane_numbers(shape_of(value)), delta % 32
     return _from_lanes(value, lane + delta, lane % width + delta < width)
 
 
 def shfl_xor_sync(mask, value, lane_mask, width=32):
     """As in CUDA C, a lane may read an earlier group but not a later one."""
-    lane = lane_numbers(shape_of(value))
+    lane, lane_mask = lane_numbers(shape_of(value)), lane_mask % 32
     return _from_lanes(value, lane ^ lane_mask, (lane ^ lane_mask) // width <= lane // width)
 
 
@@ -41,16 +41,21 @@ def _by_group(value, width):
     return np.stack(leaves(value), axis=-1).reshape(-1, width * len(leaves(value)))
 
 
-def _order(keys, width, descending):
+def _validity(keys, valid, width):
+    flags = valid if isinstance(valid, tuple) else (valid,) * len(leaves(keys))
+    return _by_group(tuple(np.broadcast_to(flag, shape_of(keys)) != 0 for flag in flags), width)
+
+
+def _order(keys, width, descending, valid):
     keys = _by_group(keys, width)
     with np.errstate(invalid="ignore"):
         _, ranks = np.unique(keys.astype("f4") if keys.dtype in HALVES else keys, return_inverse=True)
     ranks = ranks.reshape(keys.shape)
-    return np.argsort(-ranks if descending else ranks, axis=1, kind="stable")
+    return np.argsort(np.where(valid, -ranks if descending else ranks, ranks.size), axis=1, kind="stable")
 
 
-def warp_sort(keys, values=None, *, descending=False, width=32):
-    order = _order(keys, width, descending)
+def warp_sort(keys, values=None, *, descending=False, width=32, valid=True):
+    order = _order(keys, width, descending, _validity(keys, valid, width))
 
     def ordered(value):
         elements = np.take_along_axis(_by_group(value, width), order, axis=1).reshape(*shape_of(value), -1)
@@ -60,17 +65,19 @@ def warp_sort(keys, values=None, *, descending=False, width=32):
     return ordered(keys) if values is None else (ordered(keys), ordered(values))
 
 
-def warp_topk(values, k, *, largest=True, width=32):
-    shape, order = shape_of(values), _order(values, width, largest)[:, :width]
+def warp_topk(values, k, *, largest=True, width=32, valid=True):
+    valid = _validity(values, valid, width)
+    shape, order = shape_of(values), _order(values, width, largest, valid)[:, :width]
     best = np.take_along_axis(_by_group(values, width), order, axis=1).reshape(shape)
     chosen = lane_numbers(shape) % width < k
-    return _kept(best, chosen), Expected(np.where(chosen, order.reshape(shape), -1).astype("i4"))
+    has_index = chosen & np.take_along_axis(valid, order, axis=1).reshape(shape)
+    return _kept(best, chosen), Expected(np.where(has_index, order.reshape(shape), -1).astype("i4"))
 
 
 def load(array, starts, count, fill=0):
     """One row of `count` elements for each start."""
     index = np.asarray(starts).astype("i8")[:, None] + np.arange(count)
-    extended = np.concatenate([array, convert([fill], array.dtype)])
+    extended = np.concatenate([array, saturate([fill], array.dtype)])
     return _kept(extended[np.where((index >= 0) & (index < len(array)), index, -1)])
 
 

@@ -9,7 +9,7 @@ import operator
 import ml_dtypes
 import numpy as np
 
-from .values import BOOL, COMPLEXES, FLOATS, HALVES, Expected, convert, each, is_nan, retuple
+from .values import BOOL, COMPLEXES, FLOATS, HALVES, Expected, convert, each, is_nan, retuple, saturate
 
 ALIASES = {
     operator.add: "sum",
@@ -96,7 +96,7 @@ class Scalar:
         return convert(value, self.working)
 
     def start(self, initial):
-        return convert(convert(initial, self.result), self.working)
+        return convert(saturate(initial, self.result), self.working)
 
     def combine(self, a, b):
         if self.name == "prod" and self.working in COMPLEXES:
@@ -145,7 +145,7 @@ class Compound:
         return each(lambda dtype, leaf: convert(leaf, dtype), self.dtypes, value)
 
     def start(self, initial):
-        return self.enter(initial)
+        return self.enter(each(saturate, initial, self.dtypes))
 
 
 class Function(Compound):
@@ -195,14 +195,22 @@ class Moments(Compound):
 class Welford(Moments):
     def __init__(self, value, dtype):
         real = _given(dtype, value[1].dtype)
-        self.dtypes = retuple(value, (value[0].dtype, real, real))
+        count = value[0].dtype
+        if count.kind in "biu" and count.itemsize < 4:
+            count = np.dtype("u4" if count.kind == "u" else "i4")
+        self.dtypes = retuple(value, (count, real, real))
+
+    def enter(self, value):
+        count, mean, m2 = state = super().enter(value)
+        return retuple(state, (count, mean, np.where(np.isfinite(mean), m2, np.nan)))
 
     def combine(self, a, b):
         (na, ma, qa), (nb, mb, qb) = a, b
         count = na + nb
         weight = nb.astype(ma.dtype) / count.astype(ma.dtype)
         delta = mb - ma
-        merged = count, ma + delta * weight, (qa + qb) + (delta * delta) * (na.astype(ma.dtype) * weight)
+        mean = np.where(np.isinf(ma) & np.isnan(qa), ma + mb, ma + delta * weight)
+        merged = count, mean, (qa + qb) + (delta * delta) * (na.astype(ma.dtype) * weight)
         return each(lambda x, y, both: np.where(nb == 0, x, np.where(na == 0, y, both)), a, b, merged)
 
     def leave(self, state, present):

@@ -60,6 +60,16 @@ def convert(array, dtype):
         return np.where((near != exact) & (bits(near) % 2 == 0), other, near).astype(dtype)
 
 
+def saturate(array, dtype):
+    """The cast of a `fill` or an `initial`: a float stops at an integer type's limits, and NaN is 0."""
+    array, dtype = np.asarray(array), np.dtype(dtype)
+    if array.dtype not in FLOATS or dtype not in INTEGERS:
+        return convert(array, dtype)
+    limits, exact = np.iinfo(dtype), convert(array, "f8").ravel().tolist()
+    whole = [int(min(max(x, limits.min), limits.max)) if x == x else 0 for x in exact]
+    return np.array(whole, dtype).reshape(array.shape)
+
+
 @dataclass
 class Expected:
     """The promised values: equal bits wherever `defined`, any NaN standing for any other."""
