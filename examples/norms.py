@@ -34,12 +34,14 @@ def kernel(layout: RowLayout, centred: bool) -> Any:
 
     @inlined
     def mean_of(row: Any, values: Any) -> Any:
-        total = ZERO
+        """Summed about the first element, so that a constant row's mean is exact."""
+        origin, total = float32(row[0]), ZERO
         for tile in range(tiles):
             fetch(row, tile, values)
             for i in range(held):
-                total += values[i]
-        return row_sum(total) * one_over_length
+                if not is_padded or column(tile, i) < length:
+                    total += values[i] - origin
+        return origin + row_sum(total) * one_over_length
 
     @inlined
     def mean_square(row: Any, values: Any, mean: float) -> Any:

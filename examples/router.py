@@ -10,7 +10,8 @@ from numba.cuda.types import uint32
 
 import numba_warp as nw
 
-PADDING = np.float32("-inf")
+from .rows import inlined
+
 BLOCK = 128
 MOST_EXPERTS, MOST_TOKENS = 512, 1 << 26
 
@@ -21,9 +22,20 @@ def width_for(experts: int, k: int) -> int:
 
 
 @functools.cache
+def first_of(count: int) -> Any:
+    """A device function of `n` that gives a tuple of `count` flags, the first `n` of them true."""
+    if count == 1:
+        return inlined(lambda n: (n > 0,))
+    half = count // 2
+    front, back = first_of(half), first_of(count - half)
+    return inlined(lambda n: front(n) + back(n - half))
+
+
+@functools.cache
 def kernel(experts: int, k: int, width: int) -> Any:
     """`width` lanes share a token."""
     per_lane = math.ceil(experts / width)
+    is_padded, flags = experts % width != 0, first_of(per_lane)
 
     @cuda.jit
     def route_tokens(scores: Any, best_scores: Any, best_experts: Any) -> None:
@@ -31,8 +43,11 @@ def kernel(experts: int, k: int, width: int) -> Any:
         thread = uint32(cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x)
         token, lane, last = uint32(thread // width), uint32(thread % width), uint32(len(scores) - 1)
         # Lanes past the last token read it again, because every lane must call.
-        mine = nw.load(scores[min(token, last)], lane * per_lane, per_lane, PADDING)
-        score, expert = nw.warp_topk(mine, k, width=width)
+        mine = nw.load(scores[min(token, last)], lane * per_lane, per_lane)
+        if is_padded:
+            score, expert = nw.warp_topk(mine, k, width=width, valid=flags(experts - lane * per_lane))
+        else:
+            score, expert = nw.warp_topk(mine, k, width=width)
         if lane < k and token <= last:
             best_scores[token, lane] = score
             best_experts[token, lane] = expert

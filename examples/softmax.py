@@ -16,6 +16,8 @@ from .rows import RowLayout, inlined
 MASKED = np.float32("-inf")
 # A finite start for the running maximum: -inf minus -inf would be NaN.
 LOWEST = np.finfo(np.float32).min
+# Likewise a finite end for it, against which the exponential of +inf is +inf.
+HIGHEST = np.finfo(np.float32).max
 
 
 @functools.cache
@@ -34,7 +36,7 @@ def kernels(layout: RowLayout) -> tuple[Any, Any]:
         return total
 
     @inlined
-    def own_state(row: Any, values: Any) -> Any:
+    def own_state(row: Any, values: Any, capped: bool) -> Any:
         """The maximum and sum of exponentials of this thread's share. `values` keeps the last tile's."""
         peak, total = LOWEST, float32(0)
         for tile in range(tiles):
@@ -42,6 +44,8 @@ def kernels(layout: RowLayout) -> tuple[Any, Any]:
             old_peak = peak
             for i in range(held):
                 peak = max(peak, values[i])
+            if capped:
+                peak = min(peak, HIGHEST)
             if tile > 0:
                 total *= fast_expf(old_peak - peak)
             total += exponentiate(values, peak)
@@ -51,7 +55,7 @@ def kernels(layout: RowLayout) -> tuple[Any, Any]:
     def softmax_rows(x: Any, out: Any) -> None:
         row, exists = locate(len(x))
         values = cuda.local.array(held, float32)
-        own_peak, own_total = own_state(x[row], values)
+        own_peak, own_total = own_state(x[row], values, False)
         peak, total = merge((own_peak, own_total))
         scale = float32(0) if total == 0 else fast_expf(own_peak - peak) / total
         for tile in range(tiles):
@@ -66,7 +70,7 @@ def kernels(layout: RowLayout) -> tuple[Any, Any]:
     @cuda.jit(fastmath=True)
     def logsumexp_rows(x: Any, out: Any) -> None:
         row, exists = locate(len(x))
-        peak, total = merge(own_state(x[row], cuda.local.array(held, float32)))
+        peak, total = merge(own_state(x[row], cuda.local.array(held, float32), True))
         if exists:
             out[row] = peak + math.log(total)
 

@@ -74,6 +74,21 @@ def test_logsumexp(run, random, length, dtype):
     assert_close(softmax.logsumexp(x, run), log_totals, absolute=1e-6)
 
 
+@pytest.mark.parametrize(("length", "dtype"), [(5, BFLOAT16), (9001, np.float32)])
+def test_logsumexp_of_rows_that_are_not_finite(run, length, dtype):
+    x = np.ones((5, length), dtype)
+    x[0, 0] = x[1, -1] = x[2] = x[3, 0] = np.inf
+    x[3:, 1] = np.nan
+    np.testing.assert_array_equal(softmax.logsumexp(x, run), [np.inf] * 3 + [np.nan] * 2)
+
+
+@pytest.mark.parametrize("length", [300, 1024])
+def test_layer_norm_of_a_constant_row_is_zero(run, length):
+    x, ones = np.full((2, length), 1e4 / 3, np.float32), np.ones(length, np.float32)
+    x[1] *= -77
+    assert not norms.layer_norm(x, ones, 0 * ones, run).any()
+
+
 @pytest.mark.parametrize(("length", "centred"), [(3, True), (2048, True), (16391, True), (1001, False)])
 def test_norms(run, random, length, centred):
     x = (random.standard_normal((3, length)) + 20).astype(BFLOAT16)
@@ -94,6 +109,14 @@ def test_router(run, random, experts):
     expected = np.argsort(-scores, axis=1, kind="stable")[:, :8]
     np.testing.assert_array_equal(best_experts, expected)
     np.testing.assert_array_equal(best_scores, np.take_along_axis(scores, expected, 1))
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.uint8, bool])
+def test_router_picks_only_experts_that_exist(run, random, dtype):
+    scores = random.integers(-300, 0, (3, 60)).astype(dtype)
+    scores[1], scores[2] = scores.min(), 0
+    expected = np.argsort(-scores.astype(int), axis=1, kind="stable")[:, :8]
+    np.testing.assert_array_equal(router.route(scores, 8, run)[1], expected)
 
 
 @pytest.mark.parametrize(("length", "share"), [(0, 1), (1, 1), (300, 0), (70_001, 0.3)])
