@@ -30,7 +30,7 @@ def jumps_to_originals(function: FunctionType) -> dict[int, int]:
     for steps in alike.values():
         for copies, calls in _classes(steps):
             if any(map(is_collective, calls)):
-                # Numba reads in the order of offsets, so a loop keeps its first test, and branches their join.
+                # Numba reads by offset, so a loop keeps its first test, and branches their join.
                 original = copies[0] if copies[-1] in reachable(copies[0], {}) else copies[-1]
                 originals.update({copy: original for copy in copies if copy is not original})
     # A jump's target starts a block, and Numba cannot have one in the middle of a call.
