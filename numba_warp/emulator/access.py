@@ -111,7 +111,7 @@ def store(instruction: Instruction) -> Step:
 
 def atomic(instruction: Instruction) -> Step:
     opcode = Opcode.parse(instruction.opcode).allow(*_SPACES, *_ORDERED, *_SCOPES, *atomics.UPDATES, "noftz")
-    if opcode.type.endswith("x2"):
+    if opcode.type.endswith("x2") or (opcode.is_float and "add" not in opcode.modifiers):
         raise opcode.lacking()
     dtype = DTYPES[opcode.type]
     locate = _locator(instruction, opcode, dtype.itemsize, "atomically updates")
@@ -138,6 +138,8 @@ def atomic(instruction: Instruction) -> Step:
 
 
 def fence(instruction: Instruction) -> Step:
+    Opcode.parse(instruction.opcode).allow(*_SCOPES, "cluster", "gl", "sc", "acq_rel", "acquire", "release")
+
     def step(group: Group) -> None:
         group.state.clocks.fenced[group.threads] = group.state.clocks.tick()
 

@@ -24,10 +24,10 @@ _ELEMENTS = {**DTYPES, "e4m3": np.dtype(ml_dtypes.float8_e4m3fn), "e5m2": np.dty
 @defines("cvt")
 def _convert(opcode: Opcode) -> Operation:
     opcode.allow(*MODES, *_TO_WHOLE, "ftz", "sat", "relu", "satfinite")
-    if len(opcode.types) != 2:
-        raise opcode.lacking()
     to_kind, from_kind = opcode.types
     result, source = (_ELEMENTS[kind.removesuffix("x2")] for kind in opcode.types)
+    if "i" in (source.kind, result.kind) or "u" in (source.kind, result.kind):
+        opcode.allow(*MODES, *_TO_WHOLE, "ftz", "sat")
     if source.kind in "iu":
         convert = _between_integers(opcode, result) if result.kind in "iu" else _to_float(opcode, result)
     else:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -71,7 +72,23 @@ _APPROXIMATE: dict[str, Function] = {
 
 @defines(*_ROUNDED, *_APPROXIMATE, floats=True)
 def _arithmetic(opcode: Opcode) -> Operation:
-    return _approximated(opcode) if "approx" in opcode.modifiers else _rounded(opcode)
+    approximate = "approx" in opcode.modifiers
+    if opcode.name not in (_APPROXIMATE if approximate else _ROUNDED):
+        raise opcode.lacking()
+    if len(opcode.types) == 2:
+        return _mixed_precision(opcode)
+    return _approximated(opcode) if approximate else _rounded(opcode)
+
+
+def _mixed_precision(opcode: Opcode) -> Operation:
+    """All sources but the last are 16-bit floats, which float32 holds exactly."""
+    if opcode.allow(*MODES, "sat").types not in (("f32", "f16"), ("f32", "bf16")):
+        raise opcode.lacking()
+    in_float32 = _rounded(replace(opcode, types=("f32",))).compute
+    return Operation(
+        (*[opcode.type] * (opcode.sources - 1), "f32"),
+        lambda *operands: in_float32(*(operand.astype(np.float32) for operand in operands)),
+    )
 
 
 def _rounded(opcode: Opcode) -> Operation:

@@ -29,8 +29,6 @@ _SIMPLE: dict[str, Callable[..., Array]] = {
     "cnot": lambda a: (a == 0).astype(a.dtype),
     "neg": np.negative,
     "abs": np.abs,
-    "min": np.minimum,
-    "max": np.maximum,
     "div": _divide,
     "rem": lambda a, b: np.where(b == 0, ~b, np.fmod(a, b)),
     "sad": lambda a, b, c: np.maximum(a, b) - np.minimum(a, b) + c,
@@ -43,6 +41,14 @@ _SIMPLE: dict[str, Callable[..., Array]] = {
 @defines(*_SIMPLE, floats=False)
 def _simple(opcode: Opcode) -> Operation:
     return uniform(opcode.allow(), _SIMPLE[opcode.name])
+
+
+@defines("min", "max", floats=False)
+def _min_max(opcode: Opcode) -> Operation:
+    choose = np.minimum if opcode.allow("relu").name == "min" else np.maximum
+    if "relu" in opcode.modifiers:
+        return Operation(opcode.only_for("s32").types * 2, lambda a, b: np.maximum(choose(a, b), 0))
+    return Operation(opcode.types * 2, choose)
 
 
 def _bit_length(bits: Array) -> Array:
@@ -66,9 +72,10 @@ def _with_carry(opcode: Opcode, subtracts: bool) -> Callable[..., Any]:
 
 @defines("add", "sub", "addc", "subc", floats=False)
 def _add(opcode: Opcode) -> Operation:
-    subtracts = opcode.allow("cc", "sat").name.startswith("sub")
+    subtracts = opcode.allow("cc", "sat").only_for(opcode.type).name.startswith("sub")
     plain = np.subtract if subtracts else np.add
     if "sat" in opcode.modifiers:
+        opcode.allow("sat").only_for("s32")
         return uniform(
             opcode, lambda a, b: plain(a, b, dtype=np.int64).clip(-(2**31), 2**31 - 1).astype(np.int32)
         )
@@ -125,7 +132,7 @@ def _shift(opcode: Opcode) -> Operation:
 
 @defines("shf", floats=False)
 def _funnel_shift(opcode: Opcode) -> Operation:
-    modifiers = opcode.allow("l", "r", "wrap", "clamp").modifiers
+    modifiers = opcode.allow("l", "r", "wrap", "clamp").only_for("b32").modifiers
 
     def compute(low: Array, high: Array, by: Array) -> Array:
         by = by & 31 if "wrap" in modifiers else np.minimum(by, 32)
@@ -210,7 +217,8 @@ def _three_way_logic(opcode: Opcode) -> Operation:
 
 @defines("dp4a", floats=False)
 def _dot_product(opcode: Opcode) -> Operation:
-    opcode.allow()
+    if not {"s32", "u32"}.issuperset(opcode.allow().types):
+        raise opcode.lacking()
 
     def compute(a: Array, b: Array, total: Array) -> Array:
         for shift in (0, 8, 16, 24):

@@ -66,7 +66,7 @@ def _write_parameter(opcode: Opcode) -> Operation:
 
 @defines("prmt")
 def _permute(opcode: Opcode) -> Operation:
-    opcode.allow()
+    opcode.allow().only_for("b32")
 
     def permute(low: Array, high: Array, selectors: Array) -> Array:
         pool, chosen = pack(low, high), []

@@ -13,6 +13,24 @@ from ..program import DTYPES
 
 _FLOATS = frozenset({"f16", "bf16", "f32", "f64", "f16x2", "bf16x2"})
 
+# The forms that the builders know. PTX keeps adding types and operands to old instructions, so any other
+# is refused. A carry counts as an operand.
+_SOURCE_COUNTS = {
+    name: counts
+    for counts, names in {
+        (1,): "abs bfind brev clz cnot cos cvta ex2 lg2 neg not popc rcp rsqrt sin sqrt tanh testp",
+        (2,): "add and bmsk copysign div getparam mul mul24 or rem shl shr sub szext xor",
+        (3,): "addc bfe dp4a fma mad mad24 prmt sad selp setparam shf subc",
+        (4,): "bfi lop3 madc",
+        (1, 2): "cvt",
+        (1, 2, 4): "mov",
+        (2, 3): "max min set setp",
+    }.items()
+    for name in names.split()
+}
+_RESULT_COUNTS = {"mov": (1, 2, 4), "setp": (1, 2)}
+_TYPE_COUNTS = {"cvt": (2,), "dp4a": (2,), "set": (2,), "add": (1, 2), "sub": (1, 2), "fma": (1, 2)}
+
 
 @dataclass(frozen=True)
 class Opcode:
@@ -47,14 +65,19 @@ class Opcode:
         return bool(self.types) and self.type in _FLOATS
 
     def allow(self, *modifiers: str) -> Opcode:
-        """Refuses any other modifier, so that none is silently ignored."""
-        if not self.modifiers.issubset(modifiers):
+        """Refuses any other modifier, and a second type that is not known, so that none is ignored."""
+        if not self.modifiers.issubset(modifiers) or len(self.types) > max(_TYPE_COUNTS.get(self.name, (1,))):
+            raise self.lacking()
+        return self
+
+    def only_for(self, *types: str) -> Opcode:
+        if self.types != types:
             raise self.lacking()
         return self
 
     def one_of(self, choices: Iterable[str], default: str | None = None) -> str:
-        found = next((choice for choice in choices if choice in self.modifiers), default)
-        if found is None:
+        found, *others = self.modifiers.intersection(choices) or [default]
+        if found is None or others:
             raise self.lacking()
         return found
 
@@ -90,11 +113,20 @@ def uniform(opcode: Opcode, compute: Callable[..., Any]) -> Operation:
     return Operation((opcode.type,) * opcode.sources, compute)
 
 
+def _has_known_shape(opcode: Opcode) -> bool:
+    results = (2,) if "cc" in opcode.modifiers else _RESULT_COUNTS.get(opcode.name, (1,))
+    return (
+        opcode.sources in _SOURCE_COUNTS[opcode.name]
+        and opcode.results in results
+        and len(opcode.types) in _TYPE_COUNTS.get(opcode.name, (1,))
+    )
+
+
 @functools.cache
 def operation_for(text: str, results: int, sources: int) -> Operation:
     opcode = replace(Opcode.parse(text), results=results, sources=sources)
     builder = _BUILDERS.get((opcode.name, opcode.is_float))
-    if builder is None or not opcode.types:
+    if builder is None or not _has_known_shape(opcode):
         raise opcode.lacking()
     operation = builder(opcode)
     if len(operation.sources) != sources:

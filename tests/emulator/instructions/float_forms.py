@@ -78,6 +78,14 @@ def halves():
     yield _rounded("mul", "rn", "f16x2", ".sat")
 
 
+def mixed_precision():
+    for half in HALVES:
+        for name, sources in {"add": half, "sub": half, "fma": f"{half} {half}"}.items():
+            for mode, extra in [*((mode, "") for mode in TO_WHOLE), ("rn", ".sat")]:
+                single = _rounded(name, mode, "f32", extra)
+                yield Form(f"{single.opcode}.{half}", "f32", f"{sources} f32", single.model)
+
+
 def extreme(pick, propagates, *values):
     numbers = [value for value in values if value == value]
     if not numbers or (propagates and len(numbers) < len(values)):

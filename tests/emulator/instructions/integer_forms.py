@@ -84,6 +84,8 @@ def arithmetic():
         yield from _carries(kind)
     for kind in ("s32", "u32"):
         yield from _short_products(kind)
+    yield Form("max.relu.s32", "s32", "s32 s32", lambda a, b: max(a, b, 0))
+    yield Form("min.relu.s32", "s32", "s32 s32", lambda a, b: max(min(a, b), 0))
     yield Form("add.sat.s32", "s32", "s32 s32", lambda a, b: saturated(a + b, "s32"))
     yield Form("sub.sat.s32", "s32", "s32 s32", lambda a, b: saturated(a - b, "s32"))
 

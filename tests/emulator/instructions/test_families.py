@@ -7,6 +7,7 @@ import pytest
 from numba import cuda
 
 import numba_warp as nw
+from numba_warp.emulator.instructions import operation_for
 
 from . import float_forms, harness, integer_forms, warp_forms
 from .exact import FORMATS
@@ -19,6 +20,7 @@ FAMILIES = {
     "float32": functools.partial(float_forms.rounded, "f32"),
     "float64": functools.partial(float_forms.rounded, "f64"),
     "16-bit floats": float_forms.halves,
+    "mixed precision": float_forms.mixed_precision,
     "signs and extremes": float_forms.signs_and_extremes,
     "float comparisons": float_forms.comparisons,
     "floats and integers": float_forms.integer_conversions,
@@ -30,7 +32,7 @@ FAMILIES = {
 
 
 def target_of(family):
-    return "sm_100a" if family == "float redux" else "sm_90"
+    return "sm_100a" if family in ("float redux", "mixed precision") else "sm_90"
 
 
 def emulated(family, forms, sources):
@@ -51,7 +53,7 @@ def test_emulator_follows_the_model(family):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_emulator_agrees_with_the_gpu(family, device):
     card = cuda.get_current_device().compute_capability
-    if card < (9, 0) or (family == "float redux" and tuple(card) not in ((10, 0), (10, 3))):
+    if card < (9, 0) or (target_of(family) == "sm_100a" and tuple(card) not in ((10, 0), (10, 3))):
         pytest.skip(f"this GPU cannot run all {target_of(family)} instructions")
     forms = list(FAMILIES[family]())
     sources = harness.inputs(forms, threads=4096)
@@ -89,3 +91,46 @@ def test_comparison_notices_one_wrong_bit_and_an_error_past_the_bound():
     assert exact_form.opcode in report(1)
     assert approximate_form.opcode not in report(1)
     assert approximate_form.opcode in report(4)
+
+
+@pytest.mark.parametrize("target", ["sm_100a", "sm_120"])
+def test_extremes_clamped_at_zero(device, target):
+    @cuda.jit
+    def kernel(a, b, out):
+        t, zero = cuda.threadIdx.x, np.int32(0)
+        out[0, t], out[1, t] = max(a[t], b[t], zero), max(min(a[t], b[t]), zero)
+
+    a, b = np.random.default_rng(0).integers(-9, 9, (2, 32), np.int32)
+    out = np.zeros((2, 32), np.int32)
+    device(kernel, target)[1, 32](a, b, out)
+    np.testing.assert_array_equal(out, np.clip([np.maximum(a, b), np.minimum(a, b)], 0, None))
+
+
+@pytest.mark.host
+@pytest.mark.parametrize(
+    ("opcode", "results", "sources"),
+    [
+        ("mul.rn.f32.f16", 1, 2),
+        ("add.rn.f64.f32", 1, 2),
+        ("add.rn.ftz.f32.f16", 1, 2),
+        ("add.s64.s32", 1, 2),
+        ("add.sat.u32", 1, 2),
+        ("add.rn.rz.f32", 1, 2),
+        ("add.s32", 1, 3),
+        ("add.s32", 2, 2),
+        ("max.s32", 1, 3),
+        ("max.relu.u32", 1, 2),
+        ("max.f32.f16", 1, 2),
+        ("and.b32", 1, 3),
+        ("lop3.b32", 2, 4),
+        ("sin.f32", 1, 1),
+        ("fma.rn.oob.f16", 1, 3),
+        ("setp.lt.s32", 1, 3),
+        ("cvt.rn.f32.f64", 1, 2),
+        ("cvt.rni.relu.s32.f32", 1, 1),
+        ("cvt.u8.s32.b32", 1, 1),
+    ],
+)
+def test_a_form_that_is_not_known_exactly_is_refused(opcode, results, sources):
+    with pytest.raises(NotImplementedError, match=opcode):
+        operation_for(opcode, results, sources)
