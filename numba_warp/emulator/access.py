@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import numpy as np
 
 from . import atomics
 from .instructions.table import Opcode
 from .memory import Part
-from .program import DTYPES, Array, Instruction, Register, bits_of, pick, spread
+from .program import DTYPES, UNSIGNED, Array, Instruction, Register, bits_of, pick, spread
 from .regions import LocalArray
 from .registers import CLEAN, Group, reader, writer
 from .taint import require_clean, set_taint, taint_of
@@ -30,7 +30,7 @@ _CACHE_HINTS = {"L1::evict_first", "L1::evict_last", "L1::evict_normal", "L1::no
 _QUALIFIERS = {*_SPACES, *_ORDERED, *_SCOPES, *_HINTS, *_CACHE_HINTS}
 
 
-def _locator(instruction: Instruction, opcode: Opcode, size: int, verb: str) -> Callable[[Group], list[Part]]:
+def _locator(instruction: Instruction, opcode: Opcode, size: int, verb: str, used: range | None = None) -> Callable[[Group], list[Part]]:
     base = instruction.sources[0]
     narrow = isinstance(base, Register) and base.dtype.itemsize == 4
     read_base = reader(base, "u32" if narrow else "s64")
@@ -43,7 +43,7 @@ def _locator(instruction: Instruction, opcode: Opcode, size: int, verb: str) -> 
             addresses = (addresses.astype(np.int64) + instruction.offset) & 0xFFFFFFFF
         elif instruction.offset:
             addresses = addresses + instruction.offset
-        return group.state.memory.locate(addresses, size, group.threads, space, verb)
+        return group.state.memory.locate(addresses, size, group.threads, space, verb, used)
 
     return locate
 
@@ -57,32 +57,56 @@ def _join(parts: list[Part], pieces: list[Array], count: int) -> Array:
     return joined
 
 
-def load(instruction: Instruction) -> Step:
+def _used_bytes(instruction: Instruction, size: int, dead: Collection[int]) -> list[int]:
+    """The compiler may widen a load over bytes that nothing uses, and those cannot fault."""
+    results = instruction.results
+    unused = [not isinstance(result, Register) or result.number in dead for result in results]
+    every = range(size * len(results))
+    asked = [byte for byte in every if instruction.used_bytes >> byte & 1]
+    return [byte for byte in asked if not unused[byte // size]] or asked or list(every)
+
+
+def load(instruction: Instruction, dead: Collection[int]) -> Step:
+    """`dead` has the registers that nothing reads afterwards."""
     opcode = Opcode.parse(instruction.opcode).allow(*_QUALIFIERS)
     dtype = DTYPES[opcode.type]
-    size = dtype.itemsize
-    locate = _locator(instruction, opcode, size * len(instruction.results), "reads")
-    writers = [writer(result) for result in instruction.results]
+    size, results = dtype.itemsize, instruction.results
+    used = _used_bytes(instruction, size, dead)
+    locate = _locator(instruction, opcode, size * len(results), "reads", range(used[0], used[-1] + 1))
+    elements = [
+        (result, writer(result), own)
+        for index, result in enumerate(results)
+        if (own := [byte for byte in used if byte // size == index])
+    ]
     ordered = bool(opcode.modifiers & _ORDERED)
     atomic = ordered or instruction.feeds_cas
 
+    def fetch(group: Group, parts: list[Part], skip: int, width: int) -> Array:
+        threads, site = group.threads, group.site(instruction)
+        pieces = [
+            region.load(offsets + skip if skip else offsets, width, threads[chosen], site, atomic)
+            for region, chosen, offsets in parts
+        ]
+        return _join(parts, pieces, threads.size)
+
     def step(group: Group) -> None:
-        parts, threads, site = locate(group), group.threads, group.site(instruction)
+        parts, threads = locate(group), group.threads
         if ordered:
             group.state.clocks.last_atomic[threads] = group.state.clocks.tick()
-        for element, write in enumerate(writers):
-            skip = element * size
-            pieces = [
-                region.load(offsets + skip if skip else offsets, size, threads[chosen], site, atomic)
-                for region, chosen, offsets in parts
-            ]
-            write(group, _join(parts, pieces, threads.size).view(dtype))
+        for result, write, own in elements:
+            if len(own) == size:
+                bits = fetch(group, parts, own[0], size)
+            else:
+                bits = np.zeros(1, UNSIGNED[size])
+                for byte in own:
+                    bits = bits | fetch(group, parts, byte, 1).astype(bits.dtype) << 8 * (byte % size)
+            write(group, bits.view(dtype))
             if group.state.bad_shuffles:
                 taint = np.zeros(threads.size, CLEAN.dtype)
                 for region, chosen, offsets in parts:
                     if isinstance(region, LocalArray):
-                        taint[chosen] = region.load_taint(offsets + skip, size, threads[chosen])
-                set_taint(group, instruction.results[element : element + 1], taint)
+                        taint[chosen] = region.load_taint(offsets, own, threads[chosen])
+                set_taint(group, (result,), taint)
 
     return step
 

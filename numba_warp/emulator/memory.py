@@ -99,9 +99,14 @@ class Memory:
         self.regions[window] = region
         region.start = window + (1 << bits - 1) + region.skew
 
-    def locate(self, addresses: Array, size: int, threads: Array, space: str | None, verb: str) -> list[Part]:
-        """Sorts accesses of `size` bytes by region, having checked that each is aligned and in bounds."""
-        parts = []
+    def locate(
+        self, addresses: Array, size: int, threads: Array, space: str | None, verb: str, used: range | None = None
+    ) -> list[Part]:
+        """Sorts accesses of `size` bytes by region, having checked that each is aligned and in bounds.
+
+        Only the `used` bytes of an access need be in bounds.
+        """
+        parts, used = [], used or range(size)
         for chosen, low, high in self._by_window(addresses):
             region = self.regions.get(_window(low))
             some, visitors = pick(addresses, chosen), threads[chosen]
@@ -110,13 +115,13 @@ class Memory:
                     visitors[0], f"{verb} address {int(some[0]) % 2**64:#x}, which is outside every array."
                 )
             offsets = some - region.start
-            if low < region.start or high + size > region.start + region.size:
-                outside = (offsets < 0) | (offsets + size > region.size)
+            if low + used.start < region.start or high + used.stop > region.start + region.size:
+                outside = (offsets + used.start < 0) | (offsets + used.stop > region.size)
                 _refuse(outside, offsets, visitors, f"{verb} outside {region.name}", size, region)
             if np.bitwise_or.reduce(some) & size - 1:
                 problem = f"{verb} a misaligned address in {region.name}"
                 _refuse(some & size - 1 != 0, offsets, visitors, problem, size, region)
-            holes = region.holes(offsets, size)
+            holes = region.holes(offsets + used.start if used.start else offsets, len(used))
             if holes is not None and holes.any():
                 problem = f"{verb} outside {region.name}, in a gap between its elements"
                 _refuse(holes, offsets, visitors, problem, size, region)

@@ -81,6 +81,7 @@ class _ModuleParser:
         self.lines: tuple[SourceLine, ...] = ()
         self.inlined: dict[tuple[str, ...], tuple[SourceLine, ...]] = {}
         self.label = _Label(0)
+        self.used_bytes = -1
         self.branches: list[tuple[Instruction, str, ChainMap[str, Any]]] = []
 
     def read(self, text: str) -> None:
@@ -137,6 +138,8 @@ class _ModuleParser:
         text = text.partition(_MARK)[0]
         if text.startswith(".branchtargets"):
             self.label.table = tuple(re.findall(r"[\w$]+", text)[1:])
+        elif used := re.match(r'\.pragma\s+"used_bytes_mask\s+(\w+)"', text):
+            self.used_bytes = int(used[1], 0)
         elif not re.search(r"\.(func|entry|pragma|callprototype|calltargets|alias)\b", text):
             self._declare(text)
 
@@ -203,6 +206,7 @@ class _ModuleParser:
         guard, opcode, rest = _match(_INSTRUCTION, text).groups()
         instruction = Instruction(opcode, guard=self._operand(guard) if guard else None, lines=self.lines)
         instruction.mark = self.marks[int(mark)] if mark else None
+        instruction.used_bytes, self.used_bytes = self.used_bytes, -1
         operands = [operand.strip() for operand in _OPERAND.findall(rest)]
         name = instruction.name
         if name in ("bra", "brx"):

@@ -91,6 +91,8 @@ class Instruction:
     lines: tuple[SourceLine, ...] = ()
     #: A load that only makes the first guess of a compare-and-swap loop.
     feeds_cas: bool = False
+    #: For a load that the compiler widened, a bit for each byte that the program asked for.
+    used_bytes: int = -1
 
     @property
     def name(self) -> str:

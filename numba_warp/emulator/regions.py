@@ -121,10 +121,10 @@ class LocalArray(_Replicated):
     def positions(self, offsets: Array, threads: Array) -> Array:
         return threads * self.pitch + offsets
 
-    def load_taint(self, offsets: Array, size: int, threads: Array) -> Array | int:
+    def load_taint(self, offsets: Array, used: list[int], threads: Array) -> Array | int:
         if self.taints is None:
             return 0
-        return self.taints[self.positions(offsets, threads)[:, None] + np.arange(size)].max(axis=1)
+        return self.taints[self.positions(offsets, threads)[:, None] + used].max(axis=1)
 
     def store_taint(self, offsets: Array, size: int, threads: Array, taint: Array) -> None:
         if self.taints is None and taint.any():
