@@ -10,6 +10,7 @@ import numpy as np
 
 from . import access, barriers, flow, warps
 from .access import Step
+from .detours import Detour, find_detour
 from .instructions import operation_for
 from .meeting import Meeting
 from .program import Function, Instruction, Program, Register
@@ -59,6 +60,7 @@ class Executable:
         self._blocks: dict[Function, list[flow.Block]] = {}
         self._bodies: dict[tuple[flow.Block, bool], list[Decoded]] = {}
         self._meetings: dict[Instruction, Meeting] = {}
+        self._detours: dict[flow.Block, Detour | None] = {}
 
     def blocks(self, function: Function) -> list[flow.Block]:
         if function not in self._blocks:
@@ -78,6 +80,15 @@ class Executable:
     def live_registers(self) -> int:
         """An upper bound on the registers that hold a value at one time."""
         return sum(flow.most_live(self.blocks(function)) for function in self.program.functions)
+
+    def detour(self, branch: flow.Block, module: int) -> Detour | None:
+        def callee_of(call: Instruction) -> list[Instruction] | None:
+            function = self.program.function(call.callee, module)
+            return function.instructions if function else None
+
+        if branch not in self._detours:
+            self._detours[branch] = find_detour(branch, callee_of)
+        return self._detours[branch]
 
     def meeting(self, instruction: Instruction) -> Meeting:
         if instruction not in self._meetings:

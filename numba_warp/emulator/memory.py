@@ -132,6 +132,11 @@ class Memory:
         windows = [window for window, region in self.regions.items() if region.space == space]
         return np.isin(_windows(addresses), windows)
 
+    def taint_local_arrays(self, threads: Array, taint: Array) -> None:
+        for region in self.regions.values():
+            if isinstance(region, LocalArray):
+                region.store_taint(np.zeros(1, np.int64), region.size, threads, taint)
+
     def _by_window(self, addresses: Array) -> Iterator[tuple[Any, int, int]]:
         low, high = int(addresses.min()), int(addresses.max())
         if _window(low) == _window(high):

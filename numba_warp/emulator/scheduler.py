@@ -15,7 +15,7 @@ from .decode import Executable
 from .faults import Fault
 from .flow import SYNCHRONISING, Block
 from .printing import vprintf
-from .program import Array, Function, Instruction, Operand, register_numbers, spread
+from .program import Array, Function, Instruction, Operand, pick, register_numbers, spread
 from .registers import Frame, Group, RegisterFile, reader, writer
 from .state import State
 from .taint import require_clean, set_taint, taint_of
@@ -119,8 +119,10 @@ class Scheduler:
         if name in SYNCHRONISING:
             return self._meet(group, block, last)
         if name == "brx":
-            require_clean(group, "branches on", *last.sources)
-            return self._scatter(group, block, reader(last.sources[0], "u32")(group))
+            choices = reader(last.sources[0], "u32")(group)
+            if taint_of(group, *last.sources).any():
+                return self._branch_on_garbage(group, block, last.sources[0], choices)
+            return self._scatter(group, block, choices)
         if name == "call":
             return self._call(group, block, last)
         if name == "trap":
@@ -134,12 +136,32 @@ class Scheduler:
     def _branch(self, group: Group, block: Block, branch: Instruction) -> Next:
         if branch.guard is None:
             return self._go(group, block.successors[0])
-        require_clean(group, "branches on", branch.guard)
         taken = reader(branch.guard, "pred")(group)
+        if self.state.bad_shuffles and taint_of(group, branch.guard).any():
+            return self._branch_on_garbage(group, block, branch.guard, ~taken)
         takers = np.count_nonzero(taken)
         if takers in (0, taken.size):
             return self._go(group, block.successors[0 if takers else 1])
         return self._scatter(group, block, ~taken)
+
+    def _branch_on_garbage(self, group: Group, block: Block, condition: Operand, choices: Array) -> Next:
+        """Threads that hold an absent lane's value skip a detour, and all that it might compute is spoilt."""
+        detour = self.executable.detour(block, group.frame.file.function.module)
+        if detour is None:
+            require_clean(group, "branches on", condition)
+        assert detour is not None
+        taint = spread(taint_of(group, condition), group.threads.size)
+        spoilt = taint != 0
+        group.save(block.live_out)
+        skipping = Group(self.state, group.frame, group.threads[spoilt])
+        skipping.update(dict.fromkeys((~number for number in detour.written), taint[spoilt]))
+        if detour.writes_local_memory:
+            self.state.memory.taint_local_arrays(skipping.threads, taint[spoilt])
+        self._suspend(skipping, detour.join)
+        if spoilt.all():
+            return None
+        others = Group(self.state, group.frame, group.threads[~spoilt])
+        return self._scatter(others, block, pick(choices, ~spoilt))
 
     def _scatter(self, group: Group, block: Block, choices: Array) -> Next:
         """Sends each thread to the successor that it chose."""

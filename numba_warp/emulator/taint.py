@@ -1,7 +1,8 @@
 """Follows values that a shuffle read from an absent lane, until one of them matters.
 
 Reading such a value is legal and common: a reduction by `shfl_down_sync` leaves garbage in lanes that
-nobody looks at. It becomes a fault when it is stored, branched on, or used as an address.
+nobody looks at. It becomes a fault when it is stored, used as an address, or decides whether something
+with an effect is done.
 """
 
 from __future__ import annotations

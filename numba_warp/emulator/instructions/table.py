@@ -113,6 +113,10 @@ def uniform(opcode: Opcode, compute: Callable[..., Any]) -> Operation:
     return Operation((opcode.type,) * opcode.sources, compute)
 
 
+def only_computes(name: str) -> bool:
+    return name in _SOURCE_COUNTS
+
+
 def _has_known_shape(opcode: Opcode) -> bool:
     results = (2,) if "cc" in opcode.modifiers else _RESULT_COUNTS.get(opcode.name, (1,))
     return (
