@@ -4,11 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ..emit import Array, Reg, State, barrier
+from ..emit import Array, Reg, State, barrier, claim, reachable_by_block, same_in_block
 from ..ops import Operator
+from ..scalars import INT64
 from .scan import in_scan_order
 from .terms import Term, chain, enter, with_identities
 from .tiling import Lines, Tile
+
+
+def _gather_block(function: str, src: Array, dst: Array) -> None:
+    """The opening barrier, at which every thread must bring the same two views."""
+    e, claims = src.e, []
+    barrier(e)
+    for name, array in (("src", src), ("dst", dst)):
+        address = array.address(e.const(INT64, 0))
+        claims.append(reachable_by_block(address, f"{function} needs {name} in shared or global memory"))
+        for part, values in (("address", [address]), ("shape", array.shape), ("strides", array.strides)):
+            reason = f"{function} needs the same {part} of {name} on every thread of the block"
+            claims.append(same_in_block(values, reason))
+    claim(e, claims)
 
 
 def tile_scan(
@@ -36,7 +50,7 @@ def tile_scan(
 
         tile.walk(line, exists, tile.after_spans(start, tile.tiling.span), write, exclusive)
 
-    barrier(e)
+    _gather_block("tile_scan", src, dst)
     with e.when(tile.tiling.spans > 1):
         tile.for_each_line(lambda line, exists: tile.publish(tile.walk(line, exists, tile.nothing)))
         barrier(e)
@@ -73,7 +87,7 @@ def tile_reduce(
     def join_spans(line: Reg, exists: Reg) -> None:
         write(line, exists, lambda start: tile.after_spans(start, tiling.spans))
 
-    barrier(e)
+    _gather_block("tile_reduce", src, dst)
     tile.for_each_line(reduce_span)
     with e.when(tiling.spans > 1):
         barrier(e)

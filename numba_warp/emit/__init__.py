@@ -1,6 +1,7 @@
 """The only code that speaks llvmlite or PTX. Algorithms see typed registers and these calls."""
 
 from .arrays import Array
+from .claims import claim, reachable_by_block, same_in_block, same_in_lanes
 from .convert import convert, convert_all
 from .emitter import Emitter
 from .registers import Reg, State, select
@@ -17,11 +18,15 @@ __all__ = [
     "State",
     "ballot",
     "barrier",
+    "claim",
     "convert",
     "convert_all",
     "join_words",
     "pack",
+    "reachable_by_block",
     "redux",
+    "same_in_block",
+    "same_in_lanes",
     "select",
     "shuffle",
     "shuffle_in_bounds",

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import access, barriers, flow, warps
+from . import access, barriers, claims, flow, warps
 from .access import Step
 from .detours import Detour, find_detour
 from .instructions import operation_for
@@ -30,6 +30,7 @@ _WITH_EFFECTS: dict[str, Callable[[Instruction], Step]] = {
     "fence": access.fence,
     "isspacep": access.is_space,
     "activemask": warps.active_mask,
+    "claim": claims.check,
     "nanosleep": _no_effect,
     # LTO brackets inlined calls with these. Nothing moves the stack pointer, since `alloca` is not modelled.
     "stackrestore": _no_effect,

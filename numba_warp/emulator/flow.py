@@ -14,7 +14,7 @@ from .program import Function, Instruction, register_numbers
 
 SYNCHRONISING = frozenset({"shfl", "vote", "match", "redux", "bar", "barrier"})
 _ENDS_BLOCK = SYNCHRONISING | {"bra", "brx", "call", "ret", "exit", "trap"}
-_TOUCHES_MEMORY = frozenset({"ld", "ldu", "st", "atom", "red", "membar", "fence", "activemask"})
+_TOUCHES_MEMORY = frozenset({"ld", "ldu", "st", "atom", "red", "membar", "fence", "activemask", "claim"})
 _LEAVES = ("ret", "exit", "trap")
 
 

@@ -27,6 +27,7 @@ from .program import (
 _FILE = re.compile(r'^\s*\.file\s+(\d+)\s+"(.*?)".*', re.MULTILINE)
 _DEBUG_SECTION = re.compile(r"\.section\s+\.\w+\s*\{[^}]*\}")
 _MARKED_LINE = re.compile(r"^(.*?)//\s*numba_warp\b:?(.*)", re.MULTILINE)
+_CLAIM = re.compile(r"(claim\.\w+ [^:]*):(.*)")
 _COMMENT = re.compile(r"//.*|/\*(?s:.*?)\*/")
 _MARK = "\x01"
 _STATEMENT = re.compile(
@@ -46,7 +47,7 @@ _DECLARATION = re.compile(r"((?:\.[\w:]+\s*(?:\d+\s+)?)+)([^=]*)(?:=(.*))?", re.
 _INSTRUCTION = re.compile(r"(?:@\s*(!?\s*[\w%$]+)\s+)?([\w.:]+)\s*(.*)", re.DOTALL)
 _OPERAND = re.compile(r"\{[^}]*\}|\[[^\]]*\]|\([^)]*\)|[^,\s][^,]*")
 _SPACES = ("reg", "param", "shared", "local", "const", "global")
-_NO_RESULT = {"st", "red", "bar", "barrier", "nanosleep", "membar", "fence", "prefetch", "prefetchu"}
+_NO_RESULT = {"st", "red", "bar", "barrier", "nanosleep", "membar", "fence", "prefetch", "prefetchu", "claim"}
 _CARRY_IN = {"addc", "subc", "madc"}
 
 
@@ -97,8 +98,11 @@ class _ModuleParser:
         marked = "numba_warp" in line and _MARKED_LINE.match(line)
         if not marked:
             return line
-        self.marks.append(marked[2].strip())
-        return marked[1].replace(";", f"{_MARK}{len(self.marks) - 1};")
+        code, mark = marked[1], marked[2].strip()
+        if claim := _CLAIM.match(mark):  # Only a comment to the assembler, and an instruction here.
+            code, mark = f"{claim[1]};", claim[2].strip()
+        self.marks.append(mark)
+        return code.replace(";", f"{_MARK}{len(self.marks) - 1};")
 
     def _read_header(self, text: str) -> None:
         results, name, parameters, attributes = _match(_HEADER, text).groups("")

@@ -134,3 +134,48 @@ def test_a_block_call_that_some_threads_skip_is_reported(call):
     for callers in [(0, 100), (32, 128)]:
         with pytest.raises(nw.KernelFault):
             launch(kernel, 128, callers)
+
+
+def tile_kernel(call, **options):
+    source = f"""
+        def kernel(x, out):
+            w, b, own = cuda.threadIdx.x // 32, cuda.blockIdx.x, cuda.local.array(8, np.float64)
+            own[:] = 1
+            nw.{call}
+    """
+    return cuda.jit(define(source), **options)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ("tile_scan(x[w], out[w])", "tile_scan needs the same address of src"),
+        ("tile_scan(x[0], out[w])", "tile_scan needs the same address of dst"),
+        ("tile_scan(x[0, : 4 + w], out[0, : 4 + w])", "tile_scan needs the same shape of src"),
+        ("tile_reduce(x[0, : 4 + 4 * w : 1 + w], out[0, :1])", "tile_reduce needs the same strides of src"),
+        ("tile_reduce(x, out[0, : 2 + 2 * w : 1 + w])", "tile_reduce needs the same strides of dst"),
+        ("tile_scan(own, out[0])", "local array.* tile_scan needs src in shared or global"),
+        ("tile_reduce(x, own[:2])", "local array.* tile_reduce needs dst in shared or global"),
+    ],
+)
+def test_a_tile_that_differs_between_threads_is_reported(call, message):
+    with pytest.raises(nw.KernelFault, match=message):
+        nw.emulate(tile_kernel(call))[2, 64](np.ones((2, 8)), np.zeros((2, 8)))
+
+
+@pytest.mark.parametrize(
+    ("target", "options"), [("sm_100a", {}), ("sm_90", {"lto": True}), ("sm_75", {"debug": True, "opt": False})]
+)
+def test_tiles_may_differ_between_blocks_but_not_within_one(target, options):
+    run = nw.emulate(tile_kernel("tile_scan(x[b + w], out[b])", **options), target)
+    x, out = np.arange(16.0).reshape(2, 8), np.zeros((2, 8))
+    run[2, 32](x, out)
+    np.testing.assert_array_equal(out, x.cumsum(axis=1))
+    with pytest.raises(nw.KernelFault, match=r"thread \(32, 0, 0\) disagrees with thread \(0, 0, 0\)"):
+        run[1, 64](x, out)
+
+
+def test_a_block_of_one_thread_may_scan_a_local_array():
+    out = np.zeros((2, 8))
+    nw.emulate(tile_kernel("tile_scan(own, out[0])"))[1, 1](out, out)
+    assert out[0].tolist() == [*range(1, 9)]

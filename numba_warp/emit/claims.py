@@ -1,0 +1,46 @@
+"""What a call assumes of its callers and a GPU cannot check for free, written down for the emulator.
+
+A claim is a PTX comment that names registers, so the assembler emits nothing for it. The emulator compares
+the threads that reach it together: put it just after they have met, at a barrier or a shuffle.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .emitter import MARK, Emitter
+from .registers import Reg
+
+
+class Claim(NamedTuple):
+    kind: str
+    operands: Sequence[Reg | int]
+    #: What the emulator says if the claim is false.
+    reason: str
+
+
+def same_in_block(values: Sequence[Reg], reason: str) -> Claim:
+    """The `values`, of 16 bits or more, have the same bits on every thread of the block."""
+    return Claim("block", values, reason)
+
+
+def same_in_lanes(mask: Reg | int, values: Sequence[Reg], reason: str) -> Claim:
+    """As `same_in_block`, for the lanes of a warp that give the same `mask`."""
+    return Claim("lanes", [mask, *values], reason)
+
+
+def reachable_by_block(address: Reg, reason: str) -> Claim:
+    """Local arrays have the same address on every thread, and yet each thread has its own."""
+    return Claim("reachable", [address], reason)
+
+
+def claim(e: Emitter, claims: Sequence[Claim]) -> None:
+    """The first claim that is false is the one reported."""
+    lines: list[str] = []
+    operands: list[Reg | int] = []
+    for kind, values, reason in claims:
+        names = ", ".join(f"${len(operands) + index}" for index in range(len(values)))
+        lines.append(f"{MARK} claim.{kind} {names}: {reason}\n")
+        operands += values
+    e.asm("".join(lines), [], operands, sync=True)
