@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ..emit import Emitter, Reg, State, barrier, vote_any
-from ..geometry import ALL_LANES, WARP_SIZE, Group, Span, ceil_power_of_two
+from ..emit import Emitter, FixedMask, Reg, State, barrier, vote_any
+from ..geometry import WARP_SIZE, Group, Span, ceil_power_of_two
 from .lanes import Lanes
 
 
@@ -56,7 +56,7 @@ class Block:
     def short_warp(self) -> Lanes:
         """The lanes of a last warp that is not whole."""
         if self.span.threads is not None:
-            return Lanes(self.e, Group(), (1 << self.span.threads % WARP_SIZE) - 1)
+            return Lanes(self.e, Group(), FixedMask((1 << self.span.threads % WARP_SIZE) - 1))
         return Lanes(self.e, Group(), (self.e.word(1) << self.threads % WARP_SIZE) - 1)
 
     def in_each_warp(self, lanes: Lanes, build: Callable[[Lanes], Sequence[Reg]]) -> State:
@@ -76,6 +76,6 @@ def single_warp(e: Emitter, span: Span) -> Lanes:
     """The lanes of a span of at most 32 threads."""
     assert span.threads is not None
     if span.repeats:
-        return Lanes(e, Group(span.threads, span.stride), ALL_LANES)
+        return Lanes(e, Group(span.threads, span.stride))
     width = ceil_power_of_two(span.threads)
-    return Lanes(e, Group(width, span.stride), (1 << span.threads) - 1)
+    return Lanes(e, Group(width, span.stride), FixedMask((1 << span.threads) - 1))

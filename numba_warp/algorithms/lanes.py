@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..emit import Emitter, Reg, Shuffle, State, ballot, shuffle
-from ..geometry import ALL_LANES, WARP_SIZE, Group
+from ..emit import WHOLE_WARP, Emitter, Reg, Shuffle, State, ballot, shuffle
+from ..geometry import WARP_SIZE, Group
 from ..target import Tier
 
 
 class Lanes(NamedTuple):
     e: Emitter
     group: Group = Group()
-    mask: Reg | int = ALL_LANES
+    mask: Reg | int = WHOLE_WARP
     tier: Tier = Tier.SHUFFLE
 
     @property

@@ -15,7 +15,7 @@ from .tiling import Lines, Tile
 def _gather_block(function: str, src: Array, dst: Array) -> None:
     """The opening barrier, at which every thread must bring the same two views."""
     e, claims = src.e, []
-    barrier(e)
+    barrier(e, of_tile=True)
     for name, array in (("src", src), ("dst", dst)):
         address = array.address(e.const(INT64, 0))
         claims.append(reachable_by_block(address, f"{function} needs {name} in shared or global memory"))

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from ..emit import Array, Emitter, Reg, Scratch, Shuffle, State, select, shuffle, word_count
-from ..geometry import ALL_LANES, MAX_THREADS, WARP_SIZE, Group
+from ..emit import WHOLE_WARP, Array, Emitter, Reg, Scratch, Shuffle, State, select, shuffle, word_count
+from ..geometry import MAX_THREADS, WARP_SIZE, Group
 from ..ops import Operator
 from ..scalars import INT64, UINT32
 from .lanes import Lanes
@@ -157,7 +157,7 @@ class Tile:
 
         def fetch(state: State, distance: int) -> tuple[State, Reg]:
             lanes_back = tiling.lane_step * distance
-            moved = shuffle(Shuffle.UP, state, lanes_back, Shuffle.UP.bounds(WARP_SIZE), ALL_LANES)
+            moved = shuffle(Shuffle.UP, state, lanes_back, Shuffle.UP.bounds(WARP_SIZE), WHOLE_WARP)
             return moved, tiling.place >= distance
 
         def across_lanes() -> State:

@@ -6,12 +6,14 @@ from .convert import convert, convert_all
 from .emitter import Emitter
 from .registers import Reg, State, select
 from .scratch import Scratch
-from .sync import Shuffle, ballot, barrier, redux, shuffle, shuffle_in_bounds, vote_any
+from .sync import WHOLE_WARP, FixedMask, Shuffle, ballot, barrier, redux, shuffle, shuffle_in_bounds, vote_any
 from .words import join_words, pack, split_words, unpack, word_count
 
 __all__ = [
+    "WHOLE_WARP",
     "Array",
     "Emitter",
+    "FixedMask",
     "Reg",
     "Scratch",
     "Shuffle",

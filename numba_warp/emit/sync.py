@@ -13,6 +13,19 @@ from .registers import Reg, State
 from .words import pack, unpack
 
 
+class FixedMask(int):
+    """Lanes that the call itself names, having no `mask=` with which to leave some out."""
+
+
+WHOLE_WARP = FixedMask(ALL_LANES)
+
+
+def _mark(e: Emitter, mask: Reg | int) -> str:
+    """Tells the emulator whether `mask=` is good advice when a lane is missing."""
+    is_users = "mask" in e.arguments or not isinstance(mask, FixedMask | Reg)
+    return f"{MARK}: mask" if is_users else MARK
+
+
 class Shuffle(enum.Enum):
     INDEX = "idx"
     UP = "up"
@@ -33,8 +46,9 @@ def shuffle(
     strict: bool = True,
 ) -> State:
     """The source lane's values, or the caller's own if that lane is outside `bounds`."""
-    text = f"shfl.sync.{mode.value}.b32 $0, $1, $2, $3, $4; {MARK if strict else ''}"
     words = _in_words(values)
+    mark = _mark(words[0].e, mask) if strict and words else ""
+    text = f"shfl.sync.{mode.value}.b32 $0, $1, $2, $3, $4; {mark}"
     return _from_words(
         [w.e.asm(text, [w.dtype], [w, lane, bounds, mask], sync=True)[0] for w in words], values
     )
@@ -45,7 +59,7 @@ def shuffle_in_bounds(
 ) -> tuple[State, Reg]:
     """Also gives the instruction's own predicate: whether the source lane is within `bounds`."""
     first, *rest = _in_words(values)
-    text = f"shfl.sync.{mode.value}.b32 $0|$1, $2, $3, $4, $5; {MARK}"
+    text = f"shfl.sync.{mode.value}.b32 $0|$1, $2, $3, $4, $5; {_mark(first.e, mask)}"
     moved, in_bounds = first.e.asm(text, [first.dtype, BOOL], [first, lane, bounds, mask], sync=True)
     return _from_words([moved, *shuffle(mode, rest, lane, bounds, mask)], values), in_bounds
 
@@ -61,7 +75,8 @@ def _from_words(words: Sequence[Reg], like: Sequence[Reg]) -> State:
 
 def _vote(kind: str, result: Scalar, flag: Reg, mask: Reg | int) -> Reg:
     # NVVM takes no predicate as an input of inline PTX; the assembler folds the comparison away.
-    text = f"{{ .reg .pred flag; setp.ne.u32 flag, $1, 0; vote.sync.{kind} $0, flag, $2; {MARK}\n}}"
+    mark = _mark(flag.e, mask)
+    text = f"{{ .reg .pred flag; setp.ne.u32 flag, $1, 0; vote.sync.{kind} $0, flag, $2; {mark}\n}}"
     return flag.e.asm(text, [result], [flag.resize(UINT32), mask], sync=True)[0]
 
 
@@ -70,7 +85,7 @@ def ballot(flag: Reg, mask: Reg | int) -> Reg:
 
 
 def vote_any(flag: Reg) -> Reg:
-    return _vote("any.pred", BOOL, flag, ALL_LANES)
+    return _vote("any.pred", BOOL, flag, WHOLE_WARP)
 
 
 def redux(verb: str, value: Reg, mask: Reg | int, modifiers: str = "") -> Reg:
@@ -84,7 +99,8 @@ def redux(verb: str, value: Reg, mask: Reg | int, modifiers: str = "") -> Reg:
         kind, name = "b32" if verb in ("and", "or", "xor") else "s32", verb
 
     def inline() -> State:
-        return e.asm(f"redux.sync.{verb}{modifiers}.{kind} $0, $1, $2;", [dtype], [value, mask], sync=True)
+        text = f"redux.sync.{verb}{modifiers}.{kind} $0, $1, $2; {_mark(e, mask)}"
+        return e.asm(text, [dtype], [value, mask], sync=True)
 
     def intrinsic() -> State:
         return (
@@ -96,7 +112,10 @@ def redux(verb: str, value: Reg, mask: Reg | int, modifiers: str = "") -> Reg:
     return e.branch(e.arch_at_least(REDUX_INTRINSIC_FROM), intrinsic, inline)[0]
 
 
-def barrier(e: Emitter, number: int | None = None, threads: int | None = None) -> None:
-    """The block's barrier, or the named one that `threads` threads meet on."""
+def barrier(e: Emitter, number: int | None = None, threads: int | None = None, of_tile: bool = False) -> None:
+    """The block's barrier, or the named one that `threads` threads meet on.
+
+    `of_tile` tells the emulator that threads bring no values of their own, and so need no advice on them.
+    """
     operands = "0" if number is None else f"{number}, {threads}"
-    e.asm(f"bar.sync {operands}; {MARK}", [], [], sync=True)
+    e.asm(f"bar.sync {operands}; {MARK}{': tile' if of_tile else ''}", [], [], sync=True)

@@ -23,6 +23,7 @@ class Barrier(Meeting):
     """Its operands are the barrier's number, the count of threads, and for `bar.red` a predicate."""
 
     stock_title = "barrier"
+    stock_advice = "Every thread that a barrier counts must reach it."
 
     def __init__(self, instruction: Instruction) -> None:
         opcode = Opcode.parse(instruction.opcode).allow(
@@ -110,19 +111,13 @@ class Barrier(Meeting):
         number, count, chosen = next(self._by_barrier(threads, operands))
         in_block = batch.block_of == batch.block_of[thread]
         came = threads[chosen & in_block[threads]]
-        advice = "Every thread that a barrier counts must reach it."
-        if self.strict:
-            advice = (
-                "Every thread of the group must make the same call. Instead of `if i < n:` round the call, "
-                "let all threads call with valid=i < n."
-            )
         problem = f"waits at barrier {number}" + (f" of a {self.title}" if self.strict else "")
         if count > 0:
-            return Fault(thread, f"{problem}, which counts {count} threads, and {came.size} came. {advice}")
+            return Fault(thread, f"{problem}, which counts {count} threads, and {came.size} came. {self.advice}")
         expected = np.flatnonzero(in_block & (batch.exists if self.strict else state.alive))
         missing = np.setdiff1d(expected, came)[0]
         problem += f" for thread {batch.thread_index(missing)}"
-        return missing_thread_fault(state, thread, missing, problem, advice, where)
+        return missing_thread_fault(state, thread, missing, problem, self.advice, where)
 
 
 class Arrival(Barrier):
@@ -146,6 +141,7 @@ class GridSync(Meeting):
     """`cuda.cg.this_grid().sync()`. A kernel that has one runs as a single batch."""
 
     stock_title = "grid synchronisation"
+    stock_advice = "Every thread of the grid must reach it."
 
     def __init__(self, call: Instruction) -> None:
         super().__init__(call, ["u64"] * len(call.sources))
@@ -164,8 +160,7 @@ class GridSync(Meeting):
             f"waits in a {self.title} for thread {batch.thread_index(missing)} "
             f"of block {batch.block_index(missing)}"
         )
-        advice = "Every thread of the grid must reach it."
-        return missing_thread_fault(state, threads[0], missing, problem, advice, where)
+        return missing_thread_fault(state, threads[0], missing, problem, self.advice, where)
 
 
 def _per_warp(state: State, threads: Array) -> Array:

@@ -14,11 +14,23 @@ from .taint import require_clean, set_taint
 #: Where a thread is waiting.
 Whereabouts = Callable[[int], Site]
 
+_INSTEAD = "Instead of `if i < n:` round the call, let all"
+_FOR_ANY_CALL = (
+    f"Every thread of the group must make the same call. {_INSTEAD} make it: those with no data pass a "
+    "neutral value, or valid=False if the call takes that."
+)
+#: By an instruction's mark, which says what kind of call it belongs to.
+_ADVICE: dict[str | None, str] = {
+    "mask": f"Every lane in the mask must make the same call. {_INSTEAD} lanes call with valid=i < n, "
+    "or name those that do call with mask=.",
+    "tile": f"Every thread of the block must make the same call. {_INSTEAD} make it, on a slice if need be.",
+}
+
 
 class Meeting(abc.ABC):
     """Its methods take threads in ascending order, with their operands."""
 
-    stock_title = ""
+    stock_title = stock_advice = ""
 
     def __init__(self, instruction: Instruction, kinds: list[str]) -> None:
         self.instruction = instruction
@@ -33,6 +45,11 @@ class Meeting(abc.ABC):
     @property
     def title(self) -> str:
         return "numba_warp collective" if self.strict else self.stock_title
+
+    @property
+    def advice(self) -> str:
+        """What to do about a thread that never comes."""
+        return _ADVICE.get(self.instruction.mark, _FOR_ANY_CALL) if self.strict else self.stock_advice
 
     def operands(self, group: Group) -> list[Array]:
         require_clean(group, f"passes to a {self.title}", *self.must_be_clean)

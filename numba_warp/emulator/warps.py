@@ -45,6 +45,8 @@ class Teams:
 class WarpMeeting(Meeting):
     """Its last operand is the mask."""
 
+    stock_advice = "A mask must name exactly the lanes that make the call."
+
     def __init__(self, instruction: Instruction, *kinds: str) -> None:
         super().__init__(instruction, [*kinds, "u32"])
 
@@ -72,15 +74,9 @@ class WarpMeeting(Meeting):
         lane = (missing & -missing).bit_length() - 1
         other = thread - thread % WARP + lane
         problem = f"waits in a {self.title} with mask {masks[0]:#010x} for lane {lane}"
-        advice = "A mask must name exactly the lanes that make the call."
-        if self.strict:
-            advice = (
-                "Every lane in the mask must make the same call. Instead of `if i < n:` round the call, "
-                "let all lanes call with valid=i < n, or name those that do call with mask=."
-            )
         if other in threads:
-            return Fault(thread, f"{problem}, which gave a different mask. {advice}")
-        return missing_thread_fault(state, thread, other, problem, advice, where)
+            return Fault(thread, f"{problem}, which gave a different mask. {self.advice}")
+        return missing_thread_fault(state, thread, other, problem, self.advice, where)
 
 
 def _are_whole_warps(threads: Array) -> bool:

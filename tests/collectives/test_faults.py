@@ -179,3 +179,32 @@ def test_a_block_of_one_thread_may_scan_a_local_array():
     out = np.zeros((2, 8))
     nw.emulate(tile_kernel("tile_scan(own, out[0])"))[1, 1](out, out)
     assert out[0].tolist() == [*range(1, 9)]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "nw.warp_reduce(x[t])",
+        "nw.warp_reduce(np.float32(x[t]), mask=x[0] - 2)",
+        "nw.warp_scan(x[t])",
+        "nw.warp_scan(x[t] > 0)",
+        "nw.block_reduce(x[t])",
+        "nw.block_reduce(np.float32(x[t]), 'sum', 60)",
+        "nw.block_scan(x[t])",
+        "reduce(x[t])",
+        "nw.tile_scan(x, out) is None",
+        "nw.tile_reduce(x, out[:1]) is None",
+        "nw.warp_sort(x[t])",
+        "nw.warp_topk(x[t], 2)[0]",
+        "nw.warp_reduce_scatter((x[t], x[t]), 'sum', 2)",
+    ],
+)
+def test_the_advice_fits_the_call(call):
+    has_mask = call.startswith(("nw.warp_reduce(", "nw.warp_scan("))
+    block = 60 if "60" in call else 64
+    for stop in (40,) if call.startswith("nw.warp") else (32, 40):
+        with pytest.raises(nw.KernelFault, match="must make the same call") as caught:
+            launch(guarded(call, threads=64), block, (0, stop))
+        advice = str(caught.value).splitlines()[0]
+        assert ("mask=" in advice) == has_mask
+        assert ("valid=" in advice) == ("tile" not in call)
