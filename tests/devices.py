@@ -8,6 +8,7 @@ from cuda.core import Device, LaunchConfig, Linker, LinkerOptions, ObjectCode, l
 from numba import cuda
 
 import numba_warp as nw
+from numba_warp.emulator.transfers import on_device
 from numba_warp.target import Target
 
 
@@ -40,44 +41,21 @@ class _Launcher:
         return functools.partial(self.run, config)
 
     def run(self, config, *args):
-        copies = {}
-        self.launch(config, [_on_device(arg, copies) for arg in args])
+        self.launch(config, args)
         cuda.synchronize()
-        for host, copy in copies.values():
-            if host.flags.writeable:
-                copy.copy_to_host(host)
-
-
-def _on_device(arg, copies):
-    """Copies the whole buffer under a view, so that strides and overlaps survive the trip."""
-    if type(arg) is tuple:
-        return tuple(_on_device(item, copies) for item in arg)
-    if not isinstance(arg, np.ndarray):
-        return arg
-    if arg.size == 0:
-        return cuda.devicearray.DeviceNDArray(arg.shape, arg.strides, arg.dtype)
-    owner = arg
-    while isinstance(owner.base, np.ndarray):
-        owner = owner.base
-    if id(owner) not in copies:
-        raw = owner.ravel(order="K").view(np.uint8)
-        copies[id(owner)] = raw, cuda.to_device(raw)
-    raw, copy = copies[id(owner)]
-    start = arg.ctypes.data - raw.ctypes.data
-    view = copy[start:]
-    return cuda.devicearray.DeviceNDArray(arg.shape, arg.strides, arg.dtype, gpu_data=view.gpu_data)
 
 
 def _launch_live(kernel, config, args):
-    kernel[config](*args)
+    nw.auto(kernel)[config](*args)
 
 
 def _launch_old_ptx(kernel, target, card, config, args):
-    signature = tuple(map(kernel.typeof_pyval, args))
     grid, block, *rest = config
     options = LaunchConfig(grid=grid, block=block, shmem_size=rest[1] if len(rest) > 1 else 0)
-    words = [word for arg in args for word in _parameters(arg)]
-    launch(Device().default_stream, options, _load(kernel, signature, target, card), *words)
+    with on_device(kernel, args) as copies:
+        signature = tuple(map(kernel.typeof_pyval, copies))
+        words = [word for arg in copies for word in _parameters(arg)]
+        launch(Device().default_stream, options, _load(kernel, signature, target, card), *words)
 
 
 @functools.cache

@@ -30,7 +30,9 @@ _CACHE_HINTS = {"L1::evict_first", "L1::evict_last", "L1::evict_normal", "L1::no
 _QUALIFIERS = {*_SPACES, *_ORDERED, *_SCOPES, *_HINTS, *_CACHE_HINTS}
 
 
-def _locator(instruction: Instruction, opcode: Opcode, size: int, verb: str, used: range | None = None) -> Callable[[Group], list[Part]]:
+def _locator(
+    instruction: Instruction, opcode: Opcode, size: int, verb: str, used: range | None = None
+) -> Callable[[Group], list[Part]]:
     base = instruction.sources[0]
     narrow = isinstance(base, Register) and base.dtype.itemsize == 4
     read_base = reader(base, "u32" if narrow else "s64")

@@ -113,7 +113,9 @@ class Barrier(Meeting):
         came = threads[chosen & in_block[threads]]
         problem = f"waits at barrier {number}" + (f" of a {self.title}" if self.strict else "")
         if count > 0:
-            return Fault(thread, f"{problem}, which counts {count} threads, and {came.size} came. {self.advice}")
+            return Fault(
+                thread, f"{problem}, which counts {count} threads, and {came.size} came. {self.advice}"
+            )
         expected = np.flatnonzero(in_block & (batch.exists if self.strict else state.alive))
         missing = np.setdiff1d(expected, came)[0]
         problem += f" for thread {batch.thread_index(missing)}"

@@ -20,6 +20,7 @@ from .faults import Fault
 from .geometry import Launch
 from .memory import Memory
 from .runner import Runner
+from .transfers import on_device
 
 DEFAULT_MAX_STEPS = 2_000_000
 
@@ -50,6 +51,7 @@ def emulate(kernel: Any, target: TargetLike = "sm_90", *, max_steps: int = DEFAU
 def auto(kernel: Any) -> Auto:
     """Run a kernel on the GPU if there is one, else on the emulator: `auto(kernel)[grid, block](*args)`.
 
+    NumPy arrays are updated in place on both, and may be strided, reversed or overlapping.
     The first launch that falls back to the emulator says so on standard error.
     """
     environment.check_no_simulator("auto")
@@ -71,10 +73,14 @@ class Auto(_Launcher):
     def __getitem__(self, config: Any) -> Callable[..., None]:
         if _has_gpu():
             environment.check_numpy()
-            return self.kernel[config]
+            return functools.partial(self._launch_on_gpu, self.kernel[config])
         emulated = emulate(self.kernel)
         _announce_emulator()
         return emulated[config]
+
+    def _launch_on_gpu(self, configured: Callable[..., None], *args: Any) -> None:
+        with on_device(self.kernel, args) as copies:
+            configured(*copies)
 
 
 @functools.cache

@@ -100,7 +100,13 @@ class Memory:
         region.start = window + (1 << bits - 1) + region.skew
 
     def locate(
-        self, addresses: Array, size: int, threads: Array, space: str | None, verb: str, used: range | None = None
+        self,
+        addresses: Array,
+        size: int,
+        threads: Array,
+        space: str | None,
+        verb: str,
+        used: range | None = None,
     ) -> list[Part]:
         """Sorts accesses of `size` bytes by region, having checked that each is aligned and in bounds.
 

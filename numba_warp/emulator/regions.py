@@ -63,10 +63,7 @@ class HostArray(Region):
         super().__init__(name, "global", data, high - low)
         self.array, self.backups, self.backed_up = array, backups, False
         self.first_element = array.ctypes.data - low
-        owner = array
-        while isinstance(owner.base, np.ndarray):
-            owner = owner.base
-        self.skew = (low - owner.ctypes.data) % _ALLOCATION_ALIGNMENT
+        self.skew = allocation_skew(array)
         self.run, self.gapped_axes = _layout(array)
 
     def holes(self, offsets: Array, size: int) -> Array | None:
@@ -84,6 +81,15 @@ class HostArray(Region):
             self.backups.append((raw, raw.copy()))
             self.backed_up = True
         return super().for_update(offsets, size, threads, site)
+
+
+def allocation_skew(array: Array) -> int:
+    """How far past an aligned address the lowest byte would lie, if a GPU held the array that it views."""
+    owner = array
+    while isinstance(owner.base, np.ndarray):
+        owner = owner.base
+    low = np.lib.array_utils.byte_bounds(array)[0] if array.size else array.ctypes.data
+    return (low - owner.ctypes.data) % _ALLOCATION_ALIGNMENT
 
 
 def _layout(array: Array) -> tuple[int, list[tuple[int, int]]]:

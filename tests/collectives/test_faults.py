@@ -164,7 +164,8 @@ def test_a_tile_that_differs_between_threads_is_reported(call, message):
 
 
 @pytest.mark.parametrize(
-    ("target", "options"), [("sm_100a", {}), ("sm_90", {"lto": True}), ("sm_75", {"debug": True, "opt": False})]
+    ("target", "options"),
+    [("sm_100a", {}), ("sm_90", {"lto": True}), ("sm_75", {"debug": True, "opt": False})],
 )
 def test_tiles_may_differ_between_blocks_but_not_within_one(target, options):
     run = nw.emulate(tile_kernel("tile_scan(x[b + w], out[b])", **options), target)

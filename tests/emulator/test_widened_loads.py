@@ -54,7 +54,7 @@ def test_a_used_word_and_the_alignment_are_still_checked():
 
 
 def test_a_word_that_is_partly_used():
-    kernel = loader(r'.pragma \"used_bytes_mask 7\"; ld.b32 a', "a")
+    kernel = loader(r".pragma \"used_bytes_mask 7\"; ld.b32 a", "a")
     x, out = np.array([1, 2, 3, 4], np.uint8), np.zeros(1, np.int32)
     nw.emulate(kernel)[1, 1](x[:3], out)
     assert out[0] & 0xFFFFFF == 0x030201

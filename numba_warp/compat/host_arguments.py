@@ -1,0 +1,34 @@
+"""Finds the NumPy arrays among a launch's arguments, and makes device arrays to stand in for them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba import cuda
+
+
+def map_host_arrays(kernel: Any, argument: Any, replace: Callable[[Any, bool], Any]) -> Any:
+    """Calls `replace(array or record, is_output)` on each, within tuples, `cuda.In` and `cuda.Out` too."""
+    from numba.cuda.args import ArgHint
+
+    if isinstance(argument, tuple):
+        items = [map_host_arrays(kernel, item, replace) for item in argument]
+        return getattr(argument, "_make", tuple)(items)
+    value = argument.value if isinstance(argument, ArgHint) else argument
+    # Mapped and managed arrays are NumPy arrays that the GPU reaches already.
+    on_host = isinstance(value, np.ndarray | np.void) and not hasattr(value, "__cuda_array_interface__")
+    if on_host and isinstance(kernel.typeof_pyval(value), cuda.types.Array | cuda.types.Record):
+        return replace(value, not isinstance(argument, cuda.In))
+    return argument
+
+
+def device_view(buffer: Any, offset: int, like: Any) -> Any:
+    """An array or record laid out as `like`, whose first element is `offset` bytes into a device buffer."""
+    from numba.cuda.cudadrv.devicearray import DeviceNDArray, DeviceRecord
+
+    if isinstance(like, np.void):
+        return DeviceRecord(like.dtype, gpu_data=buffer[offset:].gpu_data)
+    memory = buffer[offset:].gpu_data if like.size else None
+    return DeviceNDArray(like.shape, like.strides, like.dtype, gpu_data=memory)
