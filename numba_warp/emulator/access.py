@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 
 import numpy as np
 
@@ -37,10 +37,13 @@ def _locator(
     narrow = isinstance(base, Register) and base.dtype.itemsize == 4
     read_base = reader(base, "u32" if narrow else "s64")
     space = next((_SPACES[word] for word in opcode.modifiers if word in _SPACES), None)
+    read_only = "nc" in opcode.modifiers
 
     def locate(group: Group) -> list[Part]:
-        require_clean(group, "computes an address from", base)
         addresses = read_base(group)
+        # `math.sin` picks its coefficients by its argument, and stays within its table whatever that is.
+        if group.state.bad_shuffles and not (read_only and group.state.memory.are_in_tables(addresses)):
+            require_clean(group, "computes an address from", base)
         if narrow:
             addresses = (addresses.astype(np.int64) + instruction.offset) & 0xFFFFFFFF
         elif instruction.offset:
@@ -59,24 +62,22 @@ def _join(parts: list[Part], pieces: list[Array], count: int) -> Array:
     return joined
 
 
-def _used_bytes(instruction: Instruction, size: int, dead: Collection[int]) -> list[int]:
-    """The compiler may widen a load over bytes that nothing uses, and those cannot fault."""
-    results = instruction.results
-    unused = [not isinstance(result, Register) or result.number in dead for result in results]
-    every = range(size * len(results))
-    asked = [byte for byte in every if instruction.used_bytes >> byte & 1]
-    return [byte for byte in asked if not unused[byte // size]] or asked or list(every)
+def _runs(used: list[int], start: int, size: int) -> list[tuple[int, int]]:
+    """The fewest aligned (start, size) that cover the `used` ones among some bytes."""
+    count = sum(start <= byte < start + size for byte in used)
+    if count in (0, size):
+        return [(start, size)] if count else []
+    return _runs(used, start, size // 2) + _runs(used, start + size // 2, size // 2)
 
 
-def load(instruction: Instruction, dead: Collection[int]) -> Step:
-    """`dead` has the registers that nothing reads afterwards."""
+def load(instruction: Instruction) -> Step:
     opcode = Opcode.parse(instruction.opcode).allow(*_QUALIFIERS)
     dtype = DTYPES[opcode.type]
     size, results = dtype.itemsize, instruction.results
-    used = _used_bytes(instruction, size, dead)
+    used = [byte for byte in range(size * len(results)) if instruction.used_bytes >> byte & 1]
     locate = _locator(instruction, opcode, size * len(results), "reads", range(used[0], used[-1] + 1))
     elements = [
-        (result, writer(result), own)
+        (result, writer(result), own, _runs(own, index * size, size))
         for index, result in enumerate(results)
         if (own := [byte for byte in used if byte // size == index])
     ]
@@ -93,22 +94,23 @@ def load(instruction: Instruction, dead: Collection[int]) -> Step:
 
     def step(group: Group) -> None:
         parts, threads = locate(group), group.threads
+        address_taint = taint_of(group, instruction.sources[0])
         if ordered:
             group.state.clocks.last_atomic[threads] = group.state.clocks.tick()
-        for result, write, own in elements:
+        for result, write, own, runs in elements:
             if len(own) == size:
                 bits = fetch(group, parts, own[0], size)
             else:
                 bits = np.zeros(1, UNSIGNED[size])
-                for byte in own:
-                    bits = bits | fetch(group, parts, byte, 1).astype(bits.dtype) << 8 * (byte % size)
+                for skip, width in runs:
+                    bits = bits | fetch(group, parts, skip, width).astype(bits.dtype) << 8 * (skip % size)
             write(group, bits.view(dtype))
             if group.state.bad_shuffles:
                 taint = np.zeros(threads.size, CLEAN.dtype)
                 for region, chosen, offsets in parts:
                     if isinstance(region, LocalArray):
                         taint[chosen] = region.load_taint(offsets, own, threads[chosen])
-                set_taint(group, (result,), taint)
+                set_taint(group, (result,), np.maximum(taint, address_taint))
 
     return step
 

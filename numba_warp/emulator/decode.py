@@ -23,6 +23,8 @@ def _no_effect(instruction: Instruction) -> Step:
 
 
 _WITH_EFFECTS: dict[str, Callable[[Instruction], Step]] = {
+    "ld": access.load,
+    "ldu": access.load,
     "st": access.store,
     "atom": access.atomic,
     "red": access.atomic,
@@ -72,7 +74,7 @@ class Executable:
         """With `tracing`, the steps also follow values from bad shuffles."""
         if (block, tracing) not in self._bodies:
             self._bodies[block, tracing] = [
-                Decoded(instruction, _step(instruction, done, tracing), done + [~n for n in done if tracing])
+                Decoded(instruction, _step(instruction, tracing), done + [~n for n in done if tracing])
                 for instruction, done in zip(block.body, flow.last_uses(block), strict=True)
             ]
         return self._bodies[block, tracing]
@@ -107,9 +109,7 @@ def _meeting(instruction: Instruction) -> Meeting:
     return (barriers.Arrival if ".arrive" in instruction.opcode else barriers.Barrier)(instruction)
 
 
-def _step(instruction: Instruction, dead: list[int], tracing: bool) -> Step:
-    if instruction.name in ("ld", "ldu"):
-        return access.load(instruction, dead)
+def _step(instruction: Instruction, tracing: bool) -> Step:
     if instruction.name in _WITH_EFFECTS:
         return _WITH_EFFECTS[instruction.name](instruction)
     step = _arithmetic(instruction)

@@ -10,6 +10,7 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
+from .demand import mark_used_bytes
 from .program import Function, Instruction, register_numbers
 
 SYNCHRONISING = frozenset({"shfl", "vote", "match", "redux", "bar", "barrier"})
@@ -40,6 +41,7 @@ class Block:
 
 def basic_blocks(function: Function) -> list[Block]:
     _mark_cas_guesses(function.instructions)
+    mark_used_bytes(function.instructions)
     blocks = _reverse_postorder(_split(function.instructions))
     loops = _loops(blocks)
     _find_live_registers(blocks, {register.number for register in function.results})

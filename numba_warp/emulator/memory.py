@@ -138,6 +138,11 @@ class Memory:
         windows = [window for window, region in self.regions.items() if region.space == space]
         return np.isin(_windows(addresses), windows)
 
+    def are_in_tables(self, addresses: Array) -> bool:
+        """Whether all lie in the program's own global variables, as opposed to the caller's arrays."""
+        tables = [_window(region.start) for region in self.variables.values() if region.space == "global"]
+        return bool(np.isin(_windows(addresses), tables).all())
+
     def taint_local_arrays(self, threads: Array, taint: Array) -> None:
         for region in self.regions.values():
             if isinstance(region, LocalArray):

@@ -91,7 +91,7 @@ class Instruction:
     lines: tuple[SourceLine, ...] = ()
     #: A load that only makes the first guess of a compare-and-swap loop.
     feeds_cas: bool = False
-    #: For a load that the compiler widened, a bit for each byte that the program asked for.
+    #: For a load, a bit for each byte that the program uses.
     used_bytes: int = -1
 
     @property

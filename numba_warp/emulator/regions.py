@@ -130,7 +130,7 @@ class LocalArray(_Replicated):
     def load_taint(self, offsets: Array, used: list[int], threads: Array) -> Array | int:
         if self.taints is None:
             return 0
-        return self.taints[self.positions(offsets, threads)[:, None] + used].max(axis=1)
+        return self.taints[self.positions(offsets, threads)[:, None] + np.array(used, np.intp)].max(axis=1)
 
     def store_taint(self, offsets: Array, size: int, threads: Array, taint: Array) -> None:
         if self.taints is None and taint.any():

@@ -8,38 +8,38 @@ from numba import cuda
 
 import numba_warp as nw
 
+from ..collectives.harness import define
 from .faulting import fault_of
 
 pytestmark = pytest.mark.host
 
 LANES = 20
-FUNCTIONS = {
-    "exp": lambda v: math.exp(v),
-    "log": lambda v: math.log(v),
-    "sin": lambda v: math.sin(v),
-    "sin32": lambda v: math.sin(np.float32(v)),
-    "pow": lambda v: math.pow(v, 1.5),
-    "float //": lambda v: v // 3.0,
-    "int //": lambda v: 1000 // np.int64(v),
-    "int %": lambda v: 1000 % np.int64(v),
-}
+EXPRESSIONS = [
+    "math.exp(v)",
+    "math.log(v)",
+    "math.sin(v)",
+    "math.sin(np.float32(v))",
+    "math.pow(v, 1.5)",
+    "v // 3.0",
+    "1000 // np.int64(v)",
+    "1000 % np.int64(v)",
+]
 
 
 @pytest.mark.parametrize("target", ["sm_90", "sm_100a"])
-@pytest.mark.parametrize("name", FUNCTIONS)
-def test_a_function_of_an_absent_lanes_value(name, target):
-    function = cuda.jit(FUNCTIONS[name])
+@pytest.mark.parametrize("expression", EXPRESSIONS)
+def test_a_function_of_an_absent_lanes_value(expression, target):
+    function = cuda.jit(define(f"def kernel(v): return np.float64({expression})", math=math))
 
     def kernel(x, out, kept):
         t = cuda.threadIdx.x
-        result = np.float64(function(cuda.shfl_down_sync(-1, x[t], 1)))
-        out[t] = cuda.selp(t < kept, result, 0.0)  # fault
+        out[t] = cuda.selp(t < kept, function(cuda.shfl_down_sync(-1, x[t], 1)), 0.0)
 
     x, out = np.arange(1.0, LANES + 1), np.ones(LANES)
     nw.emulate(kernel, target)[1, LANES](x, out, LANES - 1)
-    np.testing.assert_allclose(out, [*map(FUNCTIONS[name], x[1:]), 0], rtol=1e-6)
-    if name in ("exp", "int //"):
-        fault_of(kernel, (1, LANES), x, out, LANES, match="stores a value .* from lane 20", target=target)
+    np.testing.assert_allclose(out, [*map(function.py_func, x[1:]), 0], rtol=1e-6)
+    with pytest.raises(nw.KernelFault, match=r"stores a value .* from lane 20"):
+        nw.emulate(kernel, target)[1, LANES](x, out, LANES)
 
 
 def test_what_a_detour_chose_is_spoilt_though_not_computed_from_the_value():

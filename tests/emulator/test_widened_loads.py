@@ -59,3 +59,22 @@ def test_a_word_that_is_partly_used():
     nw.emulate(kernel)[1, 1](x[:3], out)
     assert out[0] & 0xFFFFFF == 0x030201
     fault_of(kernel, (1, 1), x[:2], out, match="reads outside")
+
+
+@pytest.mark.parametrize(
+    ("taken", "needed", "value"),
+    [
+        ("and.b32 b, a, 0xFF00", 2, 0x0200),
+        ("bfe.u32 b, a, 12, 8", 3, 0x30),
+        ("prmt.b32 b, a, 0, 0x4442", 3, 3),
+        ("shr.u32 c, a, 4; cvt.u32.u8 b, c", 2, 0x20),
+        ("shr.s32 b, a, 8", 4, 0x040302),
+        ("cvt.s32.s16 b, a", 2, 0x0201),
+    ],
+)
+def test_the_bytes_that_are_taken_from_a_word(taken, needed, value):
+    kernel = loader(f"ld.b32 a, [%0]; {taken}; ld.b8 d", "b")
+    x, out = np.array([1, 2, 3, 4], np.uint8), np.zeros(1, np.int32)
+    nw.emulate(kernel)[1, 1](x[:needed], out)
+    assert out[0] == value
+    fault_of(kernel, (1, 1), x[: needed - 1], out, match="reads outside")

@@ -1,0 +1,83 @@
+"""Finds which bytes of each load a function uses.
+
+The compiler may widen a load over bytes that nobody asked for, and those can be in no race or out of bounds.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from .program import DTYPES, Instruction, Operand, Register
+
+# How many instructions to follow a value through. Taking a word apart needs only a few.
+_DEPTH = 4
+_ALL = -1
+
+
+def mark_used_bytes(instructions: list[Instruction]) -> None:
+    demand = _Demand(instructions)
+    for load in instructions:
+        if load.name in ("ld", "ldu") and (dtype := DTYPES.get(load.opcode.rpartition(".")[2])) is not None:
+            size = dtype.itemsize
+            asked = load.used_bytes & _low(size * len(load.results))
+            # A load that is not used at all is there for its own sake.
+            load.used_bytes = asked & demand.of_parts(load.results, size, _DEPTH) or asked or _ALL
+
+
+def _low(count: int) -> int:
+    return (1 << count) - 1
+
+
+def _constant(operand: Operand) -> int | None:
+    try:
+        return int(operand.rstrip("U"), 0) if isinstance(operand, str) else None
+    except ValueError:
+        return None
+
+
+class _Demand:
+    """Its answers have a bit for each byte."""
+
+    def __init__(self, instructions: list[Instruction]) -> None:
+        self.users: dict[Operand, list[tuple[Instruction, int]]] = defaultdict(list)
+        for instruction in instructions:
+            for position, source in enumerate(instruction.sources):
+                self.users[source].append((instruction, position))
+
+    def of_parts(self, parts: tuple[Operand, ...], size: int, depth: int) -> int:
+        """The used bytes of a value that is dealt out to registers, `size` bytes to each."""
+        used = 0
+        for index, part in enumerate(parts):
+            own = 0
+            for user, position in self.users[part] if isinstance(part, Register) else ():
+                own |= self._by(user, position, depth - 1) if depth else _ALL
+            if own >> size and isinstance(part, Register) and part.dtype.itemsize > size:
+                own |= 1 << size - 1  # A wider register may repeat the sign.
+            used |= (own & _low(size)) << index * size
+        return used
+
+    def _by(self, user: Instruction, position: int, depth: int) -> int:
+        """The bytes of one of its sources that an instruction needs."""
+        name, *words = user.opcode.split(".")
+        if not words or not all(word in DTYPES and DTYPES[word].kind in "iu" for word in words):
+            return _ALL
+        size, constants = DTYPES[words[-1]].itemsize, [_constant(source) for source in user.sources]
+        match name, position, constants:
+            case "mov", 0, [_]:
+                return self.of_parts(user.results, size // len(user.results), depth)
+            case "cvt", 0, [_]:
+                wanted = self.of_parts(user.results, DTYPES[words[0]].itemsize, depth)
+                return wanted & _low(size) | bool(wanted >> size) << size - 1
+            case "and", 0, [_, int(mask)]:
+                return sum(1 << byte for byte in range(size) if mask >> 8 * byte & 0xFF)
+            case "shr", 0, [_, int(bits)] if 0 <= bits < 8 * size:
+                wanted = self.of_parts(user.results, size, depth)
+                moved = wanted << bits // 8 | wanted << -(-bits // 8)
+                return moved & _low(size) | bool(moved >> size) << size - 1
+            case "bfe", 0, [_, int(start), int(length)] if 0 <= start < start + length <= 8 * size:
+                return _low(-(-(start + length) // 8)) & ~_low(start // 8)
+            case "prmt", 0 | 1, [_, _, int(selectors)]:
+                wanted = self.of_parts(user.results, size, depth)
+                picked = {selectors >> 4 * byte & 7 for byte in range(size) if wanted >> byte & 1}
+                return sum(1 << byte for byte in picked) >> size * position & _low(size)
+        return _ALL
