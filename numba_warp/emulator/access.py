@@ -9,7 +9,7 @@ import numpy as np
 from . import atomics
 from .instructions.table import Opcode
 from .memory import Part
-from .program import DTYPES, Array, Instruction, Register, bits_of, pick, spread
+from .program import DTYPES, UNSIGNED, Array, Instruction, Register, bits_of, pick, spread
 from .regions import LocalArray
 from .registers import CLEAN, Group, reader, writer
 from .taint import require_clean, set_taint, taint_of
@@ -30,20 +30,25 @@ _CACHE_HINTS = {"L1::evict_first", "L1::evict_last", "L1::evict_normal", "L1::no
 _QUALIFIERS = {*_SPACES, *_ORDERED, *_SCOPES, *_HINTS, *_CACHE_HINTS}
 
 
-def _locator(instruction: Instruction, opcode: Opcode, size: int, verb: str) -> Callable[[Group], list[Part]]:
+def _locator(
+    instruction: Instruction, opcode: Opcode, size: int, verb: str, used: range | None = None
+) -> Callable[[Group], list[Part]]:
     base = instruction.sources[0]
     narrow = isinstance(base, Register) and base.dtype.itemsize == 4
     read_base = reader(base, "u32" if narrow else "s64")
     space = next((_SPACES[word] for word in opcode.modifiers if word in _SPACES), None)
+    read_only = "nc" in opcode.modifiers
 
     def locate(group: Group) -> list[Part]:
-        require_clean(group, "computes an address from", base)
         addresses = read_base(group)
+        # `math.sin` picks its coefficients by its argument, and stays within its table whatever that is.
+        if group.state.bad_shuffles and not (read_only and group.state.memory.are_in_tables(addresses)):
+            require_clean(group, "computes an address from", base)
         if narrow:
             addresses = (addresses.astype(np.int64) + instruction.offset) & 0xFFFFFFFF
         elif instruction.offset:
             addresses = addresses + instruction.offset
-        return group.state.memory.locate(addresses, size, group.threads, space, verb)
+        return group.state.memory.locate(addresses, size, group.threads, space, verb, used)
 
     return locate
 
@@ -57,32 +62,55 @@ def _join(parts: list[Part], pieces: list[Array], count: int) -> Array:
     return joined
 
 
+def _runs(used: list[int], start: int, size: int) -> list[tuple[int, int]]:
+    """The fewest aligned (start, size) that cover the `used` ones among some bytes."""
+    count = sum(start <= byte < start + size for byte in used)
+    if count in (0, size):
+        return [(start, size)] if count else []
+    return _runs(used, start, size // 2) + _runs(used, start + size // 2, size // 2)
+
+
 def load(instruction: Instruction) -> Step:
     opcode = Opcode.parse(instruction.opcode).allow(*_QUALIFIERS)
     dtype = DTYPES[opcode.type]
-    size = dtype.itemsize
-    locate = _locator(instruction, opcode, size * len(instruction.results), "reads")
-    writers = [writer(result) for result in instruction.results]
+    size, results = dtype.itemsize, instruction.results
+    used = [byte for byte in range(size * len(results)) if instruction.used_bytes >> byte & 1]
+    locate = _locator(instruction, opcode, size * len(results), "reads", range(used[0], used[-1] + 1))
+    elements = [
+        (result, writer(result), own, _runs(own, index * size, size))
+        for index, result in enumerate(results)
+        if (own := [byte for byte in used if byte // size == index])
+    ]
     ordered = bool(opcode.modifiers & _ORDERED)
     atomic = ordered or instruction.feeds_cas
 
+    def fetch(group: Group, parts: list[Part], skip: int, width: int) -> Array:
+        threads, site = group.threads, group.site(instruction)
+        pieces = [
+            region.load(offsets + skip if skip else offsets, width, threads[chosen], site, atomic)
+            for region, chosen, offsets in parts
+        ]
+        return _join(parts, pieces, threads.size)
+
     def step(group: Group) -> None:
-        parts, threads, site = locate(group), group.threads, group.site(instruction)
+        parts, threads = locate(group), group.threads
+        address_taint = taint_of(group, instruction.sources[0])
         if ordered:
             group.state.clocks.last_atomic[threads] = group.state.clocks.tick()
-        for element, write in enumerate(writers):
-            skip = element * size
-            pieces = [
-                region.load(offsets + skip if skip else offsets, size, threads[chosen], site, atomic)
-                for region, chosen, offsets in parts
-            ]
-            write(group, _join(parts, pieces, threads.size).view(dtype))
+        for result, write, own, runs in elements:
+            if len(own) == size:
+                bits = fetch(group, parts, own[0], size)
+            else:
+                bits = np.zeros(1, UNSIGNED[size])
+                for skip, width in runs:
+                    bits = bits | fetch(group, parts, skip, width).astype(bits.dtype) << 8 * (skip % size)
+            write(group, bits.view(dtype))
             if group.state.bad_shuffles:
                 taint = np.zeros(threads.size, CLEAN.dtype)
                 for region, chosen, offsets in parts:
                     if isinstance(region, LocalArray):
-                        taint[chosen] = region.load_taint(offsets + skip, size, threads[chosen])
-                set_taint(group, instruction.results[element : element + 1], taint)
+                        taint[chosen] = region.load_taint(offsets, own, threads[chosen])
+                set_taint(group, (result,), np.maximum(taint, address_taint))
 
     return step
 
@@ -111,7 +139,7 @@ def store(instruction: Instruction) -> Step:
 
 def atomic(instruction: Instruction) -> Step:
     opcode = Opcode.parse(instruction.opcode).allow(*_SPACES, *_ORDERED, *_SCOPES, *atomics.UPDATES, "noftz")
-    if opcode.type.endswith("x2"):
+    if opcode.type.endswith("x2") or (opcode.is_float and "add" not in opcode.modifiers):
         raise opcode.lacking()
     dtype = DTYPES[opcode.type]
     locate = _locator(instruction, opcode, dtype.itemsize, "atomically updates")
@@ -138,6 +166,8 @@ def atomic(instruction: Instruction) -> Step:
 
 
 def fence(instruction: Instruction) -> Step:
+    Opcode.parse(instruction.opcode).allow(*_SCOPES, "cluster", "gl", "sc", "acq_rel", "acquire", "release")
+
     def step(group: Group) -> None:
         group.state.clocks.fenced[group.threads] = group.state.clocks.tick()
 

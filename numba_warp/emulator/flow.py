@@ -10,11 +10,12 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
+from .demand import mark_used_bytes
 from .program import Function, Instruction, register_numbers
 
 SYNCHRONISING = frozenset({"shfl", "vote", "match", "redux", "bar", "barrier"})
 _ENDS_BLOCK = SYNCHRONISING | {"bra", "brx", "call", "ret", "exit", "trap"}
-_TOUCHES_MEMORY = frozenset({"ld", "ldu", "st", "atom", "red", "membar", "fence", "activemask"})
+_TOUCHES_MEMORY = frozenset({"ld", "ldu", "st", "atom", "red", "membar", "fence", "activemask", "claim"})
 _LEAVES = ("ret", "exit", "trap")
 
 
@@ -40,6 +41,7 @@ class Block:
 
 def basic_blocks(function: Function) -> list[Block]:
     _mark_cas_guesses(function.instructions)
+    mark_used_bytes(function.instructions)
     blocks = _reverse_postorder(_split(function.instructions))
     loops = _loops(blocks)
     _find_live_registers(blocks, {register.number for register in function.results})

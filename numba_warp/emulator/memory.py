@@ -99,9 +99,20 @@ class Memory:
         self.regions[window] = region
         region.start = window + (1 << bits - 1) + region.skew
 
-    def locate(self, addresses: Array, size: int, threads: Array, space: str | None, verb: str) -> list[Part]:
-        """Sorts accesses of `size` bytes by region, having checked that each is aligned and in bounds."""
-        parts = []
+    def locate(
+        self,
+        addresses: Array,
+        size: int,
+        threads: Array,
+        space: str | None,
+        verb: str,
+        used: range | None = None,
+    ) -> list[Part]:
+        """Sorts accesses of `size` bytes by region, having checked that each is aligned and in bounds.
+
+        Only the `used` bytes of an access need be in bounds.
+        """
+        parts, used = [], used or range(size)
         for chosen, low, high in self._by_window(addresses):
             region = self.regions.get(_window(low))
             some, visitors = pick(addresses, chosen), threads[chosen]
@@ -110,13 +121,13 @@ class Memory:
                     visitors[0], f"{verb} address {int(some[0]) % 2**64:#x}, which is outside every array."
                 )
             offsets = some - region.start
-            if low < region.start or high + size > region.start + region.size:
-                outside = (offsets < 0) | (offsets + size > region.size)
+            if low + used.start < region.start or high + used.stop > region.start + region.size:
+                outside = (offsets + used.start < 0) | (offsets + used.stop > region.size)
                 _refuse(outside, offsets, visitors, f"{verb} outside {region.name}", size, region)
             if np.bitwise_or.reduce(some) & size - 1:
                 problem = f"{verb} a misaligned address in {region.name}"
                 _refuse(some & size - 1 != 0, offsets, visitors, problem, size, region)
-            holes = region.holes(offsets, size)
+            holes = region.holes(offsets + used.start if used.start else offsets, len(used))
             if holes is not None and holes.any():
                 problem = f"{verb} outside {region.name}, in a gap between its elements"
                 _refuse(holes, offsets, visitors, problem, size, region)
@@ -126,6 +137,16 @@ class Memory:
     def is_in_space(self, addresses: Array, space: str) -> Array:
         windows = [window for window, region in self.regions.items() if region.space == space]
         return np.isin(_windows(addresses), windows)
+
+    def are_in_tables(self, addresses: Array) -> bool:
+        """Whether all lie in the program's own global variables, as opposed to the caller's arrays."""
+        tables = [_window(region.start) for region in self.variables.values() if region.space == "global"]
+        return bool(np.isin(_windows(addresses), tables).all())
+
+    def taint_local_arrays(self, threads: Array, taint: Array) -> None:
+        for region in self.regions.values():
+            if isinstance(region, LocalArray):
+                region.store_taint(np.zeros(1, np.int64), region.size, threads, taint)
 
     def _by_window(self, addresses: Array) -> Iterator[tuple[Any, int, int]]:
         low, high = int(addresses.min()), int(addresses.max())

@@ -27,6 +27,7 @@ from .program import (
 _FILE = re.compile(r'^\s*\.file\s+(\d+)\s+"(.*?)".*', re.MULTILINE)
 _DEBUG_SECTION = re.compile(r"\.section\s+\.\w+\s*\{[^}]*\}")
 _MARKED_LINE = re.compile(r"^(.*?)//\s*numba_warp\b:?(.*)", re.MULTILINE)
+_CLAIM = re.compile(r"(claim\.\w+ [^:]*):(.*)")
 _COMMENT = re.compile(r"//.*|/\*(?s:.*?)\*/")
 _MARK = "\x01"
 _STATEMENT = re.compile(
@@ -46,7 +47,7 @@ _DECLARATION = re.compile(r"((?:\.[\w:]+\s*(?:\d+\s+)?)+)([^=]*)(?:=(.*))?", re.
 _INSTRUCTION = re.compile(r"(?:@\s*(!?\s*[\w%$]+)\s+)?([\w.:]+)\s*(.*)", re.DOTALL)
 _OPERAND = re.compile(r"\{[^}]*\}|\[[^\]]*\]|\([^)]*\)|[^,\s][^,]*")
 _SPACES = ("reg", "param", "shared", "local", "const", "global")
-_NO_RESULT = {"st", "red", "bar", "barrier", "nanosleep", "membar", "fence", "prefetch", "prefetchu"}
+_NO_RESULT = {"st", "red", "bar", "barrier", "nanosleep", "membar", "fence", "prefetch", "prefetchu", "claim"}
 _CARRY_IN = {"addc", "subc", "madc"}
 
 
@@ -81,6 +82,7 @@ class _ModuleParser:
         self.lines: tuple[SourceLine, ...] = ()
         self.inlined: dict[tuple[str, ...], tuple[SourceLine, ...]] = {}
         self.label = _Label(0)
+        self.used_bytes = -1
         self.branches: list[tuple[Instruction, str, ChainMap[str, Any]]] = []
 
     def read(self, text: str) -> None:
@@ -96,8 +98,11 @@ class _ModuleParser:
         marked = "numba_warp" in line and _MARKED_LINE.match(line)
         if not marked:
             return line
-        self.marks.append(marked[2].strip())
-        return marked[1].replace(";", f"{_MARK}{len(self.marks) - 1};")
+        code, mark = marked[1], marked[2].strip()
+        if claim := _CLAIM.match(mark):  # Only a comment to the assembler, and an instruction here.
+            code, mark = f"{claim[1]};", claim[2].strip()
+        self.marks.append(mark)
+        return code.replace(";", f"{_MARK}{len(self.marks) - 1};")
 
     def _read_header(self, text: str) -> None:
         results, name, parameters, attributes = _match(_HEADER, text).groups("")
@@ -137,6 +142,8 @@ class _ModuleParser:
         text = text.partition(_MARK)[0]
         if text.startswith(".branchtargets"):
             self.label.table = tuple(re.findall(r"[\w$]+", text)[1:])
+        elif used := re.match(r'\.pragma\s+"used_bytes_mask\s+(\w+)"', text):
+            self.used_bytes = int(used[1], 0)
         elif not re.search(r"\.(func|entry|pragma|callprototype|calltargets|alias)\b", text):
             self._declare(text)
 
@@ -203,6 +210,7 @@ class _ModuleParser:
         guard, opcode, rest = _match(_INSTRUCTION, text).groups()
         instruction = Instruction(opcode, guard=self._operand(guard) if guard else None, lines=self.lines)
         instruction.mark = self.marks[int(mark)] if mark else None
+        instruction.used_bytes, self.used_bytes = self.used_bytes, -1
         operands = [operand.strip() for operand in _OPERAND.findall(rest)]
         name = instruction.name
         if name in ("bra", "brx"):
