@@ -90,7 +90,7 @@ def vote_any(flag: Reg) -> Reg:
 
 def redux(verb: str, value: Reg, mask: Reg | int, modifiers: str = "") -> Reg:
     """`redux.sync` on a 32-bit scalar: NVVM's intrinsic where libNVVM has it, else inline PTX."""
-    e, dtype = value.e, value.dtype
+    e, dtype, mark = value.e, value.dtype, _mark(value.e, mask)
     if dtype.is_float:
         kind, name = "f32", f"f{verb}{modifiers}"
     elif verb in ("min", "max") and not dtype.signed:
@@ -99,13 +99,14 @@ def redux(verb: str, value: Reg, mask: Reg | int, modifiers: str = "") -> Reg:
         kind, name = "b32" if verb in ("and", "or", "xor") else "s32", verb
 
     def inline() -> State:
-        text = f"redux.sync.{verb}{modifiers}.{kind} $0, $1, $2; {_mark(e, mask)}"
+        text = f"redux.sync.{verb}{modifiers}.{kind} $0, $1, $2; {mark}"
         return e.asm(text, [dtype], [value, mask], sync=True)
 
     def intrinsic() -> State:
-        return (
-            e.call(f"llvm.nvvm.redux.sync.{name}", dtype, value, e.word(mask), attributes=["convergent"]),
-        )
+        lanes = e.word(mask)
+        if mark != MARK:  # An intrinsic takes no comment, so a move that the assembler drops carries it.
+            (lanes,) = e.asm(f"mov.b32 $0, $1; {mark}", [UINT32], [mask], sync=False)
+        return (e.call(f"llvm.nvvm.redux.sync.{name}", dtype, value, lanes, attributes=["convergent"]),)
 
     if not e.backend.has_redux_intrinsic(dtype.is_float):
         return inline()[0]

@@ -120,6 +120,7 @@ class _ModuleParser:
         self.scope = self.scope.new_child() if brace == "{" else self.scope.parents
         if len(self.scope.maps) == 1:
             self.function.instructions.append(Instruction("ret", lines=self.lines))
+            _mark_redux_by_mask(self.function.instructions)
             for branch, name, scope in self.branches:
                 branch.targets = tuple(scope[target].position for target in scope[name].table or (name,))
             self.branches = []
@@ -251,6 +252,14 @@ class _ModuleParser:
             call.results = words(operands.pop(0))
         call.callee = operands.pop(0)
         call.sources = words(operands[0]) if operands else ()
+
+
+def _mark_redux_by_mask(instructions: list[Instruction]) -> None:
+    """A redux that the compiler wrote has no comment, but the `mov` that made its mask may."""
+    marks = {move.results[0]: move.mark for move in instructions if move.mark and move.name == "mov"}
+    for instruction in instructions if marks else ():
+        if instruction.name == "redux" and instruction.mark is None:
+            instruction.mark = marks.get(instruction.sources[-1])
 
 
 def _parameter_accesses(access: Instruction) -> list[Instruction]:
