@@ -1,6 +1,6 @@
 """Runs a kernel's real PTX on NumPy arrays, and reports what would hang or give garbage on a GPU."""
 
 from .faults import KernelFault
-from .launch import auto, emulate
+from .host.launch import auto, emulate
 
 __all__ = ["KernelFault", "auto", "emulate"]

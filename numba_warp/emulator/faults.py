@@ -6,7 +6,7 @@ import linecache
 import os
 from typing import NamedTuple
 
-from .program import Instruction, SourceLine
+from .ptx.program import Instruction, SourceLine
 
 Dim3 = tuple[int, int, int]
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .faults import Dim3
-from .program import Array
+from .ptx.program import Array
 
 WARP = 32
 FULL_MASK = 0xFFFFFFFF

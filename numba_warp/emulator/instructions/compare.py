@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..program import DTYPES, Array
+from ..ptx.program import DTYPES, Array
 from .moves import pack, unpack
 from .rounding import flush
 from .table import Opcode, Operation, defines

@@ -8,7 +8,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from ..program import DTYPES, Array, bits_of
+from ..ptx.program import DTYPES, Array, bits_of
 from . import rounding
 from .floating import clamp
 from .moves import pack, unpack

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..program import DTYPES, Array, bits_of
+from ..ptx.program import DTYPES, Array, bits_of
 from . import rounding
 from .moves import pack, unpack
 from .rounding import MODES, canonical, flush

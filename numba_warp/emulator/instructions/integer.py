@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..program import Array, bits_of
+from ..ptx.program import Array, bits_of
 from .moves import pack
 from .table import Opcode, Operation, defines, uniform
 

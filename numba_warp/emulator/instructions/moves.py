@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..program import UNSIGNED, Array, bits_of
+from ..ptx.program import UNSIGNED, Array, bits_of
 from .table import Opcode, Operation, defines, uniform
 
 

@@ -15,7 +15,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from ..program import Array, bits_of
+from ..ptx.program import Array, bits_of
 
 MODES: dict[str, np.ufunc] = {"rn": np.rint, "rz": np.trunc, "rm": np.floor, "rp": np.ceil}
 _SPLITTER = 2.0**27 + 1

@@ -1,0 +1,1 @@
+"""What the caller sees: launchers, arguments, and a launch from end to end."""

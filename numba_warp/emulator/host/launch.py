@@ -1,0 +1,153 @@
+"""`emulate` and `auto`."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from numba import cuda
+
+from ... import toolchain
+from ...compat import environment, kernels
+from ...target import Target, TargetLike
+from ..faults import Fault
+from ..geometry import Launch
+from ..memory.address_space import Memory
+from .arguments import parameter_words
+from .runner import Runner
+from .transfers import on_device
+
+DEFAULT_MAX_STEPS = 2_000_000
+
+# For each kernel as the user passed it: a runner for each signature, target and choice of line information.
+_runners: weakref.WeakKeyDictionary[Any, dict[tuple[Any, ...], Runner]] = weakref.WeakKeyDictionary()
+
+
+def emulate(kernel: Any, target: TargetLike = "sm_90", *, max_steps: int = DEFAULT_MAX_STEPS) -> Emulated:
+    """Run a kernel without a GPU: `emulate(kernel)[grid, block](*args)`.
+
+    The kernel is compiled and assembled for `target`, and its PTX runs on the NumPy arrays in place.
+
+    Args:
+        kernel: A `@cuda.jit` kernel, whose options are honoured, or a plain function.
+        target: The GPU to compile for, as for `compile_for`.
+        max_steps: How many instructions one thread may run before it counts as looping for ever.
+
+    Raises:
+        KernelFault: From the launch, where a GPU would hang, stop or give garbage. The arrays are then
+            as they were before it.
+    """
+    parsed = toolchain.usable_target(target, "emulate")
+    if not isinstance(max_steps, int) or max_steps < 1:
+        raise ValueError(f"emulate: max_steps={max_steps!r} must be a positive integer")
+    return Emulated(kernels.as_kernel(kernel, "emulate"), parsed, max_steps)
+
+
+def auto(kernel: Any) -> Auto:
+    """Run a kernel on the GPU if there is one, else on the emulator: `auto(kernel)[grid, block](*args)`.
+
+    NumPy arrays are updated in place on both, and may be strided, reversed or overlapping.
+    The first launch that falls back to the emulator says so on standard error.
+    """
+    environment.check_no_simulator("auto")
+    return Auto(kernels.as_kernel(kernel, "auto"))
+
+
+@dataclass(frozen=True)
+class _Launcher:
+    kernel: Any
+
+    def __call__(self, *args: Any) -> None:
+        raise ValueError(f"{self.kernel.__name__} needs a launch configuration: write [grid, block](...)")
+
+
+@dataclass(frozen=True)
+class Auto(_Launcher):
+    """Chooses at each launch, so that it can be sent to a machine with other hardware."""
+
+    def __getitem__(self, config: Any) -> Callable[..., None]:
+        if _has_gpu():
+            environment.check_numpy()
+            return functools.partial(self._launch_on_gpu, self.kernel[config])
+        emulated = emulate(self.kernel)
+        _announce_emulator()
+        return emulated[config]
+
+    def _launch_on_gpu(self, configured: Callable[..., None], *args: Any) -> None:
+        with on_device(self.kernel, args) as copies:
+            configured(*copies)
+
+
+@functools.cache
+def _has_gpu() -> bool:
+    return bool(cuda.is_available())
+
+
+@functools.cache
+def _announce_emulator() -> None:
+    print("numba_warp: no GPU found, so kernels run on the emulator.", file=sys.stderr)
+
+
+@dataclass(frozen=True)
+class Emulated(_Launcher):
+    target: Target
+    max_steps: int
+
+    def __getitem__(self, config: Any) -> Callable[..., None]:
+        return functools.partial(self._launch, Launch.parse(config))
+
+    def _launch(self, launch: Launch, *args: Any) -> None:
+        signature = inspect.signature(self.kernel.py_func)
+        if len(args) != len(signature.parameters):
+            raise TypeError(f"{self.kernel.__name__}{signature} was launched with {len(args)} arguments")
+        types = kernels.launch_types(self.kernel, args)
+        runner = self._runner(types, lines=False)
+        runner.check(launch)
+        fault = self._run(runner, launch, types, args, sys.stdout.write)
+        if fault is None:
+            return
+        # Line information slows compiling, so it is only made once there is something to report.
+        twin = self._runner(types, lines=True)
+        if not runner.copy_lines_from(twin):
+            fault = self._run(twin, launch, types, args, output=len, keep=False) or fault
+        raise fault.report(self.kernel.__name__)
+
+    def _runner(self, types: tuple[Any, ...], lines: bool) -> Runner:
+        runners = _runners.setdefault(self.kernel, {})
+        key = (types, self.target, lines)
+        if key not in runners:
+            runners[key] = Runner(toolchain.build(self.kernel, types, self.target, lines))
+        return runners[key]
+
+    def _run(
+        self,
+        runner: Runner,
+        launch: Launch,
+        types: tuple[Any, ...],
+        args: tuple[Any, ...],
+        output: Callable[[str], object],
+        keep: bool = True,
+    ) -> Fault | None:
+        """The arrays keep their new values only if the kernel finishes and `keep` is set."""
+        memory, finished = Memory(), False
+        words = [
+            word
+            for name, kind, value in zip(
+                inspect.signature(self.kernel.py_func).parameters, types, args, strict=True
+            )
+            for word in parameter_words(name, *kernels.prepare_argument(self.kernel, kind, value), memory)
+        ]
+        try:
+            runner.run(launch, memory, words, self.max_steps, output)
+            finished = True
+        except Fault as fault:
+            return fault
+        finally:
+            if not (finished and keep):
+                memory.undo()
+        return None

@@ -1,0 +1,161 @@
+"""Runs a whole launch of one compiled kernel, a batch of blocks at a time."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from ...toolchain import CompiledKernel
+from ..faults import Fault
+from ..geometry import MAX_SHARED_BYTES, WARP, Batch, Launch
+from ..instructions.table import Opcode
+from ..memory.address_space import Memory
+from ..ptx.parser import parse
+from ..ptx.program import Array, Instruction
+from ..threads.decode import Executable
+from ..threads.scheduler import Host, Scheduler
+from ..threads.state import State
+
+# Enough threads to hide Python's cost per instruction, and few enough to stay in the CPU's cache.
+_BATCH_THREADS = 1 << 15
+_BATCH_BYTES = 192 << 20
+# No more threads than one block may have, so not worth sizing.
+_SMALL_LAUNCH = 1024
+# The most that the race detector keeps for each cell of shared memory and each warp.
+_RACE_BYTES = 48
+# More than any GPU keeps resident.
+_COOPERATIVE_THREADS = 1 << 19
+_REGISTERS_IN_A_PART = 16384
+_PROGRESS_AFTER_SECONDS = 2.0
+
+
+class Runner:
+    def __init__(self, compiled: CompiledKernel) -> None:
+        self.compiled = compiled
+        self.executable = Executable(parse(compiled._modules))
+        entry = self.executable.program.function(compiled._lowered.entry)
+        assert entry is not None
+        self.entry = entry
+
+    def check(self, launch: Launch) -> None:
+        """Refuses what the driver would."""
+        if self.entry.max_threads and launch.threads > self.entry.max_threads:
+            raise ValueError(
+                f"A block of {launch.threads} threads exceeds the kernel's launch_bounds of "
+                f"{self.entry.max_threads}"
+            )
+        # Registers go to a warp in eights, and each of a multiprocessor's four parts holds whole warps.
+        fitting_warps = 4 * (_REGISTERS_IN_A_PART // (WARP * -(-self.compiled._registers // 8) * 8))
+        if launch.warps > fitting_warps:
+            raise ValueError(
+                f"The kernel uses {self.compiled._registers} registers a thread, so a GPU runs blocks of "
+                f"at most {fitting_warps * WARP} threads, not {launch.threads}: "
+                f"pass launch_bounds={launch.threads} to cuda.jit"
+            )
+        if self.compiled._lowered.cooperative and launch.blocks * launch.threads > _COOPERATIVE_THREADS:
+            raise ValueError(
+                f"A kernel that synchronises its grid runs all its threads at once, so it can have at most "
+                f"{_COOPERATIVE_THREADS}, not {launch.blocks * launch.threads}"
+            )
+        available = max(MAX_SHARED_BYTES - self.compiled.shared_bytes, 0)
+        if launch.dynamic_shared_bytes > available:
+            raise ValueError(
+                f"dynamic_shared_bytes={launch.dynamic_shared_bytes} exceeds the {available} bytes that "
+                "this kernel's static shared memory leaves"
+            )
+
+    def run(
+        self,
+        launch: Launch,
+        memory: Memory,
+        words: list[Array],
+        max_steps: int,
+        output: Callable[[str], object],
+    ) -> None:
+        per_batch = self._blocks_per_batch(launch)
+        with np.errstate(all="ignore"), _progress(launch.blocks) as advance:
+            host = Host(max_steps, output, heartbeat=lambda: advance(0))
+            for first in range(0, launch.blocks, per_batch):
+                batch = Batch(launch, first, min(per_batch, launch.blocks - first))
+                try:
+                    Scheduler(self.executable, State(batch, memory), host).run(self.entry, words)
+                except Fault as fault:
+                    fault.block_index = batch.block_index(fault.thread)
+                    fault.thread_index = batch.thread_index(fault.thread)
+                    raise
+                self._raise_stored_exception(memory)
+                advance(batch.blocks)
+
+    def _blocks_per_batch(self, launch: Launch) -> int:
+        slots = launch.warps * WARP
+        if self.compiled._lowered.cooperative or launch.blocks * slots <= _SMALL_LAUNCH:
+            return launch.blocks
+        variables = self.executable.program.variables
+        local = sum(variable.size or 0 for variable in variables if variable.space == "local")
+        cells = (self.compiled.shared_bytes + launch.dynamic_shared_bytes) // self._narrowest_shared_access
+        block_bytes = (
+            slots * (8 * self.executable.live_registers + local + 1) + cells * launch.warps * _RACE_BYTES
+        )
+        return max(1, min(_BATCH_THREADS // slots, _BATCH_BYTES // block_bytes))
+
+    @functools.cached_property
+    def _narrowest_shared_access(self) -> int:
+        opcodes = map(Opcode.parse, {instruction.opcode for instruction in self._instructions()})
+        sizes = [
+            opcode.dtype.itemsize
+            for opcode in opcodes
+            if opcode.name in ("ld", "st")
+            and opcode.types
+            and not opcode.modifiers & {"global", "local", "const"}
+        ]
+        return min([4, *sizes])
+
+    def _instructions(self) -> list[Instruction]:
+        functions = self.executable.program.functions
+        return [instruction for function in functions for instruction in function.instructions]
+
+    def _raise_stored_exception(self, memory: Memory) -> None:
+        """A kernel with `debug=True` leaves its first exception in global variables."""
+        variables = {variable.name: variable for variable in self.executable.program.variables}
+
+        def stored(name: str) -> int:
+            variable = variables.get(f"{self.entry.name}__{name}__")
+            return int(memory.region_of(variable).data.view(np.int32)[0]) if variable else 0
+
+        if not stored("errcode"):
+            return
+        kind, args, place = self.compiled._lowered.exception(stored("errcode"))
+        # The wording, and the order z, y, x, are those of a launch on a GPU.
+        tid, ctaid = ([stored(name + axis) for axis in "zyx"] for name in ("tid", "ctaid"))
+        where = f"tid={tid} ctaid={ctaid}"
+        if place:
+            where = f"In function {place[0]!r}, file {os.path.abspath(place[1])}, line {place[2]}, {where}"
+        raise kind(f"{where}: {args[0]}", *args[1:]) if args else kind(where)
+
+    def copy_lines_from(self, twin: Runner) -> bool:
+        """Takes the source lines of the same kernel compiled with them, if its code is the same."""
+        mine, theirs = self._instructions(), twin._instructions()
+        if [instruction.opcode for instruction in mine] != [instruction.opcode for instruction in theirs]:
+            return False
+        for instruction, original in zip(mine, theirs, strict=True):
+            instruction.lines = original.lines
+        return True
+
+
+@contextlib.contextmanager
+def _progress(blocks: int) -> Iterator[Callable[[int], Any]]:
+    if not (sys.stderr and sys.stderr.isatty()):
+        yield lambda done: None
+        return
+    from tqdm import tqdm
+
+    with tqdm(
+        total=blocks, desc="emulating", unit="block", delay=_PROGRESS_AFTER_SECONDS, leave=False, miniters=0
+    ) as bar:
+        yield bar.update

@@ -1,0 +1,94 @@
+"""Carries NumPy arguments to a GPU and back, so that they behave there as they do in the emulator.
+
+Numba copies each array by itself, and only a contiguous one. Here arrays that overlap share one buffer, in
+which each keeps its strides and its alignment.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numba import cuda
+from numpy.lib.array_utils import byte_bounds
+
+from ...compat import host_arguments
+from ..memory.regions import allocation_skew
+from ..ptx.program import Array
+
+
+class _Mirror:
+    """A device's copy of host arrays, whose ranges of bytes overlap. The lowest comes first."""
+
+    def __init__(self, arrays: list[Array]) -> None:
+        self.origin = byte_bounds(arrays[0])[0] - allocation_skew(arrays[0])
+        self.staged = np.zeros(max(byte_bounds(array)[1] for array in arrays) - self.origin, np.uint8)
+        for array in arrays:
+            self.staged_view(array)[...] = _raw(array)
+        self.buffer = cuda.to_device(self.staged)
+
+    def offset(self, array: Array) -> int:
+        return array.ctypes.data - self.origin
+
+    def staged_view(self, array: Array) -> Array:
+        return np.ndarray(array.shape, _raw(array).dtype, self.staged, self.offset(array), array.strides)
+
+
+def _raw(array: Array) -> Array:
+    return array.view(np.dtype((np.void, array.itemsize)))
+
+
+def _overlapping_runs(arrays: list[Array]) -> list[list[Array]]:
+    runs: list[list[Array]] = []
+    end = 0
+    for array in sorted(arrays, key=byte_bounds):
+        low, high = byte_bounds(array)
+        if low >= end:
+            runs.append([])
+        runs[-1].append(array)
+        end = max(end, high)
+    return runs
+
+
+@contextlib.contextmanager
+def on_device(kernel: Any, args: Sequence[Any]) -> Iterator[tuple[Any, ...]]:
+    """Gives the arguments to launch with. Afterwards each array's own elements are copied back."""
+    arrays: dict[int, Array] = {}
+    outputs: list[Array] = []
+
+    def note(value: Any, is_output: bool) -> None:
+        if (array := np.asarray(value)).nbytes:
+            array = arrays.setdefault(id(value), array)
+            outputs.extend([array] * is_output)
+
+    def stand_in(value: Any, is_output: bool) -> Any:
+        if (array := arrays.get(id(value))) is None:
+            return host_arguments.device_view(None, 0, value)
+        return host_arguments.device_view(mirrors[id(array)].buffer, mirrors[id(array)].offset(array), value)
+
+    host_arguments.map_host_arrays(kernel, tuple(args), note)
+    if not arrays:
+        yield host_arguments.map_host_arrays(kernel, tuple(args), stand_in)
+        return
+    # The launch may be on any stream, and the copies are on the default one.
+    cuda.synchronize()
+    mirrors: dict[int, _Mirror] = {}
+    for run in _overlapping_runs(list(arrays.values())):
+        mirrors.update(dict.fromkeys(map(id, run), _Mirror(run)))
+    cuda.synchronize()
+    yield host_arguments.map_host_arrays(kernel, tuple(args), stand_in)
+    cuda.synchronize()
+    _copy_back(kernel.__name__, [(array, mirrors[id(array)]) for array in outputs])
+
+
+def _copy_back(name: str, outputs: list[tuple[Array, _Mirror]]) -> None:
+    for mirror in {mirror for _, mirror in outputs}:
+        mirror.buffer.copy_to_host(mirror.staged)
+    # Read-only arrays come last, since a writable one may overlap them.
+    for array, mirror in sorted(outputs, key=lambda output: not output[0].flags.writeable):
+        if array.flags.writeable:
+            _raw(array)[...] = mirror.staged_view(array)
+        elif not np.array_equal(_raw(array), mirror.staged_view(array)):
+            raise ValueError(f"{name} wrote to a read-only array: pass a writable copy of it")

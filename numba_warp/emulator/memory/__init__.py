@@ -1,0 +1,1 @@
+"""The arrays that a kernel addresses, and the checks on each access to them."""

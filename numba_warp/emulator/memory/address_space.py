@@ -1,0 +1,164 @@
+"""The address space of a launch.
+
+Every array gets a window of its own, far from the next. So an address says which array it was computed
+from even when it has left that array, and generic addresses need no conversion.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+import numpy as np
+
+from ..faults import Fault
+from ..geometry import Batch
+from ..ptx.literals import literal
+from ..ptx.program import DTYPES, Array, Variable, pick
+from .clocks import Clocks
+from .regions import HostArray, LocalArray, Region, SharedArray
+
+_WINDOW_BITS = 40
+# Shared addresses must fit in 32 bits, so their windows subdivide window 0.
+_SHARED_WINDOW_BITS = 20
+_EVERYONE = slice(None)
+
+#: A region, which of the threads go there, and their offsets in it.
+Part = tuple[Region, Any, Array]
+
+
+def _window(address: int) -> int:
+    bits = _WINDOW_BITS if address >> _WINDOW_BITS else _SHARED_WINDOW_BITS
+    return address >> bits << bits
+
+
+def _windows(addresses: Array) -> Array:
+    bits = np.where(addresses >> _WINDOW_BITS, _WINDOW_BITS, _SHARED_WINDOW_BITS)
+    return addresses >> bits << bits
+
+
+class Memory:
+    def __init__(self) -> None:
+        self.regions: dict[int, Region] = {}
+        self.arguments: dict[tuple[Any, ...], HostArray] = {}
+        self.variables: dict[tuple[Variable | None, int], Region] = {}
+        self.backups: list[tuple[Array, Array]] = []
+        self.batch: Batch
+        self.clocks: Clocks
+
+    def add_argument(self, name: str, array: Array) -> int:
+        """The address of the array's first element."""
+        key = (array.ctypes.data, array.shape, array.strides, array.itemsize, array.flags.writeable)
+        if key not in self.arguments:
+            self.arguments[key] = HostArray(name, array, self.backups)
+            self._place(self.arguments[key])
+        return self.arguments[key].start + self.arguments[key].first_element
+
+    def undo(self) -> None:
+        """Puts the caller's arrays back as they were."""
+        for array, backup in reversed(self.backups):
+            array[...] = backup
+
+    def begin_batch(self, batch: Batch, clocks: Clocks) -> None:
+        self.batch, self.clocks = batch, clocks
+        lasting = ("global", "const")
+        self.regions = {key: region for key, region in self.regions.items() if region.space in lasting}
+        self.variables = {key: region for key, region in self.variables.items() if region.space in lasting}
+
+    def region_of(self, variable: Variable, depth: int = 0) -> Region:
+        # All dynamic shared arrays are one, and each level of a recursion has local arrays of its own.
+        key = (None if variable.size is None else variable, depth if variable.space == "local" else 0)
+        if key not in self.variables:
+            self.variables[key] = self._allocate(variable)
+            self._place(self.variables[key])
+        return self.variables[key]
+
+    def address_of(self, variable: Variable, depth: int) -> Array:
+        return np.array([self.region_of(variable, depth).start], np.uint64)
+
+    def _allocate(self, variable: Variable) -> Region:
+        if variable.size is None:
+            return SharedArray("dynamic shared memory", self.batch.launch.dynamic_shared_bytes, self.clocks)
+        if variable.space == "shared":
+            return SharedArray("a shared array", variable.size, self.clocks)
+        if variable.space == "local":
+            return LocalArray(variable.size, self.batch.size)
+        data = np.zeros(variable.size, np.uint8)
+        if variable.initializer:
+            items = variable.initializer.replace("{", "").replace("}", "").split(",")
+            values = np.concatenate([literal(item.strip(), variable.type) for item in items])
+            data.view(DTYPES[variable.type])[: values.size] = values
+        name = "a constant array" if variable.space == "const" else "a global variable"
+        return Region(name, variable.space, data, variable.size)
+
+    def _place(self, region: Region) -> None:
+        bits = _SHARED_WINDOW_BITS if region.space == "shared" else _WINDOW_BITS
+        window = 1 << bits
+        while window in self.regions:
+            window += 1 << bits
+        self.regions[window] = region
+        region.start = window + (1 << bits - 1) + region.skew
+
+    def locate(
+        self,
+        addresses: Array,
+        size: int,
+        threads: Array,
+        space: str | None,
+        verb: str,
+        used: range | None = None,
+    ) -> list[Part]:
+        """Sorts accesses of `size` bytes by region, having checked that each is aligned and in bounds.
+
+        Only the `used` bytes of an access need be in bounds.
+        """
+        parts, used = [], used or range(size)
+        for chosen, low, high in self._by_window(addresses):
+            region = self.regions.get(_window(low))
+            some, visitors = pick(addresses, chosen), threads[chosen]
+            if region is None or space not in (None, region.space):
+                raise Fault(
+                    visitors[0], f"{verb} address {int(some[0]) % 2**64:#x}, which is outside every array."
+                )
+            offsets = some - region.start
+            if low + used.start < region.start or high + used.stop > region.start + region.size:
+                outside = (offsets + used.start < 0) | (offsets + used.stop > region.size)
+                _refuse(outside, offsets, visitors, f"{verb} outside {region.name}", size, region)
+            if np.bitwise_or.reduce(some) & size - 1:
+                problem = f"{verb} a misaligned address in {region.name}"
+                _refuse(some & size - 1 != 0, offsets, visitors, problem, size, region)
+            holes = region.holes(offsets + used.start if used.start else offsets, len(used))
+            if holes is not None and holes.any():
+                problem = f"{verb} outside {region.name}, in a gap between its elements"
+                _refuse(holes, offsets, visitors, problem, size, region)
+            parts.append((region, chosen, offsets))
+        return parts
+
+    def is_in_space(self, addresses: Array, space: str) -> Array:
+        windows = [window for window, region in self.regions.items() if region.space == space]
+        return np.isin(_windows(addresses), windows)
+
+    def are_in_tables(self, addresses: Array) -> bool:
+        """Whether all lie in the program's own global variables, as opposed to the caller's arrays."""
+        tables = [_window(region.start) for region in self.variables.values() if region.space == "global"]
+        return bool(np.isin(_windows(addresses), tables).all())
+
+    def taint_local_arrays(self, threads: Array, taint: Array) -> None:
+        for region in self.regions.values():
+            if isinstance(region, LocalArray):
+                region.store_taint(np.zeros(1, np.int64), region.size, threads, taint)
+
+    def _by_window(self, addresses: Array) -> Iterator[tuple[Any, int, int]]:
+        low, high = int(addresses.min()), int(addresses.max())
+        if _window(low) == _window(high):
+            yield _EVERYONE, low, high
+            return
+        windows = _windows(addresses)
+        for window in np.unique(windows):
+            chosen = np.flatnonzero(windows == window)
+            yield chosen, int(addresses[chosen].min()), int(addresses[chosen].max())
+
+
+def _refuse(bad: Array, offsets: Array, threads: Array, problem: str, size: int, region: Region) -> NoReturn:
+    first = bad.argmax()
+    raise Fault(threads[first], f"{problem}: {size} bytes at offset {offsets[first]} of {region.size}.")

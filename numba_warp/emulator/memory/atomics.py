@@ -1,0 +1,90 @@
+"""Applies many threads' atomic updates as if one at a time, in the order of their ranks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..instructions.rounding import canonical, flush
+from ..ptx.program import Array
+
+# With this few addresses still contended, it is quicker to finish them one by one.
+_FEW_ADDRESSES = 16
+
+
+class Update(NamedTuple):
+    #: The new values, from the old ones and the operands.
+    step: Callable[..., Array]
+    #: The values of one address before and after each of a run of updates, from its first value.
+    history: Callable[..., Array]
+
+
+def _accumulating(ufunc: np.ufunc, tidy: Callable[[Array], Array] = lambda values: values) -> Update:
+    def history(first: Array, operands: Array) -> Array:
+        values = tidy(ufunc.accumulate(tidy(np.concatenate([first, operands])), dtype=first.dtype))
+        values[0] = first[0]
+        return values
+
+    return Update(lambda old, operands: tidy(ufunc(tidy(old), tidy(operands))), history)
+
+
+def _counting(step: Callable[[int, int], int]) -> Update:
+    elementwise = np.frompyfunc(step, 2, 1)
+    return Update(
+        lambda old, limits: np.array(elementwise(old, limits), old.dtype),
+        lambda first, limits: elementwise.accumulate(np.concatenate([first, limits]), dtype=object).astype(
+            first.dtype
+        ),
+    )
+
+
+def _cas_step(old: Array, expected: Array, new: Array) -> Array:
+    return np.where(old == expected, new, old)
+
+
+def _cas_history(first: Array, expected: Array, new: Array) -> Array:
+    values = first.repeat(expected.size + 1)
+    done = 0
+    while (swaps := (expected[done:] == values[done]) & (new[done:] != values[done])).any():
+        done += int(swaps.argmax()) + 1
+        values[done:] = new[done - 1]
+    return values
+
+
+UPDATES = {
+    "add": _accumulating(np.add),
+    "min": _accumulating(np.minimum),
+    "max": _accumulating(np.maximum),
+    "and": _accumulating(np.bitwise_and),
+    "or": _accumulating(np.bitwise_or),
+    "xor": _accumulating(np.bitwise_xor),
+    "inc": _counting(lambda old, limit: 0 if old >= limit else old + 1),
+    "dec": _counting(lambda old, limit: limit if old == 0 or old > limit else old - 1),
+    "exch": Update(lambda old, new: new, lambda first, new: np.concatenate([first, new])),
+    "cas": Update(_cas_step, _cas_history),
+}
+FLOAT_ADD = _accumulating(np.add, canonical)
+#: Global memory adds float32 without denormals.
+FLUSHING_ADD = _accumulating(np.add, lambda values: canonical(flush(values)))
+
+
+def apply(update: Update, elements: Array, indices: Array, operands: list[Array]) -> Array:
+    """Updates `elements`, and returns the value that each thread found."""
+    order = np.argsort(indices, kind="stable")
+    ordered = indices[order]
+    cursors = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]]))
+    ends = np.append(cursors[1:], indices.size)
+    found = np.empty(indices.size, elements.dtype)
+    while cursors.size > _FEW_ADDRESSES:
+        turn, where = order[cursors], ordered[cursors]
+        found[turn] = elements[where]
+        elements[where] = update.step(found[turn], *(operand[turn] for operand in operands))
+        unfinished = cursors + 1 < ends
+        cursors, ends = cursors[unfinished] + 1, ends[unfinished]
+    for cursor, end in zip(cursors, ends, strict=True):
+        queue, where = order[cursor:end], ordered[cursor : cursor + 1]
+        history = update.history(elements[where], *(operand[queue] for operand in operands))
+        found[queue], elements[where] = history[:-1], history[-1]
+    return found

@@ -1,0 +1,161 @@
+"""Finds races on one shared array, by remembering who last touched each of its cells."""
+
+from __future__ import annotations
+
+from typing import NoReturn
+
+import numpy as np
+
+from ..faults import Fault, Related, Site
+from ..geometry import WARP, lane_bits
+from ..ptx.program import UNSIGNED, Array
+from .clocks import RANK_BITS, RANK_MASK, Clocks
+
+
+class _Visitors:
+    """For each cell and warp, the latest access and the latest by another lane."""
+
+    def __init__(self, cells: int, warps: int) -> None:
+        self.newest = np.zeros(cells, np.int64)
+        self.stamps = np.zeros((cells, warps, 2), np.int64)
+
+    def record(self, cells: Array, stamps: Array) -> None:
+        self.newest[cells] = stamps
+        flat = self.stamps.reshape(-1)
+        latest = 2 * (cells * self.stamps.shape[1] + (stamps & RANK_MASK) // WARP)
+        before = flat[latest]
+        flat[latest] = stamps
+        winners = flat[latest]
+        displaced = (before ^ winners) & RANK_MASK != 0
+        flat[latest[displaced] + 1] = before[displaced]
+        losers = np.flatnonzero(stamps != winners)[::-1]
+        flat[latest[losers] + 1] = stamps[losers]
+
+    def refine(self, factor: int) -> None:
+        self.newest, self.stamps = self.newest.repeat(factor), self.stamps.repeat(factor, axis=0)
+
+
+class RaceDetector:
+    """A cell is as wide as the narrowest access so far. Positions are bytes into the batch's copies."""
+
+    def __init__(self, clocks: Clocks, data: Array, cell_bytes: int) -> None:
+        self.clocks, self.batch, self.data, self.cell_bytes = clocks, clocks.batch, data, cell_bytes
+        #: The write that gave each cell its value.
+        self.writer = np.zeros(data.size // cell_bytes, np.int64)
+        #: Plain accesses that left the value as it was, atomic updates, and volatile reads.
+        self.visitors: dict[str, _Visitors] = {}
+        #: By cell and warp: since when, and by which lanes, that same value was also written.
+        self.cowriters: Array | None = None
+
+    def read(self, positions: Array, size: int, threads: Array, site: Site) -> None:
+        cells, threads, stamps = self._visit(positions, size, threads, "reads", site)
+        self._require_value_seen(cells, threads)
+        self._require_after("atomic", cells, threads)
+        self._record("plain", cells, stamps)
+
+    def atomic(self, positions: Array, size: int, threads: Array, site: Site, writes: bool) -> None:
+        verb = "atomically updates" if writes else "reads"
+        cells, threads, stamps = self._visit(positions, size, threads, verb, site)
+        self._require_value_seen(cells, threads)
+        if writes:
+            self._require_after("plain", cells, threads)
+            self._record("atomic", cells, stamps)
+        else:
+            self._record("volatile", cells, stamps)
+
+    def write(self, positions: Array, values: Array, threads: Array, site: Site) -> None:
+        """Checks a write and carries it out."""
+        cells, threads, stamps = self._visit(positions, values.itemsize, threads, "writes", site)
+        memory = self.data.view(UNSIGNED[self.cell_bytes])
+        values = np.ascontiguousarray(values).view(memory.dtype)
+        self._require_after("atomic", cells, threads)
+        changes = np.flatnonzero((memory[cells] != values) | (self.writer[cells] == 0))
+        self._require(self.writer[cells[changes]], threads[changes])
+        self._require_after("plain", cells[changes], threads[changes])
+        self._require_after("volatile", cells[changes], threads[changes])
+        self.writer[cells[changes]] = stamps[changes]
+        memory[cells] = values
+        if (overwritten := np.flatnonzero(memory[cells] != values)).size:
+            loser = overwritten[0]
+            self._report(stamps[np.flatnonzero(cells == cells[loser])[-1]], threads[loser])
+        if (repeats := np.flatnonzero(self.writer[cells] != stamps)).size:
+            self._record("plain", cells[repeats], stamps[repeats])
+            self._record_cowriters(cells[repeats], threads[repeats])
+
+    def _visit(self, positions: Array, size: int, threads: Array, verb: str, site: Site) -> tuple[Array, ...]:
+        if size < self.cell_bytes:
+            self._refine(self.cell_bytes // size)
+        cells, parts = positions // self.cell_bytes, size // self.cell_bytes
+        if parts > 1:
+            cells, threads = (cells[:, None] + np.arange(parts)).ravel(), threads.repeat(parts)
+        return cells, threads, self.clocks.tick(verb, site) << RANK_BITS | self.batch.rank_of[threads]
+
+    def _refine(self, factor: int) -> None:
+        self.cell_bytes //= factor
+        self.writer = self.writer.repeat(factor)
+        for visitors in self.visitors.values():
+            visitors.refine(factor)
+        if self.cowriters is not None:
+            self.cowriters = self.cowriters.repeat(factor, axis=0)
+
+    def _record(self, kind: str, cells: Array, stamps: Array) -> None:
+        if kind not in self.visitors:
+            self.visitors[kind] = _Visitors(self.writer.size, self.batch.warps)
+        self.visitors[kind].record(cells, stamps)
+
+    def _record_cowriters(self, cells: Array, threads: Array) -> None:
+        if self.cowriters is None:
+            self.cowriters = np.zeros((self.writer.size, self.batch.warps, 2), np.int64)
+        warps = self.batch.rank_of[threads] // WARP
+        stale = self.cowriters[cells, warps, 0] < self.writer[cells] >> RANK_BITS
+        self.cowriters[cells[stale], warps[stale]] = len(self.clocks.events) - 1, 0
+        masks = 2 * (cells * self.batch.warps + warps) + 1
+        np.bitwise_or.at(self.cowriters.reshape(-1), masks, lane_bits(threads).astype(np.int64))
+
+    def _require_value_seen(self, cells: Array, threads: Array) -> None:
+        """Each thread must come after at least one of the writes of its cell's present value."""
+        stamps = self.writer[cells]
+        doubtful = np.flatnonzero(~self.clocks.ordered(stamps, threads))
+        if doubtful.size and self.cowriters is not None:
+            doubtful = doubtful[~self._after_a_cowriter(self.cowriters, cells[doubtful], threads[doubtful])]
+        if doubtful.size:
+            self._report(stamps[doubtful[0]], threads[doubtful[0]])
+
+    def _after_a_cowriter(self, cowriters: Array, cells: Array, threads: Array) -> Array:
+        times, lanes = cowriters[cells].transpose(2, 0, 1)
+        lanes = np.where(times >= (self.writer[cells] >> RANK_BITS)[:, None], lanes, 0)
+        own_warp = self.batch.rank_of[threads] // WARP
+        seen = lanes[np.arange(cells.size), own_warp] & lane_bits(threads) != 0
+        for lane in range(WARP):
+            rows, warps = np.nonzero((lanes >> lane & 1 == 1) & ~seen[:, None])
+            stamps = times[rows, warps] << RANK_BITS | warps * WARP + lane
+            seen[rows[self.clocks.ordered(stamps, threads[rows])]] = True
+        return seen
+
+    def _require_after(self, kind: str, cells: Array, threads: Array) -> None:
+        """Each thread must come after all accesses of that kind to its cell."""
+        if kind not in self.visitors:
+            return
+        visitors = self.visitors[kind]
+        recent = visitors.newest[cells] >> RANK_BITS >= self.clocks.block[self.batch.block_of[threads]]
+        if recent.any():
+            stamps = visitors.stamps[cells[recent]].reshape(-1, 2 * self.batch.warps)
+            rows, columns = np.nonzero(stamps)
+            self._require(stamps[rows, columns], threads[recent][rows])
+
+    def _require(self, stamps: Array, threads: Array) -> None:
+        ordered = self.clocks.ordered(stamps, threads)
+        if not ordered.all():
+            self._report(stamps[ordered.argmin()], threads[ordered.argmin()])
+
+    def _report(self, stamp: int, thread: int) -> NoReturn:
+        verb, _ = self.clocks.events[-1]
+        other_verb, other_site = self.clocks.events[stamp >> RANK_BITS]
+        other = thread - self.batch.rank_of[thread] + (stamp & RANK_MASK)
+        cure = "cuda.syncwarp()" if other // WARP == thread // WARP else "cuda.syncthreads()"
+        raise Fault(
+            thread,
+            f"is in a race on shared memory: it {verb} an element that thread "
+            f"{self.batch.thread_index(other)} {other_verb}, with no barrier such as {cure} between them.",
+            Related(f"the other thread {other_verb} it at", other_site),
+        )

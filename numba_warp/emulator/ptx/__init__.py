@@ -1,0 +1,1 @@
+"""Reads PTX, and works out what can be known of it before it runs."""

@@ -1,0 +1,173 @@
+"""The sixteen barriers of a block, and the one of a grid."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..faults import Fault, Site
+from ..geometry import WARP
+from ..instructions.table import Opcode
+from ..ptx.program import Array, Instruction, spread
+from .meeting import Meeting, Whereabouts, missing_thread_fault
+from .registers import Group
+from .state import State
+
+_BARRIERS = 16
+_WHOLE_BLOCK: Array = np.full(1, -1, np.int64)
+_REDUCTIONS = ("popc", "and", "or")
+
+
+class Barrier(Meeting):
+    """Its operands are the barrier's number, the count of threads, and for `bar.red` a predicate."""
+
+    stock_title = "barrier"
+    stock_advice = "Every thread that a barrier counts must reach it."
+
+    def __init__(self, instruction: Instruction) -> None:
+        opcode = Opcode.parse(instruction.opcode).allow(
+            "cta", "aligned", "sync", "arrive", "red", *_REDUCTIONS
+        )
+        self.reduction = opcode.one_of(_REDUCTIONS) if "red" in opcode.modifiers else None
+        predicate = ["pred"] if self.reduction else []
+        self.counted = len(instruction.sources) - len(predicate) == 2
+        super().__init__(instruction, ["u32"] * (1 + self.counted) + predicate)
+        self.purpose = f"barrier {self.reduction}"
+
+    def operands(self, group: Group) -> list[Array]:
+        number, *rest = super().operands(group)
+        count = rest.pop(0).astype(np.int64) if self.counted else _WHOLE_BLOCK
+        return [number, count, *rest]
+
+    def _by_barrier(self, threads: Array, operands: list[Array]) -> Iterator[tuple[int, int, Array]]:
+        """Each barrier number and count in use, and which of the threads use it."""
+        numbers, counts = operands[:2]
+        pending = np.ones(threads.size, bool)
+        while pending.any():
+            first = pending.argmax()
+            number, count = int(numbers[first % numbers.size]), int(counts[first % counts.size])
+            if number >= _BARRIERS or count == 0 or (count > 0 and count % WARP):
+                raise Fault(
+                    threads[first],
+                    f"uses barrier {number} with a count of {max(count, 0)}: barriers are numbered 0 to "
+                    f"{_BARRIERS - 1}, and a count is a positive multiple of {WARP}.",
+                )
+            chosen = pending & (numbers == number) & (counts == count)
+            pending &= ~chosen
+            yield number, count, chosen
+
+    def _released(self, state: State, threads: Array, number: int, count: int) -> Array:
+        """Flags by [block, warp] for the warps that complete the barrier."""
+        batch = state.batch
+        here = _per_warp(state, threads)
+        if count < 0:
+            live = (
+                here.sum(axis=1) == batch.launch.threads
+                if self.strict
+                else (here == _live(state)).all(axis=1)
+            )
+            return (here > 0) & live[:, None]
+        if self.strict:
+            complete = (here.sum(axis=1) == count) & (here % WARP == 0).all(axis=1)
+            return (here > 0) & complete[:, None]
+        if number in state.arrivals:
+            here = here + (state.arrivals[number][0] > 0).reshape(*here.shape, WARP).sum(axis=2)
+        present = (here > 0) & (here >= _live(state))
+        places = present.cumsum(axis=1) * WARP
+        return present & (places <= count) & (places[:, -1:] >= count)
+
+    def ready(self, state: State, threads: Array, operands: list[Array]) -> Array:
+        ready = np.zeros(threads.size, bool)
+        for number, count, chosen in self._by_barrier(threads, operands):
+            released = self._released(state, threads[chosen], number, count)
+            ready[chosen] = released.ravel()[threads[chosen] // WARP]
+        return ready
+
+    def perform(self, state: State, threads: Array, operands: list[Array], site: Site) -> list[Array]:
+        results = np.zeros(threads.size, np.uint32 if self.reduction == "popc" else bool)
+        for number, count, chosen in self._by_barrier(threads, operands):
+            blocks = state.batch.block_of[threads[chosen]]
+            if count < 0:
+                state.clocks.sync_blocks(blocks)
+            else:
+                self._sync_warps(state, threads[chosen], number, count)
+            if self.reduction:
+                votes = np.bincount(blocks, spread(operands[2], threads.size)[chosen])[blocks]
+                results[chosen] = votes == np.bincount(blocks)[blocks] if self.reduction == "and" else votes
+        return [results]
+
+    def _sync_warps(self, state: State, threads: Array, number: int, count: int) -> None:
+        released, waited = self._released(state, threads, number, count), _per_warp(state, threads) > 0
+        brought = state.clocks.knowledge()
+        if number in state.arrivals:
+            arrived, known_on_arrival = state.arrivals[number]
+            brought = np.where(waited[:, :, None], brought, known_on_arrival)
+            arrived -= (released & ~waited).repeat(WARP) & (arrived > 0)
+        state.clocks.sync_warps(brought, released, waited)
+
+    def stuck(self, state: State, threads: Array, operands: list[Array], where: Whereabouts) -> Fault:
+        batch, thread = state.batch, threads[0]
+        number, count, chosen = next(self._by_barrier(threads, operands))
+        in_block = batch.block_of == batch.block_of[thread]
+        came = threads[chosen & in_block[threads]]
+        problem = f"waits at barrier {number}" + (f" of a {self.title}" if self.strict else "")
+        if count > 0:
+            return Fault(
+                thread, f"{problem}, which counts {count} threads, and {came.size} came. {self.advice}"
+            )
+        expected = np.flatnonzero(in_block & (batch.exists if self.strict else state.alive))
+        missing = np.setdiff1d(expected, came)[0]
+        problem += f" for thread {batch.thread_index(missing)}"
+        return missing_thread_fault(state, thread, missing, problem, self.advice, where)
+
+
+class Arrival(Barrier):
+    """`bar.arrive` counts towards a barrier without waiting for it."""
+
+    def ready(self, state: State, threads: Array, operands: list[Array]) -> Array:
+        return np.ones(1, bool)
+
+    def perform(self, state: State, threads: Array, operands: list[Array], site: Site) -> list[Array]:
+        for number, _, chosen in self._by_barrier(threads, operands):
+            known = state.clocks.knowledge()
+            nobody = np.zeros(state.batch.size, np.int32)
+            arrived, known_on_arrival = state.arrivals.setdefault(number, (nobody, known))
+            arrived[threads[chosen]] += 1
+            warps = _per_warp(state, threads[chosen]) > 0
+            known_on_arrival[warps] = known[warps]
+        return []
+
+
+class GridSync(Meeting):
+    """`cuda.cg.this_grid().sync()`. A kernel that has one runs as a single batch."""
+
+    stock_title = "grid synchronisation"
+    stock_advice = "Every thread of the grid must reach it."
+
+    def __init__(self, call: Instruction) -> None:
+        super().__init__(call, ["u64"] * len(call.sources))
+
+    def ready(self, state: State, threads: Array, operands: list[Array]) -> Array:
+        return np.array([threads.size == np.count_nonzero(state.batch.exists)])
+
+    def perform(self, state: State, threads: Array, operands: list[Array], site: Site) -> list[Array]:
+        state.clocks.sync_blocks(np.arange(state.batch.blocks))
+        return [np.zeros(1, np.uint64)]
+
+    def stuck(self, state: State, threads: Array, operands: list[Array], where: Whereabouts) -> Fault:
+        batch = state.batch
+        missing = np.setdiff1d(np.flatnonzero(batch.exists), threads)[0]
+        problem = (
+            f"waits in a {self.title} for thread {batch.thread_index(missing)} "
+            f"of block {batch.block_index(missing)}"
+        )
+        return missing_thread_fault(state, threads[0], missing, problem, self.advice, where)
+
+
+def _per_warp(state: State, threads: Array) -> Array:
+    return np.bincount(threads // WARP, minlength=state.live_lanes.size).reshape(-1, state.batch.warps)
+
+
+def _live(state: State) -> Array:
+    return np.bitwise_count(state.live_lanes).reshape(-1, state.batch.warps)

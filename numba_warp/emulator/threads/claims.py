@@ -1,0 +1,60 @@
+"""Checks what a numba_warp call assumes of its callers.
+
+A claim is the comment `// numba_warp claim.KIND registers: reason`. It makes no thread wait, and so
+compares those that reach it together.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..faults import Fault
+from ..instructions.table import Opcode
+from ..ptx.program import Array, Instruction, Operand, Register, spread
+from .registers import Group, Reader, reader
+from .taint import require_clean
+from .warps import Teams
+
+
+def check(instruction: Instruction) -> Callable[[Group], None]:
+    kinds = ("block", "lanes", "reachable")
+    kind = Opcode.parse(instruction.opcode).allow(*kinds).one_of(kinds)
+    readers = [_bits_reader(source) for source in instruction.sources]
+    reason = instruction.mark or ""
+
+    def step(group: Group) -> None:
+        require_clean(group, "passes to a numba_warp collective", *instruction.sources)
+        threads, values = group.threads, [read(group) for read in readers]
+        if kind == "reachable":
+            _require_reachable(group, values[0].view(np.int64), reason)
+        elif kind == "lanes":
+            leaders = Teams(threads, values[0]).reduce(np.minimum, np.arange(threads.size))
+            _require_same(group, values[1:], leaders, reason)
+        elif any(each.size > 1 for each in values):
+            blocks = group.state.batch.block_of[threads]
+            _require_same(group, values, np.searchsorted(blocks, blocks), reason)
+
+    return step
+
+
+def _bits_reader(operand: Operand) -> Reader:
+    return reader(operand, f"u{8 * operand.dtype.itemsize}" if isinstance(operand, Register) else "u64")
+
+
+def _require_same(group: Group, values: list[Array], leaders: Array, reason: str) -> None:
+    """`leaders` says with which of the threads each must agree."""
+    for each in values:
+        each = spread(each, leaders.size)
+        if (differs := each != each[leaders]).any():
+            first = differs.argmax()
+            other = group.state.batch.thread_index(group.threads[leaders[first]])
+            raise Fault(group.threads[first], f"disagrees with thread {other}: {reason}.")
+
+
+def _require_reachable(group: Group, addresses: Array, reason: str) -> None:
+    is_local = group.state.memory.is_in_space(addresses, "local")
+    if is_local.any() and group.state.batch.launch.threads > 1:
+        problem = f"passes a local array, which no other thread can reach: {reason}."
+        raise Fault(group.threads[is_local.argmax()], problem)

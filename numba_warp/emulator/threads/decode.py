@@ -1,0 +1,159 @@
+"""Turns instructions into Python closures, a block at a time and only when the block first runs."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..instructions import operation_for
+from ..ptx import flow
+from ..ptx.program import Function, Instruction, Program, Register
+from . import access, barriers, claims, warps
+from .access import Step
+from .detours import Detour, find_detour
+from .meeting import Meeting
+from .registers import Group, reader, writer
+from .taint import propagation
+
+
+def _no_effect(instruction: Instruction) -> Step:
+    return lambda group: None
+
+
+_WITH_EFFECTS: dict[str, Callable[[Instruction], Step]] = {
+    "ld": access.load,
+    "ldu": access.load,
+    "st": access.store,
+    "atom": access.atomic,
+    "red": access.atomic,
+    "membar": access.fence,
+    "fence": access.fence,
+    "isspacep": access.is_space,
+    "activemask": warps.active_mask,
+    "claim": claims.check,
+    "nanosleep": _no_effect,
+    # LTO brackets inlined calls with these. Nothing moves the stack pointer, since `alloca` is not modelled.
+    "stackrestore": _no_effect,
+    "stacksave": _no_effect,
+    "prefetch": _no_effect,
+    "prefetchu": _no_effect,
+}
+_WARP_MEETINGS: dict[str, Callable[[Instruction], Meeting]] = {
+    "shfl": warps.Shuffle,
+    "vote": warps.Vote,
+    "match": warps.Match,
+    "redux": warps.Redux,
+}
+
+
+class Decoded(NamedTuple):
+    instruction: Instruction
+    step: Step
+    #: Registers whose values can be dropped afterwards.
+    finished: list[int]
+
+
+class Executable:
+    """A program, with whatever has been decoded so far. Launches share it."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self._blocks: dict[Function, list[flow.Block]] = {}
+        self._bodies: dict[tuple[flow.Block, bool], list[Decoded]] = {}
+        self._meetings: dict[Instruction, Meeting] = {}
+        self._detours: dict[flow.Block, Detour | None] = {}
+
+    def blocks(self, function: Function) -> list[flow.Block]:
+        if function not in self._blocks:
+            self._blocks[function] = flow.basic_blocks(function)
+        return self._blocks[function]
+
+    def body(self, block: flow.Block, tracing: bool) -> list[Decoded]:
+        """With `tracing`, the steps also follow values from bad shuffles."""
+        if (block, tracing) not in self._bodies:
+            self._bodies[block, tracing] = [
+                Decoded(instruction, _step(instruction, tracing), done + [~n for n in done if tracing])
+                for instruction, done in zip(block.body, flow.last_uses(block), strict=True)
+            ]
+        return self._bodies[block, tracing]
+
+    @functools.cached_property
+    def live_registers(self) -> int:
+        """An upper bound on the registers that hold a value at one time."""
+        return sum(flow.most_live(self.blocks(function)) for function in self.program.functions)
+
+    def detour(self, branch: flow.Block, module: int) -> Detour | None:
+        def callee_of(call: Instruction) -> list[Instruction] | None:
+            function = self.program.function(call.callee, module)
+            return function.instructions if function else None
+
+        if branch not in self._detours:
+            self._detours[branch] = find_detour(branch, callee_of)
+        return self._detours[branch]
+
+    def meeting(self, instruction: Instruction) -> Meeting:
+        if instruction not in self._meetings:
+            self._meetings[instruction] = _meeting(instruction)
+        return self._meetings[instruction]
+
+
+def _meeting(instruction: Instruction) -> Meeting:
+    if instruction.name in _WARP_MEETINGS:
+        return _WARP_MEETINGS[instruction.name](instruction)
+    if instruction.name == "call":
+        return barriers.GridSync(instruction)
+    if instruction.opcode == "bar.warp.sync":
+        return warps.SyncWarp(instruction)
+    return (barriers.Arrival if ".arrive" in instruction.opcode else barriers.Barrier)(instruction)
+
+
+def _step(instruction: Instruction, tracing: bool) -> Step:
+    if instruction.name in _WITH_EFFECTS:
+        return _WITH_EFFECTS[instruction.name](instruction)
+    step = _arithmetic(instruction)
+    if instruction.guard:
+        step = _guarded(step, instruction)
+    if not tracing:
+        return step
+    propagate = propagation(instruction)
+
+    def traced(group: Group) -> None:
+        propagate(group)
+        step(group)
+
+    return traced
+
+
+def _arithmetic(instruction: Instruction) -> Step:
+    kinds, compute = operation_for(instruction.opcode, len(instruction.results), len(instruction.sources))
+    readers = [reader(source, kind) for source, kind in zip(instruction.sources, kinds, strict=True)]
+    writers = [writer(result) for result in instruction.results]
+    if len(writers) > 1:
+
+        def step(group: Group) -> None:
+            for write, values in zip(writers, compute(*[read(group) for read in readers]), strict=True):
+                write(group, values)
+
+        return step
+    (write,) = writers
+    if len(readers) == 2:  # Most instructions, and so worth a closure without a loop.
+        first, second = readers
+        return lambda group: write(group, compute(first(group), second(group)))
+    return lambda group: write(group, compute(*[read(group) for read in readers]))
+
+
+def _guarded(step: Step, instruction: Instruction) -> Step:
+    assert instruction.guard is not None
+    read_guard = reader(instruction.guard, "pred")
+    numbers = [result.number for result in instruction.results if isinstance(result, Register)]
+
+    def guarded(group: Group) -> None:
+        enabled, before = read_guard(group), [group[number] for number in numbers]
+        step(group)
+        for number, old in zip(numbers, before, strict=True):
+            group[number] = np.where(enabled, group[number], old)
+
+    return guarded

@@ -1,0 +1,58 @@
+"""Finds branches that only choose between computations, as those inside `math.exp` and `//` do.
+
+Branching on an absent lane's value is harmless there: it spoils what is computed, and nothing else.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ..instructions import only_computes
+from ..ptx.flow import Block
+from ..ptx.program import Instruction
+
+# What `math` functions read: their tables and their own working arrays.
+_PRIVATE_OR_CONSTANT = (".local.", ".const.", ".nc.")
+
+
+class Detour(NamedTuple):
+    #: Where all ways from the branch meet again.
+    join: Block
+    #: The registers that some way writes.
+    written: set[int]
+    writes_local_memory: bool
+
+
+def find_detour(branch: Block, callee_of: Callable[[Instruction], list[Instruction] | None]) -> Detour | None:
+    """None if some way from the branch has an effect before the ways meet."""
+    passed: set[Block] = set()
+    ahead = set(branch.successors)
+    while len(ahead) > 1:
+        # A join comes after its branches, so the earliest block is never it.
+        block = min(ahead, key=lambda block: block.number)
+        if not block.successors:
+            return None
+        passed.add(block)
+        ahead = ahead.union(block.successors) - passed
+    own = [instruction for block in passed for instruction in block.instructions]
+    reached, called = list(own), set()
+    for instruction in reached:
+        if instruction.name != "call":
+            if not _is_harmless(instruction):
+                return None
+        elif instruction.callee not in called:
+            called.add(instruction.callee)
+            if (body := callee_of(instruction)) is None:
+                return None
+            reached += body
+    if not ahead:
+        return None
+    written = {number for instruction in own for number in instruction.writes()}
+    return Detour(ahead.pop(), written, any(instruction.name == "st" for instruction in reached))
+
+
+def _is_harmless(instruction: Instruction) -> bool:
+    if instruction.name in ("ld", "st"):
+        return any(space in instruction.opcode for space in _PRIVATE_OR_CONSTANT)
+    return instruction.name in ("bra", "brx", "ret") or only_computes(instruction.name)

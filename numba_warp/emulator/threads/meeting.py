@@ -1,0 +1,85 @@
+"""What warp-synchronous instructions and barriers have in common: threads wait until all have come."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Callable
+
+from ..faults import Fault, Related, Site
+from ..ptx.program import Array, Instruction
+from .registers import CLEAN, Group, reader, writer
+from .state import State
+from .taint import require_clean, set_taint
+
+#: Where a thread is waiting.
+Whereabouts = Callable[[int], Site]
+
+_INSTEAD = "Instead of `if i < n:` round the call, let all"
+_FOR_ANY_CALL = (
+    f"Every thread of the group must make the same call. {_INSTEAD} make it: those with no data pass a "
+    "neutral value, or valid=False if the call takes that."
+)
+#: By an instruction's mark, which says what kind of call it belongs to.
+_ADVICE: dict[str | None, str] = {
+    "mask": f"Every lane in the mask must make the same call. {_INSTEAD} lanes call with valid=i < n, "
+    "or name those that do call with mask=.",
+    "tile": f"Every thread of the block must make the same call. {_INSTEAD} make it, on a slice if need be.",
+}
+
+
+class Meeting(abc.ABC):
+    """Its methods take threads in ascending order, with their operands."""
+
+    stock_title = stock_advice = ""
+
+    def __init__(self, instruction: Instruction, kinds: list[str]) -> None:
+        self.instruction = instruction
+        #: A collective's instruction excuses no thread, and its threads must all come to this very one.
+        self.strict = instruction.mark is not None
+        #: Other instructions meet any that has the same purpose, wherever it is in the code.
+        self.purpose = instruction.opcode
+        self.must_be_clean = instruction.sources
+        self.readers = [reader(source, kind) for source, kind in zip(instruction.sources, kinds, strict=True)]
+        self.writers = [writer(result) for result in instruction.results]
+
+    @property
+    def title(self) -> str:
+        return "numba_warp collective" if self.strict else self.stock_title
+
+    @property
+    def advice(self) -> str:
+        """What to do about a thread that never comes."""
+        return _ADVICE.get(self.instruction.mark, _FOR_ANY_CALL) if self.strict else self.stock_advice
+
+    def operands(self, group: Group) -> list[Array]:
+        require_clean(group, f"passes to a {self.title}", *self.must_be_clean)
+        return [read(group) for read in self.readers]
+
+    @abc.abstractmethod
+    def ready(self, state: State, threads: Array, operands: list[Array]) -> Array:
+        """Which of the threads have nobody left to wait for."""
+
+    @abc.abstractmethod
+    def perform(self, state: State, threads: Array, operands: list[Array], site: Site) -> list[Array]:
+        """The results for threads that are all ready."""
+
+    @abc.abstractmethod
+    def stuck(self, state: State, threads: Array, operands: list[Array], where: Whereabouts) -> Fault:
+        """Why the first of the threads will wait for ever."""
+
+    def deliver(self, group: Group, results: list[Array]) -> None:
+        for write, values in zip(self.writers, results, strict=False):
+            write(group, values)
+        set_taint(group, self.instruction.results, CLEAN)
+
+
+def missing_thread_fault(
+    state: State, thread: int, missing: int, problem: str, advice: str, where: Whereabouts
+) -> Fault:
+    if not state.batch.exists[missing]:
+        threads = state.batch.launch.threads
+        return Fault(thread, f"{problem}, which does not exist in a block of {threads} threads. {advice}")
+    if not state.alive[missing]:
+        return Fault(thread, f"{problem}, which has exited without making the call. {advice}")
+    related = Related("the other thread waits at", where(missing))
+    return Fault(thread, f"{problem}, which never comes: it is waiting somewhere else. {advice}", related)

@@ -1,0 +1,141 @@
+"""Where register values live, and how an instruction's operands are read and written."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..faults import Site
+from ..ptx.literals import literal, resize
+from ..ptx.program import (
+    DTYPES,
+    Array,
+    Function,
+    Instruction,
+    Negated,
+    Operand,
+    Register,
+    Variable,
+    pick,
+)
+
+if TYPE_CHECKING:
+    from ..ptx.flow import Block
+    from .state import State
+
+#: Under the key `~number`, a register says which bad shuffle its value came from. This means none.
+CLEAN: Array = np.zeros(1, np.int32)
+
+
+class RegisterFile:
+    """The registers of one function, for every thread of a batch."""
+
+    def __init__(self, function: Function, size: int) -> None:
+        self.function, self.size = function, size
+        self.values: dict[int, Array] = {}
+        # Other arrays may be shared between registers, and are copied before they are changed.
+        self.private: set[int] = set()
+
+    def read(self, number: int, threads: Array) -> Array:
+        values = self.values.get(number)
+        if values is None:
+            return CLEAN if number < 0 else np.zeros(1, self.function.registers[number].dtype)
+        if threads.size < self.size:
+            return pick(values, threads)
+        self.private.discard(number)
+        return values
+
+    def write(self, number: int, threads: Array, values: Array) -> None:
+        before = self.values.get(number, CLEAN if number < 0 else None)
+        if values is before and values.size == 1:
+            return
+        if threads.size == self.size or (before is None and values.size == 1):
+            self.values[number] = values
+            self.private.discard(number)
+            return
+        if number not in self.private:
+            self.values[number] = np.full(self.size, 0 if before is None else before, values.dtype)
+            self.private.add(number)
+        self.values[number][threads] = values
+
+
+class Frame:
+    """A function as reached through one chain of calls."""
+
+    def __init__(self, blocks: list[Block], file: RegisterFile, depth: int) -> None:
+        self.blocks, self.file = blocks, file
+        #: How many calls of the same function enclose this one.
+        self.depth = depth
+        self.caller: tuple[Frame, Block] | None = None
+        self.calls: Site = ()
+        #: The block numbers of those calls, outermost first, which order frames for the scheduler.
+        self.path: tuple[int, ...] = ()
+        self.callees: dict[Block, Frame] = {}
+
+
+class Group(dict[int, Array]):
+    """Threads that run in step, and their registers. These are fetched on demand and saved on parting."""
+
+    __slots__ = ("fetched", "frame", "state", "steps", "threads")
+
+    def __init__(self, state: State, frame: Frame, threads: Array) -> None:
+        self.state, self.frame, self.threads = state, frame, threads
+        self.fetched: dict[int, Array] = {}
+        self.steps = 0
+
+    def __missing__(self, number: int) -> Array:
+        values = self[number] = self.fetched[number] = self.frame.file.read(number, self.threads)
+        return values
+
+    def save(self, live: set[int]) -> None:
+        for number, values in self.items():
+            if (number if number >= 0 else ~number) in live and self.fetched.get(number) is not values:
+                self.frame.file.write(number, self.threads, values)
+        self.state.steps[self.threads] += self.steps
+        self.steps = 0
+
+    def site(self, instruction: Instruction) -> Site:
+        return (instruction, *self.frame.calls)
+
+
+Reader = Callable[[Group], Array]
+Writer = Callable[[Group, Array], None]
+
+
+def reader(operand: Operand, kind: str) -> Reader:
+    """Reads `operand` as the PTX type `kind`. A wider register gives its low bits."""
+    dtype = DTYPES[kind]
+    if isinstance(operand, Register):
+        number = operand.number
+        if operand.dtype == dtype:
+            return lambda group: group[number]
+        if operand.dtype.itemsize == dtype.itemsize:
+            return lambda group: group[number].view(dtype)
+        return lambda group: resize(group[number], dtype)
+    if isinstance(operand, Negated):
+        return lambda group: ~group[operand.register.number]
+    if isinstance(operand, Variable):
+        return lambda group: resize(group.state.memory.address_of(operand, group.frame.depth), dtype)
+    if operand.startswith("%"):
+        return lambda group: resize(group.state.special_register(operand, group.threads), dtype)
+    constant = literal(operand, kind)
+    return lambda group: constant
+
+
+def writer(operand: Operand) -> Writer:
+    """Writes a result. A wider register gets it extended according to its sign."""
+    if not isinstance(operand, Register):
+        return lambda group, values: None
+    number, dtype = operand
+
+    def write(group: Group, values: Array) -> None:
+        if values.itemsize == dtype.itemsize:
+            group[number] = values.view(dtype)
+        else:
+            group[number] = (
+                values if values.dtype.kind == "i" else values.view(f"u{values.itemsize}")
+            ).astype(dtype)
+
+    return write

@@ -1,0 +1,271 @@
+"""Runs one batch of blocks to its end.
+
+All threads at the same place in the code run together, whichever warp or block they belong to. The
+earliest place goes first, so threads that took different branches meet again as they do on a GPU.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..faults import Fault
+from ..memory.printing import vprintf
+from ..ptx.flow import SYNCHRONISING, Block
+from ..ptx.program import Array, Function, Instruction, Operand, pick, register_numbers, spread
+from .decode import Executable
+from .registers import Frame, Group, RegisterFile, reader, writer
+from .state import State
+from .taint import require_clean, set_taint, taint_of
+from .waiting import Party, WaitingRoom
+
+_MAX_RECURSION = 256
+# Even a loop that does not seem to wait for other threads lets them run this often.
+_TURN = 1024
+
+#: The block numbers of the enclosing calls, then of the block to run.
+Place = tuple[int, ...]
+Next = tuple[Group, Block] | None
+
+
+@dataclass
+class Host:
+    """What a launch tells its batches, and hears from them."""
+
+    max_steps: int
+    output: Callable[[str], object]
+    heartbeat: Callable[[], object]
+
+
+class Scheduler:
+    def __init__(self, executable: Executable, state: State, host: Host) -> None:
+        self.executable, self.state, self.host = executable, state, host
+        self.runnable: dict[Place, tuple[Frame, list[Array]]] = {}
+        #: Threads in a loop that have stood back until all others have had their turn.
+        self.deferred: list[tuple[Frame, Block, Array]] = []
+        self.waiting = WaitingRoom(state)
+        self.files: dict[tuple[Function, int], RegisterFile] = {}
+        self.total_steps = self.repeats = 0
+        self.loop_sizes: dict[Block, int] = {}
+
+    def run(self, kernel: Function, parameters: list[Array]) -> None:
+        frame = self._frame(kernel, 0)
+        frame.file.values.update(zip(register_numbers(tuple(kernel.parameters)), parameters, strict=True))
+        self._enqueue(frame, frame.blocks[0], np.flatnonzero(self.state.alive))
+        while self.runnable or self._wake():
+            place = min(self.runnable)
+            frame, parts = self.runnable.pop(place)
+            threads = parts[0] if len(parts) == 1 else np.sort(np.concatenate(parts), kind="stable")
+            following: Next = Group(self.state, frame, threads), frame.blocks[place[-1]]
+            while following:
+                following = self._run_block(*following)
+        # Frames refer to each other, so their registers would otherwise wait for the garbage collector.
+        for file in self.files.values():
+            file.values.clear()
+
+    def _wake(self) -> bool:
+        for group, block in self.waiting.release():
+            self._suspend(group, block.successors[0])
+        if not self.runnable:
+            while self.deferred:
+                self._enqueue(*self.deferred.pop())
+        if self.waiting.parties and not self.runnable:
+            raise self.waiting.deadlock()
+        return bool(self.runnable)
+
+    def _frame(self, function: Function, depth: int) -> Frame:
+        file = self.files.setdefault((function, depth), RegisterFile(function, self.state.batch.size))
+        return Frame(self.executable.blocks(function), file, depth)
+
+    def _enqueue(self, frame: Frame, block: Block, threads: Array) -> None:
+        self.runnable.setdefault((*frame.path, block.number), (frame, []))[1].append(threads)
+
+    def _suspend(self, group: Group, block: Block) -> None:
+        group.save(block.live_in)
+        self._enqueue(group.frame, block, group.threads)
+
+    def _go(self, group: Group, block: Block) -> Next:
+        """Carries on at `block`, unless other threads are there or have yet to catch up."""
+        if self.runnable and min(self.runnable) <= (*group.frame.path, block.number):
+            self._suspend(group, block)
+            return None
+        return group, block
+
+    def _run_block(self, group: Group, block: Block) -> Next:
+        instruction = None
+        try:
+            for instruction, step, finished in self.executable.body(block, bool(self.state.bad_shuffles)):  # noqa: B007
+                step(group)
+                for number in finished:
+                    group.pop(number, None)
+            steps = len(block.body) + (block.last is not None)
+            group.steps += steps
+            self.total_steps += steps
+            instruction = block.last or block.repeats
+            if block.last:
+                return self._finish(group, block, block.last)
+            return self._repeat(group, block) if block.repeats else self._go(group, block.successors[0])
+        except Fault as fault:
+            assert instruction is not None
+            fault.site = group.site(instruction)
+            raise
+
+    def _finish(self, group: Group, block: Block, last: Instruction) -> Next:
+        name = last.name
+        if name == "bra":
+            return self._branch(group, block, last)
+        if name in SYNCHRONISING:
+            return self._meet(group, block, last)
+        if name == "brx":
+            choices = reader(last.sources[0], "u32")(group)
+            if taint_of(group, *last.sources).any():
+                return self._branch_on_garbage(group, block, last.sources[0], choices)
+            return self._scatter(group, block, choices)
+        if name == "call":
+            return self._call(group, block, last)
+        if name == "trap":
+            reason = f": {last.mark}" if last.mark else ""
+            raise Fault(group.threads[0], f"stopped the kernel with a trap{reason}.")
+        if name == "ret" and group.frame.caller:
+            return self._return(group, *group.frame.caller)
+        self.state.retire(group.threads)
+        return None
+
+    def _branch(self, group: Group, block: Block, branch: Instruction) -> Next:
+        if branch.guard is None:
+            return self._go(group, block.successors[0])
+        taken = reader(branch.guard, "pred")(group)
+        if self.state.bad_shuffles and taint_of(group, branch.guard).any():
+            return self._branch_on_garbage(group, block, branch.guard, ~taken)
+        takers = np.count_nonzero(taken)
+        if takers in (0, taken.size):
+            return self._go(group, block.successors[0 if takers else 1])
+        return self._scatter(group, block, ~taken)
+
+    def _branch_on_garbage(self, group: Group, block: Block, condition: Operand, choices: Array) -> Next:
+        """Threads that hold an absent lane's value skip a detour, and all that it might compute is spoilt."""
+        detour = self.executable.detour(block, group.frame.file.function.module)
+        if detour is None:
+            require_clean(group, "branches on", condition)
+        assert detour is not None
+        taint = spread(taint_of(group, condition), group.threads.size)
+        spoilt = taint != 0
+        group.save(block.live_out)
+        skipping = Group(self.state, group.frame, group.threads[spoilt])
+        skipping.update(dict.fromkeys((~number for number in detour.written), taint[spoilt]))
+        if detour.writes_local_memory:
+            self.state.memory.taint_local_arrays(skipping.threads, taint[spoilt])
+        self._suspend(skipping, detour.join)
+        if spoilt.all():
+            return None
+        others = Group(self.state, group.frame, group.threads[~spoilt])
+        return self._scatter(others, block, pick(choices, ~spoilt))
+
+    def _scatter(self, group: Group, block: Block, choices: Array) -> Next:
+        """Sends each thread to the successor that it chose."""
+        choices = spread(choices, group.threads.size)
+        if choices.max() >= len(block.successors):
+            raise Fault(group.threads[choices.argmax()], "jumps through a table with an index outside it.")
+        group.save(block.live_out)
+        for choice, successor in enumerate(block.successors):
+            threads = group.threads[choices == choice]
+            if threads.size:
+                self._enqueue(group.frame, successor, threads)
+        return None
+
+    def _repeat(self, group: Group, latch: Block) -> Next:
+        self._check_steps(group)
+        self.repeats += 1
+        stalled = latch.polls and self.loop_sizes.get(latch) == group.threads.size
+        self.loop_sizes[latch] = group.threads.size
+        if self.repeats % _TURN == 0:
+            self.host.heartbeat()
+            stalled = True
+        if stalled and (self.runnable or self.waiting.parties or self.deferred):
+            group.save(latch.live_out)
+            self.deferred.append((group.frame, latch.successors[0], group.threads))
+            return None
+        return self._go(group, latch.successors[0])
+
+    def _check_steps(self, group: Group) -> None:
+        limit = self.host.max_steps
+        if self.total_steps <= limit:
+            return
+        earlier = self.state.steps[group.threads]
+        if earlier.max() + group.steps > limit:
+            raise Fault(
+                group.threads[earlier.argmax()],
+                f"is still running after the step limit of {limit:,} instructions. If this loop does end, "
+                "raise the limit with emulate(kernel, max_steps=...).",
+            )
+
+    def _meet(self, group: Group, block: Block, instruction: Instruction) -> Next:
+        meeting = self.executable.meeting(instruction)
+        operands = meeting.operands(group)
+        if meeting.ready(self.state, group.threads, operands).all():
+            meeting.deliver(
+                group, meeting.perform(self.state, group.threads, operands, group.site(instruction))
+            )
+            return self._go(group, block.successors[0])
+        group.save(block.live_out)
+        self.waiting.admit(Party(group.frame, block, meeting, group.threads, operands))
+        return None
+
+    def _call(self, group: Group, block: Block, call: Instruction) -> Next:
+        if call.callee == "cudaCGSynchronize":
+            return self._meet(group, block, call)
+        if call.callee == "vprintf":
+            self._print(group, call)
+        if call.callee in ("vprintf", "cudaCGGetIntrinsicHandle"):  # Numba makes no use of their results.
+            for result in call.results:
+                writer(result)(group, np.zeros(1, np.uint64))
+            return self._go(group, block.successors[0])
+        self._check_steps(group)
+        if block not in group.frame.callees:
+            group.frame.callees[block] = self._callee(group, block, call)
+        frame = group.frame.callees[block]
+        group.save(block.live_out)
+        return self._go(
+            _carry(group, call.sources, frame, tuple(frame.file.function.parameters)), frame.blocks[0]
+        )
+
+    def _callee(self, group: Group, block: Block, call: Instruction) -> Frame:
+        caller = group.frame
+        function = self.executable.program.function(call.callee, caller.file.function.module)
+        if function is None:
+            raise NotImplementedError(f"The emulator lacks the function {call.callee}, which has no PTX")
+        depth = sum(enclosing.callee == call.callee for enclosing in caller.calls)
+        if depth > _MAX_RECURSION:
+            raise Fault(
+                group.threads[0], f"recurses more than {_MAX_RECURSION} deep, which overflows its stack."
+            )
+        frame = self._frame(function, depth)
+        frame.caller, frame.calls, frame.path = (
+            (caller, block),
+            group.site(call),
+            (*caller.path, block.number),
+        )
+        return frame
+
+    def _return(self, group: Group, caller: Frame, block: Block) -> Next:
+        assert block.last is not None
+        results = tuple(group.frame.file.function.results)
+        group.save(set())
+        return self._go(_carry(group, results, caller, block.last.results), block.successors[0])
+
+    def _print(self, group: Group, call: Instruction) -> None:
+        threads, memory = group.threads, self.state.memory
+        templates, arguments = (spread(reader(word, "s64")(group), threads.size) for word in call.sources)
+        for thread, template, packed in zip(threads, templates.tolist(), arguments.tolist(), strict=True):
+            self.host.output(vprintf(memory, thread, template, packed, group.site(call)))
+
+
+def _carry(group: Group, sources: tuple[Operand, ...], frame: Frame, targets: tuple[Operand, ...]) -> Group:
+    """The same threads in another frame, with arguments or results passed along."""
+    moved = Group(group.state, frame, group.threads)
+    for source, target in zip(sources, targets, strict=False):
+        writer(target)(moved, reader(source, "u64")(group))
+        set_taint(moved, (target,), taint_of(group, source))
+    return moved

@@ -1,0 +1,93 @@
+"""Threads that wait at a barrier or a warp-synchronous instruction for others to come."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..faults import Fault, Site
+from ..ptx.flow import Block
+from ..ptx.program import Array, pick, spread
+from .barriers import Barrier
+from .meeting import Meeting
+from .registers import Frame, Group
+from .state import State
+
+
+@dataclass
+class Party:
+    """Threads that came to one instruction together."""
+
+    frame: Frame
+    block: Block
+    meeting: Meeting
+    threads: Array
+    operands: list[Array]
+
+    @property
+    def site(self) -> Site:
+        return (self.meeting.instruction, *self.frame.calls)
+
+    def only(self, chosen: Array) -> Party:
+        operands = [pick(operand, chosen) for operand in self.operands]
+        return Party(self.frame, self.block, self.meeting, self.threads[chosen], operands)
+
+
+class WaitingRoom:
+    def __init__(self, state: State) -> None:
+        self.state = state
+        #: Parties that can meet each other share a key.
+        self.parties: dict[Hashable, list[Party]] = {}
+
+    def admit(self, party: Party) -> None:
+        key = party.site if party.meeting.strict else party.meeting.purpose
+        self.parties.setdefault(key, []).append(party)
+
+    def release(self) -> Iterator[tuple[Group, Block]]:
+        """Carries out each meeting that is complete, and yields its threads with the block they ended."""
+        waiting, self.parties = self.parties, {}
+        for parties in waiting.values():
+            meeting = parties[0].meeting
+            threads, operands = _pool(parties)
+            ready = spread(meeting.ready(self.state, threads, operands), threads.size)
+            threads, results = threads[ready], []
+            if threads.size:
+                operands = [pick(operand, ready) for operand in operands]
+                results = meeting.perform(self.state, threads, operands, parties[0].site)
+            for party in parties:
+                leaving = np.isin(party.threads, threads, kind="table")
+                if not leaving.all():
+                    self.admit(party.only(~leaving))
+                if leaving.any():
+                    group = Group(self.state, party.frame, party.threads[leaving])
+                    places = np.searchsorted(threads, group.threads)
+                    party.meeting.deliver(group, [pick(values, places) for values in results])
+                    yield group, party.block
+
+    def deadlock(self) -> Fault:
+        """Blames the likeliest cause: a warp that is stuck also holds up its block's barrier."""
+
+        def innocence(parties: list[Party]) -> tuple[bool, bool]:
+            return not parties[0].meeting.strict, isinstance(parties[0].meeting, Barrier)
+
+        parties = min(self.parties.values(), key=innocence)
+        fault = parties[0].meeting.stuck(self.state, *_pool(parties), self._whereabouts)
+        fault.site = self._whereabouts(fault.thread)
+        return fault
+
+    def _whereabouts(self, thread: int) -> Site:
+        return next(party.site for pool in self.parties.values() for party in pool if thread in party.threads)
+
+
+def _pool(parties: list[Party]) -> tuple[Array, list[Array]]:
+    if len(parties) == 1:
+        return parties[0].threads, parties[0].operands
+    threads = np.concatenate([party.threads for party in parties])
+    order = np.argsort(threads, kind="stable")
+    operands = [
+        np.concatenate([spread(party.operands[index], party.threads.size) for party in parties])[order]
+        for index in range(len(parties[0].operands))
+    ]
+    return threads[order], operands

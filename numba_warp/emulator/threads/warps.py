@@ -1,0 +1,212 @@
+"""Instructions at which the lanes named by a mask wait for each other."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..faults import Fault, Site
+from ..geometry import FULL_MASK, WARP, lane_bits
+from ..instructions.floating import extremum
+from ..instructions.table import Opcode
+from ..ptx.program import Array, Instruction, spread
+from .meeting import Meeting, Whereabouts, missing_thread_fault
+from .registers import CLEAN, Group, writer
+from .state import State
+from .taint import new_taint, set_taint, taint_of
+
+
+class Teams:
+    """Threads grouped by their warp and by any further keys."""
+
+    def __init__(self, threads: Array, *keys: Array) -> None:
+        columns = [key for key in keys if key.size > 1] + [threads // WARP]
+        self.order = np.lexsort(columns)
+        is_first = np.zeros(threads.size, bool)
+        is_first[0] = True
+        for column in columns:
+            ordered = column[self.order]
+            is_first[1:] |= ordered[1:] != ordered[:-1]
+        self.starts = np.flatnonzero(is_first)
+        self.team_of = np.empty(threads.size, np.intp)
+        self.team_of[self.order] = np.cumsum(is_first) - 1
+        self.threads = threads
+
+    def reduce(self, ufunc: np.ufunc, values: Array) -> Array:
+        """For each thread, the reduction over its team."""
+        ordered = spread(values, self.order.size)[self.order]
+        return ufunc.reduceat(ordered, self.starts, dtype=values.dtype)[self.team_of]
+
+    def lanes(self) -> Array:
+        return self.reduce(np.bitwise_or, lane_bits(self.threads))
+
+
+class WarpMeeting(Meeting):
+    """Its last operand is the mask."""
+
+    stock_advice = "A mask must name exactly the lanes that make the call."
+
+    def __init__(self, instruction: Instruction, *kinds: str) -> None:
+        super().__init__(instruction, [*kinds, "u32"])
+
+    def _missing(self, state: State, threads: Array, masks: Array) -> Array:
+        outsiders = masks & lane_bits(threads) == 0
+        if outsiders.any():
+            first = outsiders.argmax()
+            raise Fault(
+                threads[first],
+                f"is lane {threads[first] % WARP}, which the mask {masks[first % masks.size]:#010x} of its "
+                f"{self.title} leaves out. A mask must name every lane that makes the call.",
+            )
+        expected = masks if self.strict else masks & state.live_lanes[threads // WARP]
+        return expected & ~Teams(threads, masks).lanes()
+
+    def ready(self, state: State, threads: Array, operands: list[Array]) -> Array:
+        masks = operands[-1]
+        if masks.size == 1 and masks[0] == FULL_MASK and _are_whole_warps(threads):
+            return np.ones(1, bool)
+        return self._missing(state, threads, masks) == 0
+
+    def stuck(self, state: State, threads: Array, operands: list[Array], where: Whereabouts) -> Fault:
+        thread, masks = threads[0], operands[-1]
+        missing = int(self._missing(state, threads, masks)[0])
+        lane = (missing & -missing).bit_length() - 1
+        other = thread - thread % WARP + lane
+        problem = f"waits in a {self.title} with mask {masks[0]:#010x} for lane {lane}"
+        if other in threads:
+            return Fault(thread, f"{problem}, which gave a different mask. {self.advice}")
+        return missing_thread_fault(state, thread, other, problem, self.advice, where)
+
+
+def _are_whole_warps(threads: Array) -> bool:
+    """`threads` must be in ascending order."""
+    firsts, lasts = threads[::WARP], threads[WARP - 1 :: WARP]
+    return threads.size % WARP == 0 and bool(
+        ((firsts ^ lasts) == WARP - 1).all() and not (firsts % WARP).any()
+    )
+
+
+class Shuffle(WarpMeeting):
+    stock_title = "shuffle"
+
+    def __init__(self, instruction: Instruction) -> None:
+        super().__init__(instruction, "u32", "s32", "s32")
+        modes = ("up", "down", "bfly", "idx")
+        self.mode = Opcode.parse(instruction.opcode).allow("sync", *modes).one_of(modes)
+        self.must_be_clean = instruction.sources[1:]
+
+    def operands(self, group: Group) -> list[Array]:
+        return [taint_of(group, self.instruction.sources[0]), *super().operands(group)]
+
+    def perform(self, state: State, threads: Array, operands: list[Array], site: Site) -> list[Array]:
+        taint, values, selector, control, masks = operands
+        lanes = threads & WARP - 1
+        selector, segment = selector & WARP - 1, control >> 8 & WARP - 1
+        limit = lanes & segment | control & WARP - 1 & ~segment
+        if self.mode == "up":
+            sources = lanes - selector
+        elif self.mode == "down":
+            sources = lanes + selector
+        else:
+            sources = lanes ^ selector if self.mode == "bfly" else lanes & segment | selector & ~segment
+        in_range = sources >= limit if self.mode == "up" else sources <= limit
+        sources = np.where(in_range, sources, lanes)
+        slots = threads - lanes + sources
+
+        def exchange(sent: Array) -> Array:
+            by_slot = np.zeros(state.batch.size, sent.dtype)
+            by_slot[threads] = sent
+            return by_slot[slots]
+
+        taint = taint if taint is CLEAN else exchange(taint)
+        absent = (masks & state.live_lanes[threads >> 5]) >> sources & 1 == 0
+        if absent.any():
+            taint = np.where(absent, new_taint(state, site, absent, sources), taint)
+        return [exchange(values), in_range, taint]
+
+    def deliver(self, group: Group, results: list[Array]) -> None:
+        super().deliver(group, results)
+        set_taint(group, self.instruction.results[:1], results[-1])
+
+
+class Vote(WarpMeeting):
+    stock_title = "vote"
+
+    def __init__(self, instruction: Instruction) -> None:
+        super().__init__(instruction, "pred")
+        modes = ("all", "any", "uni", "ballot")
+        self.mode = Opcode.parse(instruction.opcode).allow("sync", *modes).one_of(modes)
+
+    def perform(self, state: State, threads: Array, operands: list[Array], site: Site) -> list[Array]:
+        votes, masks = operands
+        teams = Teams(threads, masks)
+        ballot = teams.reduce(np.bitwise_or, lane_bits(threads) * votes)
+        if self.mode in ("ballot", "any"):
+            return [ballot if self.mode == "ballot" else ballot != 0]
+        unanimous = ballot == teams.lanes()
+        return [unanimous if self.mode == "all" else unanimous | (ballot == 0)]
+
+
+class Match(WarpMeeting):
+    stock_title = "match"
+
+    def __init__(self, instruction: Instruction) -> None:
+        opcode = Opcode.parse(instruction.opcode).allow("sync", "any", "all")
+        super().__init__(instruction, opcode.type)
+        self.needs_all = "all" in opcode.modifiers
+
+    def perform(self, state: State, threads: Array, operands: list[Array], site: Site) -> list[Array]:
+        values, masks = operands
+        alike = Teams(threads, masks, values).lanes()
+        if not self.needs_all:
+            return [alike]
+        agreed = alike == Teams(threads, masks).lanes()
+        return [alike * agreed, agreed]
+
+
+class Redux(WarpMeeting):
+    def __init__(self, instruction: Instruction) -> None:
+        self.opcode = Opcode.parse(instruction.opcode).allow("sync", "abs", "NaN", *_REDUCTIONS)
+        super().__init__(instruction, self.opcode.type)
+        self.operation = self.opcode.one_of(_REDUCTIONS)
+        self.strict = True
+
+    def perform(self, state: State, threads: Array, operands: list[Array], site: Site) -> list[Array]:
+        values, masks = operands
+        teams = Teams(threads, masks)
+        if not self.opcode.is_float:
+            return [teams.reduce(_REDUCTIONS[self.operation], values)]
+        values = np.abs(values) if "abs" in self.opcode.modifiers else values
+        propagates = "NaN" in self.opcode.modifiers
+        return [
+            extremum([values], self.operation, propagates, lambda ufunc, keys: teams.reduce(ufunc, *keys))
+        ]
+
+
+_REDUCTIONS: dict[str, np.ufunc] = {
+    "add": np.add,
+    "min": np.minimum,
+    "max": np.maximum,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+}
+
+
+class SyncWarp(WarpMeeting):
+    stock_title = "syncwarp"
+
+    def perform(self, state: State, threads: Array, operands: list[Array], site: Site) -> list[Array]:
+        state.clocks.sync_lanes(threads, operands[-1])
+        return []
+
+
+def active_mask(instruction: Instruction) -> Callable[[Group], None]:
+    write = writer(instruction.results[0])
+
+    def step(group: Group) -> None:
+        write(group, Teams(group.threads).lanes())
+        set_taint(group, instruction.results, CLEAN)
+
+    return step
