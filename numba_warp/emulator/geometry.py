@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .faults import Dim3
-from .ptx.program import Array
+from .ptx.program import Values
 
 WARP = 32
 FULL_MASK = 0xFFFFFFFF
@@ -81,7 +81,7 @@ class Batch:
         self.block_of = np.arange(blocks).repeat(self.slots_per_block)
         self.rank_of = np.tile(np.arange(self.slots_per_block), blocks)
         self.exists = self.rank_of < launch.threads
-        self._special: dict[str, Array] = {}
+        self._special: dict[str, Values] = {}
 
     def thread_index(self, slot: int) -> Dim3:
         return unravel(int(self.rank_of[slot]), self.launch.block)
@@ -89,7 +89,7 @@ class Batch:
     def block_index(self, slot: int) -> Dim3:
         return unravel(self.first_block + int(self.block_of[slot]), self.launch.grid)
 
-    def special_register(self, name: str) -> Array:
+    def special_register(self, name: str) -> Values:
         if name not in self._special:
             self._special[name] = np.atleast_1d(self._compute(name)).astype(np.uint32)
         return self._special[name]
@@ -120,10 +120,10 @@ class Batch:
         return scalars[name]()
 
 
-def lane_bits(threads: Array) -> Array:
+def lane_bits(threads: Values) -> Values:
     return np.uint32(1) << (threads & (WARP - 1)).astype(np.uint32)
 
 
-def lanes_by_warp(flags: Array) -> Array:
+def lanes_by_warp(flags: Values) -> Values:
     """One mask for each warp, from one flag for each slot."""
     return np.packbits(flags, bitorder="little").view("<u4")

@@ -9,10 +9,10 @@ import numpy as np
 from numba.cuda import types
 
 from ..memory.address_space import Memory
-from ..ptx.program import Array, bits_of
+from ..ptx.program import Values, bits_of
 
 
-def parameter_words(name: str, kind: Any, value: Any, memory: Memory) -> Iterator[Array]:
+def parameter_words(name: str, kind: Any, value: Any, memory: Memory) -> Iterator[Values]:
     """One 64-bit word for each PTX parameter that the argument becomes."""
     if isinstance(kind, types.BaseTuple):
         for index, (item_kind, item) in enumerate(zip(kind, value, strict=True)):

@@ -17,10 +17,10 @@ from ..geometry import MAX_SHARED_BYTES, WARP, Batch, Launch
 from ..instructions.table import Opcode
 from ..memory.address_space import Memory
 from ..ptx.parser import parse
-from ..ptx.program import Array, Instruction
+from ..ptx.program import Instruction, Values
 from ..threads.decode import Executable
 from ..threads.scheduler import Host, Scheduler
-from ..threads.state import State
+from ..threads.state import BatchState
 
 # Enough threads to hide Python's cost per instruction, and few enough to stay in the CPU's cache.
 _BATCH_THREADS = 1 << 15
@@ -74,7 +74,7 @@ class Runner:
         self,
         launch: Launch,
         memory: Memory,
-        words: list[Array],
+        words: list[Values],
         max_steps: int,
         output: Callable[[str], object],
     ) -> None:
@@ -84,7 +84,7 @@ class Runner:
             for first in range(0, launch.blocks, per_batch):
                 batch = Batch(launch, first, min(per_batch, launch.blocks - first))
                 try:
-                    Scheduler(self.executable, State(batch, memory), host).run(self.entry, words)
+                    Scheduler(self.executable, BatchState(batch, memory), host).run(self.entry, words)
                 except Fault as fault:
                     fault.block_index = batch.block_index(fault.thread)
                     fault.thread_index = batch.thread_index(fault.thread)

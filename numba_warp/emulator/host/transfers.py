@@ -16,32 +16,32 @@ from numpy.lib.array_utils import byte_bounds
 
 from ...compat import host_arguments
 from ..memory.regions import allocation_skew
-from ..ptx.program import Array
+from ..ptx.program import Values
 
 
 class _Mirror:
     """A device's copy of host arrays, whose ranges of bytes overlap. The lowest comes first."""
 
-    def __init__(self, arrays: list[Array]) -> None:
+    def __init__(self, arrays: list[Values]) -> None:
         self.origin = byte_bounds(arrays[0])[0] - allocation_skew(arrays[0])
         self.staged = np.zeros(max(byte_bounds(array)[1] for array in arrays) - self.origin, np.uint8)
         for array in arrays:
             self.staged_view(array)[...] = _raw(array)
         self.buffer = cuda.to_device(self.staged)
 
-    def offset(self, array: Array) -> int:
+    def offset(self, array: Values) -> int:
         return array.ctypes.data - self.origin
 
-    def staged_view(self, array: Array) -> Array:
+    def staged_view(self, array: Values) -> Values:
         return np.ndarray(array.shape, _raw(array).dtype, self.staged, self.offset(array), array.strides)
 
 
-def _raw(array: Array) -> Array:
+def _raw(array: Values) -> Values:
     return array.view(np.dtype((np.void, array.itemsize)))
 
 
-def _overlapping_runs(arrays: list[Array]) -> list[list[Array]]:
-    runs: list[list[Array]] = []
+def _overlapping_runs(arrays: list[Values]) -> list[list[Values]]:
+    runs: list[list[Values]] = []
     end = 0
     for array in sorted(arrays, key=byte_bounds):
         low, high = byte_bounds(array)
@@ -55,8 +55,8 @@ def _overlapping_runs(arrays: list[Array]) -> list[list[Array]]:
 @contextlib.contextmanager
 def on_device(kernel: Any, args: Sequence[Any]) -> Iterator[tuple[Any, ...]]:
     """Gives the arguments to launch with. Afterwards each array's own elements are copied back."""
-    arrays: dict[int, Array] = {}
-    outputs: list[Array] = []
+    arrays: dict[int, Values] = {}
+    outputs: list[Values] = []
 
     def note(value: Any, is_output: bool) -> None:
         if (array := np.asarray(value)).nbytes:
@@ -83,7 +83,7 @@ def on_device(kernel: Any, args: Sequence[Any]) -> Iterator[tuple[Any, ...]]:
     _copy_back(kernel.__name__, [(array, mirrors[id(array)]) for array in outputs])
 
 
-def _copy_back(name: str, outputs: list[tuple[Array, _Mirror]]) -> None:
+def _copy_back(name: str, outputs: list[tuple[Values, _Mirror]]) -> None:
     for mirror in {mirror for _, mirror in outputs}:
         mirror.buffer.copy_to_host(mirror.staged)
     # Read-only arrays come last, since a writable one may overlap them.

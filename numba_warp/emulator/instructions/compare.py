@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..ptx.program import DTYPES, Array
+from ..ptx.program import DTYPES, Values
 from .moves import pack, unpack
 from .rounding import flush
 from .table import Opcode, Operation, defines
 
-_RELATIONS: dict[str, Callable[[Array, Array], Array]] = {
+_RELATIONS: dict[str, Callable[[Values, Values], Values]] = {
     "eq": np.equal,
     "ne": lambda a, b: (a < b) | (a > b),
     "lt": np.less,
@@ -46,11 +46,11 @@ def _compare(opcode: Opcode) -> Operation:
     if opcode.name == "setp" and (opcode.results, opcode.sources) == (1, 2) and not flushes:
         return Operation(kinds, relation)
 
-    def holds(a: Array, b: Array) -> Array:
+    def holds(a: Values, b: Values) -> Values:
         a, b = (operand.view(DTYPES[opcode.type.removesuffix("x2")]) for operand in (a, b))
         return relation(flush(a), flush(b)) if flushes else relation(a, b)
 
-    def compute(a: Array, b: Array, other: Array | None = None) -> Any:
+    def compute(a: Values, b: Values, other: Values | None = None) -> Any:
         outcomes = list(map(holds, unpack(a, 2), unpack(b, 2))) if paired else [holds(a, b)]
         if opcode.results > len(outcomes):
             outcomes.append(~outcomes[0])
@@ -63,7 +63,7 @@ def _compare(opcode: Opcode) -> Operation:
     return Operation(kinds, compute)
 
 
-def _as_number(outcome: Array, kind: str, paired: bool) -> Array:
+def _as_number(outcome: Values, kind: str, paired: bool) -> Values:
     """True is 1.0 in a float and all ones in an integer."""
     if "f" in kind:
         return outcome.astype(DTYPES[kind.removesuffix("x2")])

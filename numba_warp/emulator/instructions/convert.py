@@ -8,14 +8,14 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from ..ptx.program import DTYPES, Array, bits_of
+from ..ptx.program import DTYPES, Values, bits_of
 from . import rounding
 from .floating import clamp
 from .moves import pack, unpack
 from .rounding import MODES, flush
 from .table import Opcode, Operation, defines
 
-Conversion = Callable[[Array], Array]
+Conversion = Callable[[Values], Values]
 
 _TO_WHOLE = {f"{mode}i": function for mode, function in MODES.items()}
 _ELEMENTS = {**DTYPES, "e4m3": np.dtype(ml_dtypes.float8_e4m3fn), "e5m2": np.dtype(ml_dtypes.float8_e5m2)}
@@ -53,7 +53,7 @@ def _between_integers(opcode: Opcode, result: np.dtype[Any]) -> Conversion:
 def _to_float(opcode: Opcode, result: np.dtype[Any]) -> Conversion:
     mode = opcode.one_of(MODES, default="rn")
 
-    def convert(values: Array) -> Array:
+    def convert(values: Values) -> Values:
         if mode == "rn" and result in (np.float32, np.float64):
             return values.astype(result)
         low = values & 0x7F if values.itemsize < 8 else values & 0xFFFFFFFF
@@ -65,7 +65,7 @@ def _to_float(opcode: Opcode, result: np.dtype[Any]) -> Conversion:
     return (lambda values: rounding.saturate(convert(values))) if "sat" in opcode.modifiers else convert
 
 
-def _widened(values: Array, opcode: Opcode) -> Array:
+def _widened(values: Values, opcode: Opcode) -> Values:
     flushes = "ftz" in opcode.modifiers and values.dtype == np.float32
     return (flush(values) if flushes else values).astype(np.float64)
 
@@ -75,7 +75,7 @@ def _to_integer(opcode: Opcode, result: np.dtype[Any]) -> Conversion:
     top_bit = np.array([1 << limits.bits - 1], f"u{result.itemsize}").view(result)
     for_nan = top_bit if 8 in (result.itemsize, opcode.dtype.itemsize) else result.type(0)
 
-    def convert(values: Array) -> Array:
+    def convert(values: Values) -> Values:
         whole = to_whole(_widened(values, opcode))
         inside = np.maximum(whole, limits.min).astype(result)
         clamped = np.where(whole >= float(limits.max), result.type(limits.max), inside)
@@ -91,7 +91,7 @@ def _between_floats(opcode: Opcode, result: np.dtype[Any], source: np.dtype[Any]
     to_whole = next((_TO_WHOLE[word] for word in modifiers if word in _TO_WHOLE), None)
     largest = float(ml_dtypes.finfo(result).max)
 
-    def convert(values: Array) -> Array:
+    def convert(values: Values) -> Values:
         wide = _widened(values, opcode)
         wide = to_whole(wide) if to_whole else wide
         wide = wide.clip(-largest, largest) if "satfinite" in modifiers else wide

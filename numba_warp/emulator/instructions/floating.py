@@ -8,13 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..ptx.program import DTYPES, Array, bits_of
+from ..ptx.program import DTYPES, Values, bits_of
 from . import rounding
 from .moves import pack, unpack
 from .rounding import MODES, canonical, flush
 from .table import Opcode, Operation, defines, uniform
 
-Function = Callable[..., Array]
+Function = Callable[..., Values]
 _HIGH_WORD = np.uint64(0xFFFFFFFF00000000)
 _HIGH_WORD_NAN = np.uint64(0x7FFFFFFF00000000)
 
@@ -23,7 +23,7 @@ def elementwise(opcode: Opcode, compute: Function) -> Operation:
     """Adds what all float instructions share: `.ftz`, `.sat`, `.relu`, one NaN, and pairs in a word."""
     modifiers = opcode.modifiers
 
-    def finished(*operands: Array) -> Array:
+    def finished(*operands: Values) -> Values:
         result = flush(compute(*map(flush, operands))) if "ftz" in modifiers else compute(*operands)
         return clamp(result, modifiers)
 
@@ -31,14 +31,14 @@ def elementwise(opcode: Opcode, compute: Function) -> Operation:
         return uniform(opcode, finished)
     dtype = DTYPES[opcode.type[:-2]]
 
-    def paired(*words: Array) -> Array:
+    def paired(*words: Values) -> Values:
         halves = zip(*(unpack(word, 2) for word in words), strict=True)
         return pack(*(finished(*(operand.view(dtype) for operand in half)) for half in halves))
 
     return uniform(opcode, paired)
 
 
-def clamp(values: Array, modifiers: frozenset[str]) -> Array:
+def clamp(values: Values, modifiers: frozenset[str]) -> Values:
     if "sat" in modifiers:
         return rounding.saturate(values)
     if "relu" in modifiers:
@@ -95,8 +95,8 @@ def _rounded(opcode: Opcode) -> Operation:
     mode = opcode.allow(*MODES, "full", "ftz", "sat", "relu").one_of(MODES, default="rn")
     compute = functools.partial(_ROUNDED[opcode.name], mode=mode)
 
-    def flushing(*operands: Array) -> Array:
-        def unrounded() -> Array:
+    def flushing(*operands: Values) -> Values:
+        def unrounded() -> Values:
             return compute(*(operand.astype(np.float64) for operand in operands))
 
         return rounding.flush_result(compute(*operands), unrounded, mode)
@@ -107,7 +107,7 @@ def _rounded(opcode: Opcode) -> Operation:
 def _approximated(opcode: Opcode) -> Operation:
     exact = _APPROXIMATE[opcode.allow("approx", "ftz").name]
 
-    def approximate(*operands: Array) -> Array:
+    def approximate(*operands: Values) -> Values:
         dtype = operands[0].dtype
         if dtype != np.float64:
             return rounding.narrow(exact(*(operand.astype(np.float64) for operand in operands)), dtype, "rn")
@@ -119,7 +119,7 @@ def _approximated(opcode: Opcode) -> Operation:
     return elementwise(opcode, approximate)
 
 
-def _high_word(values: Array) -> Array:
+def _high_word(values: Values) -> Values:
     return np.where(np.isnan(values), _HIGH_WORD_NAN, bits_of(values) & _HIGH_WORD).view(np.float64)
 
 
@@ -133,17 +133,17 @@ def _copy_sign(opcode: Opcode) -> Operation:
     return uniform(opcode.allow(), lambda sign, magnitude: np.copysign(magnitude, sign))
 
 
-def _ordered_bits(signed: Array) -> Array:
+def _ordered_bits(signed: Values) -> Values:
     """Maps a float's bits to an integer with the same order, and back."""
     return signed ^ (signed >> 8 * signed.itemsize - 1) & np.iinfo(signed.dtype).max
 
 
 def extremum(
-    operands: Sequence[Array],
+    operands: Sequence[Values],
     which: str,
     propagates_nan: bool,
-    reduce: Callable[[np.ufunc, list[Array]], Array] = functools.reduce,
-) -> Array:
+    reduce: Callable[[np.ufunc, list[Values]], Values] = functools.reduce,
+) -> Values:
     """The "min" or "max", with -0 below +0. A NaN wins if it propagates, and otherwise loses."""
     dtype, signed = operands[0].dtype, np.dtype(f"i{operands[0].itemsize}")
     limits = np.iinfo(signed)
@@ -156,7 +156,7 @@ def extremum(
 def _min_max(opcode: Opcode) -> Operation:
     modifiers = opcode.allow("ftz", "NaN", "abs").modifiers
 
-    def compute(*operands: Array) -> Array:
+    def compute(*operands: Values) -> Values:
         values = [np.abs(operand) for operand in operands] if "abs" in modifiers else operands
         return extremum(values, opcode.name, "NaN" in modifiers)
 

@@ -10,18 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from ..ptx.program import Array, bits_of
+from ..ptx.program import Values, bits_of
 from .moves import pack
 from .table import Opcode, Operation, defines, uniform
 
 
-def _divide(a: Array, b: Array) -> Array:
+def _divide(a: Values, b: Values) -> Values:
     """Rounds towards zero. PTX leaves division by zero open; GPUs give all ones."""
     return np.where(b == 0, ~b, (a - np.fmod(a, b)) // b)
 
 
 _REVERSED_BYTES = np.packbits(np.unpackbits(np.arange(256, dtype=np.uint8)), bitorder="little")
-_SIMPLE: dict[str, Callable[..., Array]] = {
+_SIMPLE: dict[str, Callable[..., Values]] = {
     "and": np.bitwise_and,
     "or": np.bitwise_or,
     "xor": np.bitwise_xor,
@@ -51,7 +51,7 @@ def _min_max(opcode: Opcode) -> Operation:
     return Operation(opcode.types * 2, choose)
 
 
-def _bit_length(bits: Array) -> Array:
+def _bit_length(bits: Values) -> Values:
     for distance in (1, 2, 4, 8, 16, 32):
         bits = bits | bits >> distance
     return np.bitwise_count(bits).astype(np.uint32)
@@ -60,7 +60,7 @@ def _bit_length(bits: Array) -> Array:
 def _with_carry(opcode: Opcode, subtracts: bool) -> Callable[..., Any]:
     """Adds or subtracts, with a carry as an optional last source and, for `.cc`, as a second result."""
 
-    def compute(a: Array, b: Array, carry: Array | bool = False) -> Any:
+    def compute(a: Values, b: Values, carry: Values | bool = False) -> Any:
         a, b = bits_of(a), bits_of(b)
         total = a - b - carry if subtracts else a + b + carry
         if "cc" not in opcode.modifiers:
@@ -84,11 +84,11 @@ def _add(opcode: Opcode) -> Operation:
     return Operation((opcode.type, opcode.type, "pred")[: opcode.sources], _with_carry(opcode, subtracts))
 
 
-def _wide_product(a: Array, b: Array) -> Array:
+def _wide_product(a: Values, b: Values) -> Values:
     return np.multiply(a, b, dtype=f"{a.dtype.kind}{2 * a.itemsize}")
 
 
-def _high_product(a: Array, b: Array) -> Array:
+def _high_product(a: Values, b: Values) -> Values:
     if a.itemsize < 8:
         return (_wide_product(a, b) >> 8 * a.itemsize).astype(a.dtype)
     x, y, low = bits_of(a), bits_of(b), 0xFFFFFFFF
@@ -98,7 +98,7 @@ def _high_product(a: Array, b: Array) -> Array:
     return high - (a < 0) * b - (b < 0) * a
 
 
-_PRODUCTS: dict[str, Callable[..., Array]] = {"lo": np.multiply, "hi": _high_product, "wide": _wide_product}
+_PRODUCTS: dict[str, Callable[..., Values]] = {"lo": np.multiply, "hi": _high_product, "wide": _wide_product}
 
 
 @defines("mul", "mad", "madc", floats=False)
@@ -118,7 +118,7 @@ def _multiply(opcode: Opcode) -> Operation:
 def _multiply_24(opcode: Opcode) -> Operation:
     shift = 16 if opcode.allow("lo", "hi").one_of(("lo", "hi")) == "hi" else 0
 
-    def compute(a: Array, b: Array, addend: Array | int = 0) -> Array:
+    def compute(a: Values, b: Values, addend: Values | int = 0) -> Values:
         return (_wide_product(a << 8 >> 8, b << 8 >> 8) >> shift).astype(a.dtype) + addend
 
     return uniform(opcode, compute)
@@ -134,7 +134,7 @@ def _shift(opcode: Opcode) -> Operation:
 def _funnel_shift(opcode: Opcode) -> Operation:
     modifiers = opcode.allow("l", "r", "wrap", "clamp").only_for("b32").modifiers
 
-    def compute(low: Array, high: Array, by: Array) -> Array:
+    def compute(low: Values, high: Values, by: Values) -> Values:
         by = by & 31 if "wrap" in modifiers else np.minimum(by, 32)
         return (pack(low, high) >> (32 - by if "l" in modifiers else by)).astype(np.uint32)
 
@@ -145,14 +145,14 @@ def _funnel_shift(opcode: Opcode) -> Operation:
 def _find_highest_bit(opcode: Opcode) -> Operation:
     opcode.allow("shiftamt")
 
-    def compute(a: Array) -> Array:
+    def compute(a: Values) -> Values:
         length = _bit_length(bits_of(np.where(a < 0, ~a, a)))
         return np.where(length == 0, length - 1, opcode.bits - length) if opcode.modifiers else length - 1
 
     return uniform(opcode, compute)
 
 
-def _low_ones(count: Array, dtype: np.dtype[Any]) -> Array:
+def _low_ones(count: Values, dtype: np.dtype[Any]) -> Values:
     return ~(~dtype.type(0) << count.astype(dtype))
 
 
@@ -160,7 +160,7 @@ def _low_ones(count: Array, dtype: np.dtype[Any]) -> Array:
 def _extract_field(opcode: Opcode) -> Operation:
     opcode.allow()
 
-    def compute(a: Array, start: Array, length: Array) -> Array:
+    def compute(a: Values, start: Values, length: Values) -> Values:
         start, length = (start & 0xFF).astype(a.dtype), (length & 0xFF).astype(a.dtype)
         spare = opcode.bits - np.minimum(length, opcode.bits)
         return a >> start << spare >> spare
@@ -172,7 +172,7 @@ def _extract_field(opcode: Opcode) -> Operation:
 def _insert_field(opcode: Opcode) -> Operation:
     opcode.allow()
 
-    def compute(field: Array, base: Array, start: Array, length: Array) -> Array:
+    def compute(field: Values, base: Values, start: Values, length: Values) -> Values:
         start = (start & 0xFF).astype(base.dtype)
         mask = _low_ones(length & 0xFF, base.dtype) << start
         return base & ~mask | field << start & mask
@@ -184,7 +184,7 @@ def _insert_field(opcode: Opcode) -> Operation:
 def _bit_mask(opcode: Opcode) -> Operation:
     wraps = "wrap" in opcode.allow("wrap", "clamp").modifiers
 
-    def compute(start: Array, length: Array) -> Array:
+    def compute(start: Values, length: Values) -> Values:
         return _low_ones(length & 31 if wraps else length, opcode.dtype) << (start & 31 if wraps else start)
 
     return uniform(opcode, compute)
@@ -194,7 +194,7 @@ def _bit_mask(opcode: Opcode) -> Operation:
 def _extend(opcode: Opcode) -> Operation:
     wraps = "wrap" in opcode.allow("wrap", "clamp").modifiers
 
-    def compute(a: Array, length: Array) -> Array:
+    def compute(a: Values, length: Values) -> Values:
         spare = (32 - (length & 31 if wraps else np.minimum(length, 32))).astype(a.dtype)
         return a << spare >> spare
 
@@ -205,7 +205,7 @@ def _extend(opcode: Opcode) -> Operation:
 def _three_way_logic(opcode: Opcode) -> Operation:
     opcode.allow()
 
-    def compute(a: Array, b: Array, c: Array, table: Array) -> Array:
+    def compute(a: Values, b: Values, c: Values, table: Values) -> Values:
         result = np.zeros(1, a.dtype)
         for row in range(8):
             if table[0] >> row & 1:
@@ -220,7 +220,7 @@ def _dot_product(opcode: Opcode) -> Operation:
     if not {"s32", "u32"}.issuperset(opcode.allow().types):
         raise opcode.lacking()
 
-    def compute(a: Array, b: Array, total: Array) -> Array:
+    def compute(a: Values, b: Values, total: Values) -> Values:
         for shift in (0, 8, 16, 24):
             total = total + bits_of(a << shift >> 24) * bits_of(b << shift >> 24)
         return total

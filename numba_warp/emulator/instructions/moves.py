@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..ptx.program import UNSIGNED, Array, bits_of
+from ..ptx.program import UNSIGNED, Values, bits_of
 from .table import Opcode, Operation, defines, uniform
 
 
-def pack(*parts: Array) -> Array:
+def pack(*parts: Values) -> Values:
     """Joins equally wide values, the first in the lowest bits."""
     size = parts[0].itemsize
     dtype = UNSIGNED[size * len(parts)]
@@ -20,7 +20,7 @@ def pack(*parts: Array) -> Array:
     return packed
 
 
-def unpack(packed: Array, count: int) -> Sequence[Array]:
+def unpack(packed: Values, count: int) -> Sequence[Values]:
     size = packed.itemsize // count
     return [(packed >> 8 * size * index).astype(UNSIGNED[size]) for index in range(count)]
 
@@ -58,7 +58,7 @@ def _read_parameter(opcode: Opcode) -> Operation:
 def _write_parameter(opcode: Opcode) -> Operation:
     field = np.uint64(2**opcode.bits - 1)
 
-    def insert(word: Array, value: Array, shift: Array) -> Array:
+    def insert(word: Values, value: Values, shift: Values) -> Values:
         return word & ~(field << shift) | bits_of(value).astype(np.uint64) << shift
 
     return Operation(("u64", opcode.type, "u64"), insert)
@@ -68,7 +68,7 @@ def _write_parameter(opcode: Opcode) -> Operation:
 def _permute(opcode: Opcode) -> Operation:
     opcode.allow().only_for("b32")
 
-    def permute(low: Array, high: Array, selectors: Array) -> Array:
+    def permute(low: Values, high: Values, selectors: Values) -> Values:
         pool, chosen = pack(low, high), []
         for position in range(4):
             selector = selectors >> 4 * position

@@ -15,7 +15,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from ..ptx.program import Array, bits_of
+from ..ptx.program import Values, bits_of
 
 MODES: dict[str, np.ufunc] = {"rn": np.rint, "rz": np.trunc, "rm": np.floor, "rp": np.ceil}
 _SPLITTER = 2.0**27 + 1
@@ -25,7 +25,7 @@ _SAFE_FACTOR = 2.0**450
 _format = functools.cache(ml_dtypes.finfo)
 
 
-def canonical(values: Array) -> Array:
+def canonical(values: Values) -> Values:
     """Replaces each NaN by the one that a GPU makes. float64 keeps its payloads."""
     nans = values != values
     if values.itemsize == 8 or not nans.any():
@@ -34,14 +34,14 @@ def canonical(values: Array) -> Array:
     return np.where(nans, bits.dtype.type(2 ** (8 * values.itemsize - 1) - 1), bits).view(values.dtype)
 
 
-def flush(values: Array) -> Array:
+def flush(values: Values) -> Values:
     """Turns denormals into zeros of the same sign."""
     return np.where(
         np.abs(values) < _format(values.dtype).smallest_normal, values * values.dtype.type(0), values
     )
 
 
-def flush_result(rounded: Array, unrounded: Callable[[], Array], mode: str) -> Array:
+def flush_result(rounded: Values, unrounded: Callable[[], Values], mode: str) -> Values:
     """As `flush`, but also drops a result that only a denormal's coarser rounding made normal."""
     smallest = _format(rounded.dtype).smallest_normal
     if (np.abs(rounded) == smallest).any():
@@ -50,13 +50,13 @@ def flush_result(rounded: Array, unrounded: Callable[[], Array], mode: str) -> A
     return flush(rounded)
 
 
-def saturate(values: Array) -> Array:
+def saturate(values: Values) -> Values:
     """Clamps to [0, 1], with NaN going to 0."""
     zero, one = values.dtype.type(0), values.dtype.type(1)
     return np.where(values > zero, np.minimum(values, one), zero)
 
 
-def narrow(values: Array, dtype: np.dtype[Any], mode: str) -> Array:
+def narrow(values: Values, dtype: np.dtype[Any], mode: str) -> Values:
     """Rounds float64 to a narrower format."""
     if mode == "rn" and dtype in (np.float32, np.float16):
         return values.astype(dtype)
@@ -68,31 +68,31 @@ def narrow(values: Array, dtype: np.dtype[Any], mode: str) -> Array:
     return np.where(np.isinf(values), values, rounded.clip(low, high)).astype(dtype)
 
 
-def two_sum(a: Array, b: Array) -> tuple[Array, Array]:
+def two_sum(a: Values, b: Values) -> tuple[Values, Values]:
     """The rounded sum, and what the rounding lost."""
     total = a + b
     from_b = total - a
     return total, (a - (total - from_b)) + (b - from_b)
 
 
-def to_odd(nearest: Array, error: Array) -> Array:
+def to_odd(nearest: Values, error: Values) -> Values:
     """Of the two float64 round `nearest + error`, the one whose last bit is set."""
     move = (np.abs(error) > 0) & (bits_of(nearest) & 1 == 0)
     return np.where(move, np.nextafter(nearest, np.copysign(np.inf, error)), nearest)
 
 
-def redirect(nearest: Array, error: Array, mode: str) -> Array:
+def redirect(nearest: Values, error: Values, mode: str) -> Values:
     """Rounds `nearest + error` to float64 in a directed mode. Only the error's sign matters."""
     towards = -np.sign(nearest) if mode == "rz" else np.array([1.0 if mode == "rp" else -1.0])
     return np.where(error * towards > 0, np.nextafter(nearest, towards * np.inf), nearest)
 
 
-def _zero_sign(total: Array, a: Array, b: Array, mode: str) -> Array:
+def _zero_sign(total: Values, a: Values, b: Values, mode: str) -> Values:
     """Rounding down, a sum that cancels is -0."""
     return np.where(total == 0, -(-a - b), total) if mode == "rm" else total
 
 
-def add(a: Array, b: Array, mode: str) -> Array:
+def add(a: Values, b: Values, mode: str) -> Values:
     if a.itemsize == 8:
         return a + b if mode == "rn" else fma(a, np.ones(1), b, mode)
     if mode == "rn" and a.dtype == np.float32:
@@ -100,17 +100,17 @@ def add(a: Array, b: Array, mode: str) -> Array:
     return _narrow_sum(a.astype(np.float64), b.astype(np.float64), a.dtype, mode)
 
 
-def _narrow_sum(a: Array, b: Array, dtype: np.dtype[Any], mode: str) -> Array:
+def _narrow_sum(a: Values, b: Values, dtype: np.dtype[Any], mode: str) -> Values:
     return narrow(_zero_sign(to_odd(*two_sum(a, b)), a, b, mode), dtype, mode)
 
 
-def _rounded(compute: Callable[..., Array], excess: Callable[..., Fraction]) -> Callable[..., Array]:
+def _rounded(compute: Callable[..., Values], excess: Callable[..., Fraction]) -> Callable[..., Values]:
     """An operation that float64 can do closely enough for any narrower format.
 
     `excess(result, *operands)` has the sign of the exact result minus `result`.
     """
 
-    def operation(*operands: Array, mode: str) -> Array:
+    def operation(*operands: Values, mode: str) -> Values:
         dtype = operands[0].dtype
         if mode == "rn" and dtype in (np.float32, np.float64):
             return compute(*operands)
@@ -122,7 +122,7 @@ def _rounded(compute: Callable[..., Array], excess: Callable[..., Fraction]) -> 
     return operation
 
 
-def _error_signs(excess: Callable[..., Fraction], nearest: Array, *operands: Array) -> Array:
+def _error_signs(excess: Callable[..., Fraction], nearest: Values, *operands: Values) -> Values:
     def sign(result: float, *values: float) -> float:
         if math.isnan(result) or not all(map(math.isfinite, values)):
             return 0.0
@@ -139,7 +139,7 @@ divide = _rounded(np.divide, lambda result, a, b: a / b - result)
 square_root = _rounded(np.sqrt, lambda result, a: a - result * result)
 
 
-def fma(a: Array, b: Array, c: Array, mode: str) -> Array:
+def fma(a: Values, b: Values, c: Values, mode: str) -> Values:
     if a.itemsize < 8:
         return _narrow_sum(a.astype(np.float64) * b.astype(np.float64), c.astype(np.float64), a.dtype, mode)
     nearest = _fma_nearest(*np.broadcast_arrays(a, b, c))
@@ -149,13 +149,13 @@ def fma(a: Array, b: Array, c: Array, mode: str) -> Array:
     return np.where(errors == 0, _zero_sign(nearest, a * b, c, mode), redirect(nearest, errors, mode))
 
 
-def _halves(values: Array) -> tuple[Array, Array]:
+def _halves(values: Values) -> tuple[Values, Values]:
     scaled = values * _SPLITTER
     high = scaled - (scaled - values)
     return high, values - high
 
 
-def _fma_nearest(a: Array, b: Array, c: Array) -> Array:
+def _fma_nearest(a: Values, b: Values, c: Values) -> Values:
     """Boldo and Melquiond's emulation: an exact product, an exact sum, and the errors added to odd."""
     product = a * b
     (a_high, a_low), (b_high, b_low) = _halves(a), _halves(b)

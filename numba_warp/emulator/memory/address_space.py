@@ -14,7 +14,7 @@ import numpy as np
 from ..faults import Fault
 from ..geometry import Batch
 from ..ptx.literals import literal
-from ..ptx.program import DTYPES, Array, Variable, pick
+from ..ptx.program import DTYPES, Values, Variable, pick
 from .clocks import Clocks
 from .regions import HostArray, LocalArray, Region, SharedArray
 
@@ -24,7 +24,7 @@ _SHARED_WINDOW_BITS = 20
 _EVERYONE = slice(None)
 
 #: A region, which of the threads go there, and their offsets in it.
-Part = tuple[Region, Any, Array]
+Part = tuple[Region, Any, Values]
 
 
 def _window(address: int) -> int:
@@ -32,7 +32,7 @@ def _window(address: int) -> int:
     return address >> bits << bits
 
 
-def _windows(addresses: Array) -> Array:
+def _windows(addresses: Values) -> Values:
     bits = np.where(addresses >> _WINDOW_BITS, _WINDOW_BITS, _SHARED_WINDOW_BITS)
     return addresses >> bits << bits
 
@@ -42,11 +42,11 @@ class Memory:
         self.regions: dict[int, Region] = {}
         self.arguments: dict[tuple[Any, ...], HostArray] = {}
         self.variables: dict[tuple[Variable | None, int], Region] = {}
-        self.backups: list[tuple[Array, Array]] = []
+        self.backups: list[tuple[Values, Values]] = []
         self.batch: Batch
         self.clocks: Clocks
 
-    def add_argument(self, name: str, array: Array) -> int:
+    def add_argument(self, name: str, array: Values) -> int:
         """The address of the array's first element."""
         key = (array.ctypes.data, array.shape, array.strides, array.itemsize, array.flags.writeable)
         if key not in self.arguments:
@@ -73,7 +73,7 @@ class Memory:
             self._place(self.variables[key])
         return self.variables[key]
 
-    def address_of(self, variable: Variable, depth: int) -> Array:
+    def address_of(self, variable: Variable, depth: int) -> Values:
         return np.array([self.region_of(variable, depth).start], np.uint64)
 
     def _allocate(self, variable: Variable) -> Region:
@@ -101,9 +101,9 @@ class Memory:
 
     def locate(
         self,
-        addresses: Array,
+        addresses: Values,
         size: int,
-        threads: Array,
+        threads: Values,
         space: str | None,
         verb: str,
         used: range | None = None,
@@ -134,21 +134,21 @@ class Memory:
             parts.append((region, chosen, offsets))
         return parts
 
-    def is_in_space(self, addresses: Array, space: str) -> Array:
+    def is_in_space(self, addresses: Values, space: str) -> Values:
         windows = [window for window, region in self.regions.items() if region.space == space]
         return np.isin(_windows(addresses), windows)
 
-    def are_in_tables(self, addresses: Array) -> bool:
+    def are_in_tables(self, addresses: Values) -> bool:
         """Whether all lie in the program's own global variables, as opposed to the caller's arrays."""
         tables = [_window(region.start) for region in self.variables.values() if region.space == "global"]
         return bool(np.isin(_windows(addresses), tables).all())
 
-    def taint_local_arrays(self, threads: Array, taint: Array) -> None:
+    def taint_local_arrays(self, threads: Values, taint: Values) -> None:
         for region in self.regions.values():
             if isinstance(region, LocalArray):
                 region.store_taint(np.zeros(1, np.int64), region.size, threads, taint)
 
-    def _by_window(self, addresses: Array) -> Iterator[tuple[Any, int, int]]:
+    def _by_window(self, addresses: Values) -> Iterator[tuple[Any, int, int]]:
         low, high = int(addresses.min()), int(addresses.max())
         if _window(low) == _window(high):
             yield _EVERYONE, low, high
@@ -159,6 +159,8 @@ class Memory:
             yield chosen, int(addresses[chosen].min()), int(addresses[chosen].max())
 
 
-def _refuse(bad: Array, offsets: Array, threads: Array, problem: str, size: int, region: Region) -> NoReturn:
+def _refuse(
+    bad: Values, offsets: Values, threads: Values, problem: str, size: int, region: Region
+) -> NoReturn:
     first = bad.argmax()
     raise Fault(threads[first], f"{problem}: {size} bytes at offset {offsets[first]} of {region.size}.")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..instructions.rounding import canonical, flush
-from ..ptx.program import Array
+from ..ptx.program import Values
 
 # With this few addresses still contended, it is quicker to finish them one by one.
 _FEW_ADDRESSES = 16
@@ -16,13 +16,13 @@ _FEW_ADDRESSES = 16
 
 class Update(NamedTuple):
     #: The new values, from the old ones and the operands.
-    step: Callable[..., Array]
+    step: Callable[..., Values]
     #: The values of one address before and after each of a run of updates, from its first value.
-    history: Callable[..., Array]
+    history: Callable[..., Values]
 
 
-def _accumulating(ufunc: np.ufunc, tidy: Callable[[Array], Array] = lambda values: values) -> Update:
-    def history(first: Array, operands: Array) -> Array:
+def _accumulating(ufunc: np.ufunc, tidy: Callable[[Values], Values] = lambda values: values) -> Update:
+    def history(first: Values, operands: Values) -> Values:
         values = tidy(ufunc.accumulate(tidy(np.concatenate([first, operands])), dtype=first.dtype))
         values[0] = first[0]
         return values
@@ -40,11 +40,11 @@ def _counting(step: Callable[[int, int], int]) -> Update:
     )
 
 
-def _cas_step(old: Array, expected: Array, new: Array) -> Array:
+def _cas_step(old: Values, expected: Values, new: Values) -> Values:
     return np.where(old == expected, new, old)
 
 
-def _cas_history(first: Array, expected: Array, new: Array) -> Array:
+def _cas_history(first: Values, expected: Values, new: Values) -> Values:
     values = first.repeat(expected.size + 1)
     done = 0
     while (swaps := (expected[done:] == values[done]) & (new[done:] != values[done])).any():
@@ -70,7 +70,7 @@ FLOAT_ADD = _accumulating(np.add, canonical)
 FLUSHING_ADD = _accumulating(np.add, lambda values: canonical(flush(values)))
 
 
-def apply(update: Update, elements: Array, indices: Array, operands: list[Array]) -> Array:
+def apply(update: Update, elements: Values, indices: Values, operands: list[Values]) -> Values:
     """Updates `elements`, and returns the value that each thread found."""
     order = np.argsort(indices, kind="stable")
     ordered = indices[order]

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..faults import Site
 from ..geometry import FULL_MASK, WARP, Batch
-from ..ptx.program import Array
+from ..ptx.program import Values
 
 #: A stamp is a time, shifted by this much, and the rank of a thread. 0 is no access.
 RANK_BITS = 10
@@ -25,7 +25,7 @@ class Clocks:
         self.events: list[tuple[str, Site]] = [("", ())] * 2
         self.block = np.ones(batch.blocks, np.int64)
         self.warp = np.zeros((batch.size // WARP, batch.warps), np.int64)
-        self.lane: Array | None = None
+        self.lane: Values | None = None
         self.fenced = np.zeros(batch.size, np.int64)
         self.last_atomic = np.zeros(batch.size, np.int64)
 
@@ -33,7 +33,7 @@ class Clocks:
         self.events.append((verb, site))
         return len(self.events) - 1
 
-    def ordered(self, stamps: Array, threads: Array) -> Array:
+    def ordered(self, stamps: Values, threads: Values) -> Values:
         """Whether each stamped access comes before what the thread beside it does now."""
         batch = self.batch
         times, ranks = stamps >> RANK_BITS, stamps & RANK_MASK
@@ -47,23 +47,23 @@ class Clocks:
         # A lock or a flag: the other thread has fenced since, and this one has used an atomic since.
         return known | ((times < self.fenced[others]) & (times < self.last_atomic[threads]))
 
-    def sync_blocks(self, blocks: Array) -> None:
+    def sync_blocks(self, blocks: Values) -> None:
         self.block[blocks] = self.tick()
 
-    def knowledge(self) -> Array:
+    def knowledge(self) -> Values:
         """What each warp would pass on at a barrier now, as [block, warp, other warp]."""
         warps = np.arange(self.batch.warps)
         known = self.warp.reshape(-1, warps.size, warps.size).copy()
         known[:, warps, warps] = self.tick()
         return known
 
-    def sync_warps(self, brought: Array, giving: Array, taking: Array) -> None:
+    def sync_warps(self, brought: Values, giving: Values, taking: Values) -> None:
         """The warps `taking` learn what those `giving` have brought. Both are flags by [block, warp]."""
         pooled = (brought * giving[:, :, None]).max(axis=1, keepdims=True)
         known = self.warp.reshape(brought.shape)
         np.maximum(known, pooled * taking[:, :, None], out=known)
 
-    def sync_lanes(self, threads: Array, masks: Array) -> None:
+    def sync_lanes(self, threads: Values, masks: Values) -> None:
         now = self.tick()
         if (masks == FULL_MASK).all():
             warps = threads // WARP

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..faults import Fault, Related, Site
 from ..geometry import WARP, lane_bits
-from ..ptx.program import UNSIGNED, Array
+from ..ptx.program import UNSIGNED, Values
 from .clocks import RANK_BITS, RANK_MASK, Clocks
 
 
@@ -19,7 +19,7 @@ class _Visitors:
         self.newest = np.zeros(cells, np.int64)
         self.stamps = np.zeros((cells, warps, 2), np.int64)
 
-    def record(self, cells: Array, stamps: Array) -> None:
+    def record(self, cells: Values, stamps: Values) -> None:
         self.newest[cells] = stamps
         flat = self.stamps.reshape(-1)
         latest = 2 * (cells * self.stamps.shape[1] + (stamps & RANK_MASK) // WARP)
@@ -38,22 +38,22 @@ class _Visitors:
 class RaceDetector:
     """A cell is as wide as the narrowest access so far. Positions are bytes into the batch's copies."""
 
-    def __init__(self, clocks: Clocks, data: Array, cell_bytes: int) -> None:
+    def __init__(self, clocks: Clocks, data: Values, cell_bytes: int) -> None:
         self.clocks, self.batch, self.data, self.cell_bytes = clocks, clocks.batch, data, cell_bytes
         #: The write that gave each cell its value.
         self.writer = np.zeros(data.size // cell_bytes, np.int64)
         #: Plain accesses that left the value as it was, atomic updates, and volatile reads.
         self.visitors: dict[str, _Visitors] = {}
         #: By cell and warp: since when, and by which lanes, that same value was also written.
-        self.cowriters: Array | None = None
+        self.cowriters: Values | None = None
 
-    def read(self, positions: Array, size: int, threads: Array, site: Site) -> None:
+    def read(self, positions: Values, size: int, threads: Values, site: Site) -> None:
         cells, threads, stamps = self._visit(positions, size, threads, "reads", site)
         self._require_value_seen(cells, threads)
         self._require_after("atomic", cells, threads)
         self._record("plain", cells, stamps)
 
-    def atomic(self, positions: Array, size: int, threads: Array, site: Site, writes: bool) -> None:
+    def atomic(self, positions: Values, size: int, threads: Values, site: Site, writes: bool) -> None:
         verb = "atomically updates" if writes else "reads"
         cells, threads, stamps = self._visit(positions, size, threads, verb, site)
         self._require_value_seen(cells, threads)
@@ -63,7 +63,7 @@ class RaceDetector:
         else:
             self._record("volatile", cells, stamps)
 
-    def write(self, positions: Array, values: Array, threads: Array, site: Site) -> None:
+    def write(self, positions: Values, values: Values, threads: Values, site: Site) -> None:
         """Checks a write and carries it out."""
         cells, threads, stamps = self._visit(positions, values.itemsize, threads, "writes", site)
         memory = self.data.view(UNSIGNED[self.cell_bytes])
@@ -82,7 +82,9 @@ class RaceDetector:
             self._record("plain", cells[repeats], stamps[repeats])
             self._record_cowriters(cells[repeats], threads[repeats])
 
-    def _visit(self, positions: Array, size: int, threads: Array, verb: str, site: Site) -> tuple[Array, ...]:
+    def _visit(
+        self, positions: Values, size: int, threads: Values, verb: str, site: Site
+    ) -> tuple[Values, ...]:
         if size < self.cell_bytes:
             self._refine(self.cell_bytes // size)
         cells, parts = positions // self.cell_bytes, size // self.cell_bytes
@@ -98,12 +100,12 @@ class RaceDetector:
         if self.cowriters is not None:
             self.cowriters = self.cowriters.repeat(factor, axis=0)
 
-    def _record(self, kind: str, cells: Array, stamps: Array) -> None:
+    def _record(self, kind: str, cells: Values, stamps: Values) -> None:
         if kind not in self.visitors:
             self.visitors[kind] = _Visitors(self.writer.size, self.batch.warps)
         self.visitors[kind].record(cells, stamps)
 
-    def _record_cowriters(self, cells: Array, threads: Array) -> None:
+    def _record_cowriters(self, cells: Values, threads: Values) -> None:
         if self.cowriters is None:
             self.cowriters = np.zeros((self.writer.size, self.batch.warps, 2), np.int64)
         warps = self.batch.rank_of[threads] // WARP
@@ -112,7 +114,7 @@ class RaceDetector:
         masks = 2 * (cells * self.batch.warps + warps) + 1
         np.bitwise_or.at(self.cowriters.reshape(-1), masks, lane_bits(threads).astype(np.int64))
 
-    def _require_value_seen(self, cells: Array, threads: Array) -> None:
+    def _require_value_seen(self, cells: Values, threads: Values) -> None:
         """Each thread must come after at least one of the writes of its cell's present value."""
         stamps = self.writer[cells]
         doubtful = np.flatnonzero(~self.clocks.ordered(stamps, threads))
@@ -121,7 +123,7 @@ class RaceDetector:
         if doubtful.size:
             self._report(stamps[doubtful[0]], threads[doubtful[0]])
 
-    def _after_a_cowriter(self, cowriters: Array, cells: Array, threads: Array) -> Array:
+    def _after_a_cowriter(self, cowriters: Values, cells: Values, threads: Values) -> Values:
         times, lanes = cowriters[cells].transpose(2, 0, 1)
         lanes = np.where(times >= (self.writer[cells] >> RANK_BITS)[:, None], lanes, 0)
         own_warp = self.batch.rank_of[threads] // WARP
@@ -132,7 +134,7 @@ class RaceDetector:
             seen[rows[self.clocks.ordered(stamps, threads[rows])]] = True
         return seen
 
-    def _require_after(self, kind: str, cells: Array, threads: Array) -> None:
+    def _require_after(self, kind: str, cells: Values, threads: Values) -> None:
         """Each thread must come after all accesses of that kind to its cell."""
         if kind not in self.visitors:
             return
@@ -143,7 +145,7 @@ class RaceDetector:
             rows, columns = np.nonzero(stamps)
             self._require(stamps[rows, columns], threads[recent][rows])
 
-    def _require(self, stamps: Array, threads: Array) -> None:
+    def _require(self, stamps: Values, threads: Values) -> None:
         ordered = self.clocks.ordered(stamps, threads)
         if not ordered.all():
             self._report(stamps[ordered.argmin()], threads[ordered.argmin()])

@@ -20,11 +20,11 @@ _LEAVES = ("ret", "exit", "trap")
 
 
 @dataclass(eq=False)
-class Block:
+class BasicBlock:
     body: list[Instruction] = field(default_factory=list)
     #: The branch, call or synchronisation that ends the block. A conditional branch lists its target first.
     last: Instruction | None = None
-    successors: list[Block] = field(default_factory=list)
+    successors: list[BasicBlock] = field(default_factory=list)
     number: int = 0
     #: Registers that are still needed on entry and on exit.
     live_in: set[int] = field(default_factory=set)
@@ -39,7 +39,7 @@ class Block:
         return [*self.body, self.last] if self.last else self.body
 
 
-def basic_blocks(function: Function) -> list[Block]:
+def basic_blocks(function: Function) -> list[BasicBlock]:
     _mark_cas_guesses(function.instructions)
     mark_used_bytes(function.instructions)
     blocks = _reverse_postorder(_split(function.instructions))
@@ -51,9 +51,9 @@ def basic_blocks(function: Function) -> list[Block]:
     return blocks
 
 
-def _split(instructions: list[Instruction]) -> Block:
-    starts = {target: Block() for instruction in instructions for target in instruction.targets}
-    entry = current = Block()
+def _split(instructions: list[Instruction]) -> BasicBlock:
+    starts = {target: BasicBlock() for instruction in instructions for target in instruction.targets}
+    entry = current = BasicBlock()
     for position, instruction in enumerate(instructions):
         if position in starts:
             current.successors = [starts[position]]
@@ -62,10 +62,10 @@ def _split(instructions: list[Instruction]) -> Block:
         if name not in _ENDS_BLOCK and not (guard and name in _TOUCHES_MEMORY):
             current.body.append(instruction)
             continue
-        following = Block()
+        following = BasicBlock()
         if guard and name != "bra":
             # A guard on anything but arithmetic becomes a branch round the instruction.
-            guarded = Block()
+            guarded = BasicBlock()
             current.last = Instruction("bra", guard=guard, lines=instruction.lines)
             current.successors = [guarded, following]
             current, instruction = guarded, replace(instruction, guard=None)
@@ -80,7 +80,7 @@ def _split(instructions: list[Instruction]) -> Block:
     return entry
 
 
-def _reverse_postorder(entry: Block) -> list[Block]:
+def _reverse_postorder(entry: BasicBlock) -> list[BasicBlock]:
     """The reachable blocks, numbered in that order, with empty ones bypassed."""
     finished, seen = [], {entry}
     stack = [(entry, iter(_bypass_empty(entry)))]
@@ -99,7 +99,7 @@ def _reverse_postorder(entry: Block) -> list[Block]:
     return finished
 
 
-def _bypass_empty(block: Block) -> list[Block]:
+def _bypass_empty(block: BasicBlock) -> list[BasicBlock]:
     for index, successor in enumerate(block.successors):
         while not successor.instructions:
             successor = successor.successors[0]
@@ -107,7 +107,7 @@ def _bypass_empty(block: Block) -> list[Block]:
     return block.successors
 
 
-def _loops(blocks: list[Block]) -> dict[Block, set[Block]]:
+def _loops(blocks: list[BasicBlock]) -> dict[BasicBlock, set[BasicBlock]]:
     """The blocks of each loop, by its head, outer loops first."""
     predecessors = defaultdict(list)
     for block in blocks:
@@ -126,12 +126,12 @@ def _loops(blocks: list[Block]) -> dict[Block, set[Block]]:
     return loops
 
 
-def _nest(blocks: list[Block], loops: dict[Block, set[Block]]) -> list[Block]:
+def _nest(blocks: list[BasicBlock], loops: dict[BasicBlock, set[BasicBlock]]) -> list[BasicBlock]:
     """Keeps each loop together, and ends it with a block where its threads gather before repeating."""
-    enclosing: dict[Block, list[float]] = {block: [] for block in blocks}
+    enclosing: dict[BasicBlock, list[float]] = {block: [] for block in blocks}
     keys = {}
     for head, members in loops.items():
-        latch = Block(successors=[head], live_in=head.live_in, live_out=head.live_in)
+        latch = BasicBlock(successors=[head], live_in=head.live_in, live_out=head.live_in)
         for block in sorted(members, key=lambda block: block.number):
             enclosing[block].append(head.number)
             latch.polls = latch.polls or _polls(block)
@@ -145,15 +145,15 @@ def _nest(blocks: list[Block], loops: dict[Block, set[Block]]) -> list[Block]:
     return sorted(keys, key=keys.__getitem__)
 
 
-def _polls(block: Block) -> bool:
+def _polls(block: BasicBlock) -> bool:
     return any(
         instruction.name in ("atom", "nanosleep", "membar", "fence") or ".volatile" in instruction.opcode
         for instruction in block.body
     )
 
 
-def _find_live_registers(blocks: list[Block], returned: set[int]) -> None:
-    written: dict[Block, set[int]] = {}
+def _find_live_registers(blocks: list[BasicBlock], returned: set[int]) -> None:
+    written: dict[BasicBlock, set[int]] = {}
     for block in blocks:
         written[block] = set()
         for instruction in reversed(block.instructions):
@@ -173,7 +173,7 @@ def _find_live_registers(blocks: list[Block], returned: set[int]) -> None:
             changed = changed or len(block.live_in) != before
 
 
-def last_uses(block: Block) -> list[list[int]]:
+def last_uses(block: BasicBlock) -> list[list[int]]:
     """For each instruction of the body, the registers that nothing needs after it."""
     live = block.live_out | set(block.last.reads() if block.last else ())
     finished = []
@@ -185,7 +185,7 @@ def last_uses(block: Block) -> list[list[int]]:
     return finished[::-1]
 
 
-def most_live(blocks: list[Block]) -> int:
+def most_live(blocks: list[BasicBlock]) -> int:
     """Registers that outlive a block stay in memory; within a block, values come and go."""
     peak = 0
     for block in blocks:

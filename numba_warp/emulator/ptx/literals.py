@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from .program import DTYPES, UNSIGNED, Array
+from .program import DTYPES, UNSIGNED, Values
 
 
-def resize(bits: Array, dtype: np.dtype[Any]) -> Array:
+def resize(bits: Values, dtype: np.dtype[Any]) -> Values:
     return bits.astype(UNSIGNED[dtype.itemsize], copy=False).view(dtype)
 
 
 @functools.lru_cache(maxsize=4096)
-def literal(text: str, kind: str) -> Array:
+def literal(text: str, kind: str) -> Values:
     dtype = DTYPES[kind]
     prefix = text[:2].lower()
     if prefix in ("0f", "0d"):

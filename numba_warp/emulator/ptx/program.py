@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 #: One element for each thread that runs, or a single element that all of them share.
-Array = NDArray[Any]
+Values = NDArray[Any]
 
 DTYPES: dict[str, np.dtype[Any]] = {
     **{
@@ -31,16 +31,16 @@ DTYPES: dict[str, np.dtype[Any]] = {
 UNSIGNED: dict[int, np.dtype[Any]] = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
-def bits_of(values: Array) -> Array:
+def bits_of(values: Values) -> Values:
     return values.view(UNSIGNED[values.itemsize])
 
 
-def spread(values: Array, count: int) -> Array:
+def spread(values: Values, count: int) -> Values:
     """`values` with one element for each of `count` threads."""
     return values if values.size == count else values.repeat(count)
 
 
-def pick(values: Array, chosen: Array) -> Array:
+def pick(values: Values, chosen: Values) -> Values:
     """The values of the `chosen` threads."""
     return values if values.size == 1 else values[chosen]
 

@@ -10,11 +10,11 @@ from ..instructions.table import Opcode
 from ..memory import atomics
 from ..memory.address_space import Part
 from ..memory.regions import LocalArray
-from ..ptx.program import DTYPES, UNSIGNED, Array, Instruction, Register, bits_of, pick, spread
-from .registers import CLEAN, Group, reader, writer
+from ..ptx.program import DTYPES, UNSIGNED, Instruction, Register, Values, bits_of, pick, spread
+from .registers import CLEAN, LockstepGroup, reader, writer
 from .taint import require_clean, set_taint, taint_of
 
-Step = Callable[[Group], None]
+Step = Callable[[LockstepGroup], None]
 
 _SPACES = {
     "global": "global",
@@ -32,14 +32,14 @@ _QUALIFIERS = {*_SPACES, *_ORDERED, *_SCOPES, *_HINTS, *_CACHE_HINTS}
 
 def _locator(
     instruction: Instruction, opcode: Opcode, size: int, verb: str, used: range | None = None
-) -> Callable[[Group], list[Part]]:
+) -> Callable[[LockstepGroup], list[Part]]:
     base = instruction.sources[0]
     narrow = isinstance(base, Register) and base.dtype.itemsize == 4
     read_base = reader(base, "u32" if narrow else "s64")
     space = next((_SPACES[word] for word in opcode.modifiers if word in _SPACES), None)
     read_only = "nc" in opcode.modifiers
 
-    def locate(group: Group) -> list[Part]:
+    def locate(group: LockstepGroup) -> list[Part]:
         addresses = read_base(group)
         # `math.sin` picks its coefficients by its argument, and stays within its table whatever that is.
         if group.state.bad_shuffles and not (read_only and group.state.memory.are_in_tables(addresses)):
@@ -53,7 +53,7 @@ def _locator(
     return locate
 
 
-def _join(parts: list[Part], pieces: list[Array], count: int) -> Array:
+def _join(parts: list[Part], pieces: list[Values], count: int) -> Values:
     if len(parts) == 1:
         return pieces[0]
     joined = np.empty(count, pieces[0].dtype)
@@ -84,7 +84,7 @@ def load(instruction: Instruction) -> Step:
     ordered = bool(opcode.modifiers & _ORDERED)
     atomic = ordered or instruction.feeds_cas
 
-    def fetch(group: Group, parts: list[Part], skip: int, width: int) -> Array:
+    def fetch(group: LockstepGroup, parts: list[Part], skip: int, width: int) -> Values:
         threads, site = group.threads, group.site(instruction)
         pieces = [
             region.load(offsets + skip if skip else offsets, width, threads[chosen], site, atomic)
@@ -92,7 +92,7 @@ def load(instruction: Instruction) -> Step:
         ]
         return _join(parts, pieces, threads.size)
 
-    def step(group: Group) -> None:
+    def step(group: LockstepGroup) -> None:
         parts, threads = locate(group), group.threads
         address_taint = taint_of(group, instruction.sources[0])
         if ordered:
@@ -122,7 +122,7 @@ def store(instruction: Instruction) -> Step:
     readers = [reader(operand, opcode.type) for operand in operands]
     atomic = bool(opcode.modifiers & _ORDERED)
 
-    def step(group: Group) -> None:
+    def step(group: LockstepGroup) -> None:
         site = group.site(instruction)
         for region, chosen, offsets in locate(group):
             threads = group.threads[chosen]
@@ -147,7 +147,7 @@ def atomic(instruction: Instruction) -> Step:
     write = writer(instruction.results[0] if instruction.results else "_")
     update = atomics.FLOAT_ADD if opcode.is_float else atomics.UPDATES[opcode.one_of(atomics.UPDATES)]
 
-    def step(group: Group) -> None:
+    def step(group: LockstepGroup) -> None:
         require_clean(group, "passes to an atomic", *instruction.sources[1:])
         parts, clocks = locate(group), group.state.clocks
         clocks.last_atomic[group.threads] = clocks.tick()
@@ -168,7 +168,7 @@ def atomic(instruction: Instruction) -> Step:
 def fence(instruction: Instruction) -> Step:
     Opcode.parse(instruction.opcode).allow(*_SCOPES, "cluster", "gl", "sc", "acq_rel", "acquire", "release")
 
-    def step(group: Group) -> None:
+    def step(group: LockstepGroup) -> None:
         group.state.clocks.fenced[group.threads] = group.state.clocks.tick()
 
     return step
@@ -178,7 +178,7 @@ def is_space(instruction: Instruction) -> Step:
     space = _SPACES[Opcode.parse(instruction.opcode).allow(*_SPACES).one_of(_SPACES)]
     read, write = reader(instruction.sources[0], "s64"), writer(instruction.results[0])
 
-    def step(group: Group) -> None:
+    def step(group: LockstepGroup) -> None:
         write(group, group.state.memory.is_in_space(read(group), space))
         set_taint(group, instruction.results, taint_of(group, *instruction.sources))
 

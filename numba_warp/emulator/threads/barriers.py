@@ -9,13 +9,13 @@ import numpy as np
 from ..faults import Fault, Site
 from ..geometry import WARP
 from ..instructions.table import Opcode
-from ..ptx.program import Array, Instruction, spread
+from ..ptx.program import Instruction, Values, spread
 from .meeting import Meeting, Whereabouts, missing_thread_fault
-from .registers import Group
-from .state import State
+from .registers import LockstepGroup
+from .state import BatchState
 
 _BARRIERS = 16
-_WHOLE_BLOCK: Array = np.full(1, -1, np.int64)
+_WHOLE_BLOCK: Values = np.full(1, -1, np.int64)
 _REDUCTIONS = ("popc", "and", "or")
 
 
@@ -35,12 +35,12 @@ class Barrier(Meeting):
         super().__init__(instruction, ["u32"] * (1 + self.counted) + predicate)
         self.purpose = f"barrier {self.reduction}"
 
-    def operands(self, group: Group) -> list[Array]:
+    def operands(self, group: LockstepGroup) -> list[Values]:
         number, *rest = super().operands(group)
         count = rest.pop(0).astype(np.int64) if self.counted else _WHOLE_BLOCK
         return [number, count, *rest]
 
-    def _by_barrier(self, threads: Array, operands: list[Array]) -> Iterator[tuple[int, int, Array]]:
+    def _by_barrier(self, threads: Values, operands: list[Values]) -> Iterator[tuple[int, int, Values]]:
         """Each barrier number and count in use, and which of the threads use it."""
         numbers, counts = operands[:2]
         pending = np.ones(threads.size, bool)
@@ -57,7 +57,7 @@ class Barrier(Meeting):
             pending &= ~chosen
             yield number, count, chosen
 
-    def _released(self, state: State, threads: Array, number: int, count: int) -> Array:
+    def _released(self, state: BatchState, threads: Values, number: int, count: int) -> Values:
         """Flags by [block, warp] for the warps that complete the barrier."""
         batch = state.batch
         here = _per_warp(state, threads)
@@ -77,14 +77,14 @@ class Barrier(Meeting):
         places = present.cumsum(axis=1) * WARP
         return present & (places <= count) & (places[:, -1:] >= count)
 
-    def ready(self, state: State, threads: Array, operands: list[Array]) -> Array:
+    def ready(self, state: BatchState, threads: Values, operands: list[Values]) -> Values:
         ready = np.zeros(threads.size, bool)
         for number, count, chosen in self._by_barrier(threads, operands):
             released = self._released(state, threads[chosen], number, count)
             ready[chosen] = released.ravel()[threads[chosen] // WARP]
         return ready
 
-    def perform(self, state: State, threads: Array, operands: list[Array], site: Site) -> list[Array]:
+    def perform(self, state: BatchState, threads: Values, operands: list[Values], site: Site) -> list[Values]:
         results = np.zeros(threads.size, np.uint32 if self.reduction == "popc" else bool)
         for number, count, chosen in self._by_barrier(threads, operands):
             blocks = state.batch.block_of[threads[chosen]]
@@ -97,7 +97,7 @@ class Barrier(Meeting):
                 results[chosen] = votes == np.bincount(blocks)[blocks] if self.reduction == "and" else votes
         return [results]
 
-    def _sync_warps(self, state: State, threads: Array, number: int, count: int) -> None:
+    def _sync_warps(self, state: BatchState, threads: Values, number: int, count: int) -> None:
         released, waited = self._released(state, threads, number, count), _per_warp(state, threads) > 0
         brought = state.clocks.knowledge()
         if number in state.arrivals:
@@ -106,7 +106,7 @@ class Barrier(Meeting):
             arrived -= (released & ~waited).repeat(WARP) & (arrived > 0)
         state.clocks.sync_warps(brought, released, waited)
 
-    def stuck(self, state: State, threads: Array, operands: list[Array], where: Whereabouts) -> Fault:
+    def stuck(self, state: BatchState, threads: Values, operands: list[Values], where: Whereabouts) -> Fault:
         batch, thread = state.batch, threads[0]
         number, count, chosen = next(self._by_barrier(threads, operands))
         in_block = batch.block_of == batch.block_of[thread]
@@ -125,10 +125,10 @@ class Barrier(Meeting):
 class Arrival(Barrier):
     """`bar.arrive` counts towards a barrier without waiting for it."""
 
-    def ready(self, state: State, threads: Array, operands: list[Array]) -> Array:
+    def ready(self, state: BatchState, threads: Values, operands: list[Values]) -> Values:
         return np.ones(1, bool)
 
-    def perform(self, state: State, threads: Array, operands: list[Array], site: Site) -> list[Array]:
+    def perform(self, state: BatchState, threads: Values, operands: list[Values], site: Site) -> list[Values]:
         for number, _, chosen in self._by_barrier(threads, operands):
             known = state.clocks.knowledge()
             nobody = np.zeros(state.batch.size, np.int32)
@@ -148,14 +148,14 @@ class GridSync(Meeting):
     def __init__(self, call: Instruction) -> None:
         super().__init__(call, ["u64"] * len(call.sources))
 
-    def ready(self, state: State, threads: Array, operands: list[Array]) -> Array:
+    def ready(self, state: BatchState, threads: Values, operands: list[Values]) -> Values:
         return np.array([threads.size == np.count_nonzero(state.batch.exists)])
 
-    def perform(self, state: State, threads: Array, operands: list[Array], site: Site) -> list[Array]:
+    def perform(self, state: BatchState, threads: Values, operands: list[Values], site: Site) -> list[Values]:
         state.clocks.sync_blocks(np.arange(state.batch.blocks))
         return [np.zeros(1, np.uint64)]
 
-    def stuck(self, state: State, threads: Array, operands: list[Array], where: Whereabouts) -> Fault:
+    def stuck(self, state: BatchState, threads: Values, operands: list[Values], where: Whereabouts) -> Fault:
         batch = state.batch
         missing = np.setdiff1d(np.flatnonzero(batch.exists), threads)[0]
         problem = (
@@ -165,9 +165,9 @@ class GridSync(Meeting):
         return missing_thread_fault(state, threads[0], missing, problem, self.advice, where)
 
 
-def _per_warp(state: State, threads: Array) -> Array:
+def _per_warp(state: BatchState, threads: Values) -> Values:
     return np.bincount(threads // WARP, minlength=state.live_lanes.size).reshape(-1, state.batch.warps)
 
 
-def _live(state: State) -> Array:
+def _live(state: BatchState) -> Values:
     return np.bitwise_count(state.live_lanes).reshape(-1, state.batch.warps)

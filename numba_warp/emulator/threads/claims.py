@@ -12,19 +12,19 @@ import numpy as np
 
 from ..faults import Fault
 from ..instructions.table import Opcode
-from ..ptx.program import Array, Instruction, Operand, Register, spread
-from .registers import Group, Reader, reader
+from ..ptx.program import Instruction, Operand, Register, Values, spread
+from .registers import LockstepGroup, Reader, reader
 from .taint import require_clean
 from .warps import Teams
 
 
-def check(instruction: Instruction) -> Callable[[Group], None]:
+def check(instruction: Instruction) -> Callable[[LockstepGroup], None]:
     kinds = ("block", "lanes", "reachable")
     kind = Opcode.parse(instruction.opcode).allow(*kinds).one_of(kinds)
     readers = [_bits_reader(source) for source in instruction.sources]
     reason = instruction.mark or ""
 
-    def step(group: Group) -> None:
+    def step(group: LockstepGroup) -> None:
         require_clean(group, "passes to a numba_warp collective", *instruction.sources)
         threads, values = group.threads, [read(group) for read in readers]
         if kind == "reachable":
@@ -43,7 +43,7 @@ def _bits_reader(operand: Operand) -> Reader:
     return reader(operand, f"u{8 * operand.dtype.itemsize}" if isinstance(operand, Register) else "u64")
 
 
-def _require_same(group: Group, values: list[Array], leaders: Array, reason: str) -> None:
+def _require_same(group: LockstepGroup, values: list[Values], leaders: Values, reason: str) -> None:
     """`leaders` says with which of the threads each must agree."""
     for each in values:
         each = spread(each, leaders.size)
@@ -53,7 +53,7 @@ def _require_same(group: Group, values: list[Array], leaders: Array, reason: str
             raise Fault(group.threads[first], f"disagrees with thread {other}: {reason}.")
 
 
-def _require_reachable(group: Group, addresses: Array, reason: str) -> None:
+def _require_reachable(group: LockstepGroup, addresses: Values, reason: str) -> None:
     is_local = group.state.memory.is_in_space(addresses, "local")
     if is_local.any() and group.state.batch.launch.threads > 1:
         problem = f"passes a local array, which no other thread can reach: {reason}."

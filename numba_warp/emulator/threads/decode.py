@@ -15,7 +15,7 @@ from . import access, barriers, claims, warps
 from .access import Step
 from .detours import Detour, find_detour
 from .meeting import Meeting
-from .registers import Group, reader, writer
+from .registers import LockstepGroup, reader, writer
 from .taint import propagation
 
 
@@ -61,17 +61,17 @@ class Executable:
 
     def __init__(self, program: Program) -> None:
         self.program = program
-        self._blocks: dict[Function, list[flow.Block]] = {}
-        self._bodies: dict[tuple[flow.Block, bool], list[Decoded]] = {}
+        self._blocks: dict[Function, list[flow.BasicBlock]] = {}
+        self._bodies: dict[tuple[flow.BasicBlock, bool], list[Decoded]] = {}
         self._meetings: dict[Instruction, Meeting] = {}
-        self._detours: dict[flow.Block, Detour | None] = {}
+        self._detours: dict[flow.BasicBlock, Detour | None] = {}
 
-    def blocks(self, function: Function) -> list[flow.Block]:
+    def blocks(self, function: Function) -> list[flow.BasicBlock]:
         if function not in self._blocks:
             self._blocks[function] = flow.basic_blocks(function)
         return self._blocks[function]
 
-    def body(self, block: flow.Block, tracing: bool) -> list[Decoded]:
+    def body(self, block: flow.BasicBlock, tracing: bool) -> list[Decoded]:
         """With `tracing`, the steps also follow values from bad shuffles."""
         if (block, tracing) not in self._bodies:
             self._bodies[block, tracing] = [
@@ -85,7 +85,7 @@ class Executable:
         """An upper bound on the registers that hold a value at one time."""
         return sum(flow.most_live(self.blocks(function)) for function in self.program.functions)
 
-    def detour(self, branch: flow.Block, module: int) -> Detour | None:
+    def detour(self, branch: flow.BasicBlock, module: int) -> Detour | None:
         def callee_of(call: Instruction) -> list[Instruction] | None:
             function = self.program.function(call.callee, module)
             return function.instructions if function else None
@@ -120,7 +120,7 @@ def _step(instruction: Instruction, tracing: bool) -> Step:
         return step
     propagate = propagation(instruction)
 
-    def traced(group: Group) -> None:
+    def traced(group: LockstepGroup) -> None:
         propagate(group)
         step(group)
 
@@ -133,7 +133,7 @@ def _arithmetic(instruction: Instruction) -> Step:
     writers = [writer(result) for result in instruction.results]
     if len(writers) > 1:
 
-        def step(group: Group) -> None:
+        def step(group: LockstepGroup) -> None:
             for write, values in zip(writers, compute(*[read(group) for read in readers]), strict=True):
                 write(group, values)
 
@@ -150,7 +150,7 @@ def _guarded(step: Step, instruction: Instruction) -> Step:
     read_guard = reader(instruction.guard, "pred")
     numbers = [result.number for result in instruction.results if isinstance(result, Register)]
 
-    def guarded(group: Group) -> None:
+    def guarded(group: LockstepGroup) -> None:
         enabled, before = read_guard(group), [group[number] for number in numbers]
         step(group)
         for number, old in zip(numbers, before, strict=True):

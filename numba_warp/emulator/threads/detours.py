@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..instructions import only_computes
-from ..ptx.flow import Block
+from ..ptx.flow import BasicBlock
 from ..ptx.program import Instruction
 
 # What `math` functions read: their tables and their own working arrays.
@@ -18,15 +18,17 @@ _PRIVATE_OR_CONSTANT = (".local.", ".const.", ".nc.")
 
 class Detour(NamedTuple):
     #: Where all ways from the branch meet again.
-    join: Block
+    join: BasicBlock
     #: The registers that some way writes.
     written: set[int]
     writes_local_memory: bool
 
 
-def find_detour(branch: Block, callee_of: Callable[[Instruction], list[Instruction] | None]) -> Detour | None:
+def find_detour(
+    branch: BasicBlock, callee_of: Callable[[Instruction], list[Instruction] | None]
+) -> Detour | None:
     """None if some way from the branch has an effect before the ways meet."""
-    passed: set[Block] = set()
+    passed: set[BasicBlock] = set()
     ahead = set(branch.successors)
     while len(ahead) > 1:
         # A join comes after its branches, so the earliest block is never it.

@@ -6,9 +6,9 @@ import abc
 from collections.abc import Callable
 
 from ..faults import Fault, Related, Site
-from ..ptx.program import Array, Instruction
-from .registers import CLEAN, Group, reader, writer
-from .state import State
+from ..ptx.program import Instruction, Values
+from .registers import CLEAN, LockstepGroup, reader, writer
+from .state import BatchState
 from .taint import require_clean, set_taint
 
 #: Where a thread is waiting.
@@ -51,30 +51,30 @@ class Meeting(abc.ABC):
         """What to do about a thread that never comes."""
         return _ADVICE.get(self.instruction.mark, _FOR_ANY_CALL) if self.strict else self.stock_advice
 
-    def operands(self, group: Group) -> list[Array]:
+    def operands(self, group: LockstepGroup) -> list[Values]:
         require_clean(group, f"passes to a {self.title}", *self.must_be_clean)
         return [read(group) for read in self.readers]
 
     @abc.abstractmethod
-    def ready(self, state: State, threads: Array, operands: list[Array]) -> Array:
+    def ready(self, state: BatchState, threads: Values, operands: list[Values]) -> Values:
         """Which of the threads have nobody left to wait for."""
 
     @abc.abstractmethod
-    def perform(self, state: State, threads: Array, operands: list[Array], site: Site) -> list[Array]:
+    def perform(self, state: BatchState, threads: Values, operands: list[Values], site: Site) -> list[Values]:
         """The results for threads that are all ready."""
 
     @abc.abstractmethod
-    def stuck(self, state: State, threads: Array, operands: list[Array], where: Whereabouts) -> Fault:
+    def stuck(self, state: BatchState, threads: Values, operands: list[Values], where: Whereabouts) -> Fault:
         """Why the first of the threads will wait for ever."""
 
-    def deliver(self, group: Group, results: list[Array]) -> None:
+    def deliver(self, group: LockstepGroup, results: list[Values]) -> None:
         for write, values in zip(self.writers, results, strict=False):
             write(group, values)
         set_taint(group, self.instruction.results, CLEAN)
 
 
 def missing_thread_fault(
-    state: State, thread: int, missing: int, problem: str, advice: str, where: Whereabouts
+    state: BatchState, thread: int, missing: int, problem: str, advice: str, where: Whereabouts
 ) -> Fault:
     if not state.batch.exists[missing]:
         threads = state.batch.launch.threads

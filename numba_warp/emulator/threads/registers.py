@@ -11,22 +11,22 @@ from ..faults import Site
 from ..ptx.literals import literal, resize
 from ..ptx.program import (
     DTYPES,
-    Array,
     Function,
     Instruction,
     Negated,
     Operand,
     Register,
+    Values,
     Variable,
     pick,
 )
 
 if TYPE_CHECKING:
-    from ..ptx.flow import Block
-    from .state import State
+    from ..ptx.flow import BasicBlock
+    from .state import BatchState
 
 #: Under the key `~number`, a register says which bad shuffle its value came from. This means none.
-CLEAN: Array = np.zeros(1, np.int32)
+CLEAN: Values = np.zeros(1, np.int32)
 
 
 class RegisterFile:
@@ -34,11 +34,11 @@ class RegisterFile:
 
     def __init__(self, function: Function, size: int) -> None:
         self.function, self.size = function, size
-        self.values: dict[int, Array] = {}
+        self.values: dict[int, Values] = {}
         # Other arrays may be shared between registers, and are copied before they are changed.
         self.private: set[int] = set()
 
-    def read(self, number: int, threads: Array) -> Array:
+    def read(self, number: int, threads: Values) -> Values:
         values = self.values.get(number)
         if values is None:
             return CLEAN if number < 0 else np.zeros(1, self.function.registers[number].dtype)
@@ -47,7 +47,7 @@ class RegisterFile:
         self.private.discard(number)
         return values
 
-    def write(self, number: int, threads: Array, values: Array) -> None:
+    def write(self, number: int, threads: Values, values: Values) -> None:
         before = self.values.get(number, CLEAN if number < 0 else None)
         if values is before and values.size == 1:
             return
@@ -64,28 +64,28 @@ class RegisterFile:
 class Frame:
     """A function as reached through one chain of calls."""
 
-    def __init__(self, blocks: list[Block], file: RegisterFile, depth: int) -> None:
+    def __init__(self, blocks: list[BasicBlock], file: RegisterFile, depth: int) -> None:
         self.blocks, self.file = blocks, file
         #: How many calls of the same function enclose this one.
         self.depth = depth
-        self.caller: tuple[Frame, Block] | None = None
+        self.caller: tuple[Frame, BasicBlock] | None = None
         self.calls: Site = ()
         #: The block numbers of those calls, outermost first, which order frames for the scheduler.
         self.path: tuple[int, ...] = ()
-        self.callees: dict[Block, Frame] = {}
+        self.callees: dict[BasicBlock, Frame] = {}
 
 
-class Group(dict[int, Array]):
+class LockstepGroup(dict[int, Values]):
     """Threads that run in step, and their registers. These are fetched on demand and saved on parting."""
 
     __slots__ = ("fetched", "frame", "state", "steps", "threads")
 
-    def __init__(self, state: State, frame: Frame, threads: Array) -> None:
+    def __init__(self, state: BatchState, frame: Frame, threads: Values) -> None:
         self.state, self.frame, self.threads = state, frame, threads
-        self.fetched: dict[int, Array] = {}
+        self.fetched: dict[int, Values] = {}
         self.steps = 0
 
-    def __missing__(self, number: int) -> Array:
+    def __missing__(self, number: int) -> Values:
         values = self[number] = self.fetched[number] = self.frame.file.read(number, self.threads)
         return values
 
@@ -100,8 +100,8 @@ class Group(dict[int, Array]):
         return (instruction, *self.frame.calls)
 
 
-Reader = Callable[[Group], Array]
-Writer = Callable[[Group, Array], None]
+Reader = Callable[[LockstepGroup], Values]
+Writer = Callable[[LockstepGroup, Values], None]
 
 
 def reader(operand: Operand, kind: str) -> Reader:
@@ -130,7 +130,7 @@ def writer(operand: Operand) -> Writer:
         return lambda group, values: None
     number, dtype = operand
 
-    def write(group: Group, values: Array) -> None:
+    def write(group: LockstepGroup, values: Values) -> None:
         if values.itemsize == dtype.itemsize:
             group[number] = values.view(dtype)
         else:

@@ -13,11 +13,11 @@ import numpy as np
 
 from ..faults import Fault
 from ..memory.printing import vprintf
-from ..ptx.flow import SYNCHRONISING, Block
-from ..ptx.program import Array, Function, Instruction, Operand, pick, register_numbers, spread
+from ..ptx.flow import SYNCHRONISING, BasicBlock
+from ..ptx.program import Function, Instruction, Operand, Values, pick, register_numbers, spread
 from .decode import Executable
-from .registers import Frame, Group, RegisterFile, reader, writer
-from .state import State
+from .registers import Frame, LockstepGroup, RegisterFile, reader, writer
+from .state import BatchState
 from .taint import require_clean, set_taint, taint_of
 from .waiting import Party, WaitingRoom
 
@@ -27,7 +27,7 @@ _TURN = 1024
 
 #: The block numbers of the enclosing calls, then of the block to run.
 Place = tuple[int, ...]
-Next = tuple[Group, Block] | None
+Next = tuple[LockstepGroup, BasicBlock] | None
 
 
 @dataclass
@@ -40,17 +40,17 @@ class Host:
 
 
 class Scheduler:
-    def __init__(self, executable: Executable, state: State, host: Host) -> None:
+    def __init__(self, executable: Executable, state: BatchState, host: Host) -> None:
         self.executable, self.state, self.host = executable, state, host
-        self.runnable: dict[Place, tuple[Frame, list[Array]]] = {}
+        self.runnable: dict[Place, tuple[Frame, list[Values]]] = {}
         #: Threads in a loop that have stood back until all others have had their turn.
-        self.deferred: list[tuple[Frame, Block, Array]] = []
+        self.deferred: list[tuple[Frame, BasicBlock, Values]] = []
         self.waiting = WaitingRoom(state)
         self.files: dict[tuple[Function, int], RegisterFile] = {}
         self.total_steps = self.repeats = 0
-        self.loop_sizes: dict[Block, int] = {}
+        self.loop_sizes: dict[BasicBlock, int] = {}
 
-    def run(self, kernel: Function, parameters: list[Array]) -> None:
+    def run(self, kernel: Function, parameters: list[Values]) -> None:
         frame = self._frame(kernel, 0)
         frame.file.values.update(zip(register_numbers(tuple(kernel.parameters)), parameters, strict=True))
         self._enqueue(frame, frame.blocks[0], np.flatnonzero(self.state.alive))
@@ -58,7 +58,7 @@ class Scheduler:
             place = min(self.runnable)
             frame, parts = self.runnable.pop(place)
             threads = parts[0] if len(parts) == 1 else np.sort(np.concatenate(parts), kind="stable")
-            following: Next = Group(self.state, frame, threads), frame.blocks[place[-1]]
+            following: Next = LockstepGroup(self.state, frame, threads), frame.blocks[place[-1]]
             while following:
                 following = self._run_block(*following)
         # Frames refer to each other, so their registers would otherwise wait for the garbage collector.
@@ -79,21 +79,21 @@ class Scheduler:
         file = self.files.setdefault((function, depth), RegisterFile(function, self.state.batch.size))
         return Frame(self.executable.blocks(function), file, depth)
 
-    def _enqueue(self, frame: Frame, block: Block, threads: Array) -> None:
+    def _enqueue(self, frame: Frame, block: BasicBlock, threads: Values) -> None:
         self.runnable.setdefault((*frame.path, block.number), (frame, []))[1].append(threads)
 
-    def _suspend(self, group: Group, block: Block) -> None:
+    def _suspend(self, group: LockstepGroup, block: BasicBlock) -> None:
         group.save(block.live_in)
         self._enqueue(group.frame, block, group.threads)
 
-    def _go(self, group: Group, block: Block) -> Next:
+    def _go(self, group: LockstepGroup, block: BasicBlock) -> Next:
         """Carries on at `block`, unless other threads are there or have yet to catch up."""
         if self.runnable and min(self.runnable) <= (*group.frame.path, block.number):
             self._suspend(group, block)
             return None
         return group, block
 
-    def _run_block(self, group: Group, block: Block) -> Next:
+    def _run_block(self, group: LockstepGroup, block: BasicBlock) -> Next:
         instruction = None
         try:
             for instruction, step, finished in self.executable.body(block, bool(self.state.bad_shuffles)):  # noqa: B007
@@ -112,7 +112,7 @@ class Scheduler:
             fault.site = group.site(instruction)
             raise
 
-    def _finish(self, group: Group, block: Block, last: Instruction) -> Next:
+    def _finish(self, group: LockstepGroup, block: BasicBlock, last: Instruction) -> Next:
         name = last.name
         if name == "bra":
             return self._branch(group, block, last)
@@ -133,7 +133,7 @@ class Scheduler:
         self.state.retire(group.threads)
         return None
 
-    def _branch(self, group: Group, block: Block, branch: Instruction) -> Next:
+    def _branch(self, group: LockstepGroup, block: BasicBlock, branch: Instruction) -> Next:
         if branch.guard is None:
             return self._go(group, block.successors[0])
         taken = reader(branch.guard, "pred")(group)
@@ -144,7 +144,9 @@ class Scheduler:
             return self._go(group, block.successors[0 if takers else 1])
         return self._scatter(group, block, ~taken)
 
-    def _branch_on_garbage(self, group: Group, block: Block, condition: Operand, choices: Array) -> Next:
+    def _branch_on_garbage(
+        self, group: LockstepGroup, block: BasicBlock, condition: Operand, choices: Values
+    ) -> Next:
         """Threads that hold an absent lane's value skip a detour, and all that it might compute is spoilt."""
         detour = self.executable.detour(block, group.frame.file.function.module)
         if detour is None:
@@ -153,17 +155,17 @@ class Scheduler:
         taint = spread(taint_of(group, condition), group.threads.size)
         spoilt = taint != 0
         group.save(block.live_out)
-        skipping = Group(self.state, group.frame, group.threads[spoilt])
+        skipping = LockstepGroup(self.state, group.frame, group.threads[spoilt])
         skipping.update(dict.fromkeys((~number for number in detour.written), taint[spoilt]))
         if detour.writes_local_memory:
             self.state.memory.taint_local_arrays(skipping.threads, taint[spoilt])
         self._suspend(skipping, detour.join)
         if spoilt.all():
             return None
-        others = Group(self.state, group.frame, group.threads[~spoilt])
+        others = LockstepGroup(self.state, group.frame, group.threads[~spoilt])
         return self._scatter(others, block, pick(choices, ~spoilt))
 
-    def _scatter(self, group: Group, block: Block, choices: Array) -> Next:
+    def _scatter(self, group: LockstepGroup, block: BasicBlock, choices: Values) -> Next:
         """Sends each thread to the successor that it chose."""
         choices = spread(choices, group.threads.size)
         if choices.max() >= len(block.successors):
@@ -175,7 +177,7 @@ class Scheduler:
                 self._enqueue(group.frame, successor, threads)
         return None
 
-    def _repeat(self, group: Group, latch: Block) -> Next:
+    def _repeat(self, group: LockstepGroup, latch: BasicBlock) -> Next:
         self._check_steps(group)
         self.repeats += 1
         stalled = latch.polls and self.loop_sizes.get(latch) == group.threads.size
@@ -189,7 +191,7 @@ class Scheduler:
             return None
         return self._go(group, latch.successors[0])
 
-    def _check_steps(self, group: Group) -> None:
+    def _check_steps(self, group: LockstepGroup) -> None:
         limit = self.host.max_steps
         if self.total_steps <= limit:
             return
@@ -201,7 +203,7 @@ class Scheduler:
                 "raise the limit with emulate(kernel, max_steps=...).",
             )
 
-    def _meet(self, group: Group, block: Block, instruction: Instruction) -> Next:
+    def _meet(self, group: LockstepGroup, block: BasicBlock, instruction: Instruction) -> Next:
         meeting = self.executable.meeting(instruction)
         operands = meeting.operands(group)
         if meeting.ready(self.state, group.threads, operands).all():
@@ -213,7 +215,7 @@ class Scheduler:
         self.waiting.admit(Party(group.frame, block, meeting, group.threads, operands))
         return None
 
-    def _call(self, group: Group, block: Block, call: Instruction) -> Next:
+    def _call(self, group: LockstepGroup, block: BasicBlock, call: Instruction) -> Next:
         if call.callee == "cudaCGSynchronize":
             return self._meet(group, block, call)
         if call.callee == "vprintf":
@@ -231,7 +233,7 @@ class Scheduler:
             _carry(group, call.sources, frame, tuple(frame.file.function.parameters)), frame.blocks[0]
         )
 
-    def _callee(self, group: Group, block: Block, call: Instruction) -> Frame:
+    def _callee(self, group: LockstepGroup, block: BasicBlock, call: Instruction) -> Frame:
         caller = group.frame
         function = self.executable.program.function(call.callee, caller.file.function.module)
         if function is None:
@@ -249,22 +251,24 @@ class Scheduler:
         )
         return frame
 
-    def _return(self, group: Group, caller: Frame, block: Block) -> Next:
+    def _return(self, group: LockstepGroup, caller: Frame, block: BasicBlock) -> Next:
         assert block.last is not None
         results = tuple(group.frame.file.function.results)
         group.save(set())
         return self._go(_carry(group, results, caller, block.last.results), block.successors[0])
 
-    def _print(self, group: Group, call: Instruction) -> None:
+    def _print(self, group: LockstepGroup, call: Instruction) -> None:
         threads, memory = group.threads, self.state.memory
         templates, arguments = (spread(reader(word, "s64")(group), threads.size) for word in call.sources)
         for thread, template, packed in zip(threads, templates.tolist(), arguments.tolist(), strict=True):
             self.host.output(vprintf(memory, thread, template, packed, group.site(call)))
 
 
-def _carry(group: Group, sources: tuple[Operand, ...], frame: Frame, targets: tuple[Operand, ...]) -> Group:
+def _carry(
+    group: LockstepGroup, sources: tuple[Operand, ...], frame: Frame, targets: tuple[Operand, ...]
+) -> LockstepGroup:
     """The same threads in another frame, with arguments or results passed along."""
-    moved = Group(group.state, frame, group.threads)
+    moved = LockstepGroup(group.state, frame, group.threads)
     for source, target in zip(sources, targets, strict=False):
         writer(target)(moved, reader(source, "u64")(group))
         set_taint(moved, (target,), taint_of(group, source))

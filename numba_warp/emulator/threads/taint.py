@@ -14,19 +14,19 @@ import numpy as np
 
 from ..faults import Fault, Related, Site
 from ..geometry import WARP
-from ..ptx.program import Array, Instruction, Operand, register_numbers, spread
-from .registers import CLEAN, Group, reader
-from .state import State
+from ..ptx.program import Instruction, Operand, Values, register_numbers, spread
+from .registers import CLEAN, LockstepGroup, reader
+from .state import BatchState
 
 
-def new_taint(state: State, site: Site, absent: Array, source_lanes: Array) -> Array:
+def new_taint(state: BatchState, site: Site, absent: Values, source_lanes: Values) -> Values:
     if site not in state.bad_shuffles:
         state.bad_shuffles.append(site)
     origin = state.bad_shuffles.index(site) + 1
     return np.where(absent, origin * WARP + source_lanes, 0).astype(CLEAN.dtype)
 
 
-def taint_of(group: Group, *operands: Operand | None) -> Array:
+def taint_of(group: LockstepGroup, *operands: Operand | None) -> Values:
     if not group.state.bad_shuffles:
         return CLEAN
     taints = [group[~number] for number in register_numbers(operands)]
@@ -34,14 +34,14 @@ def taint_of(group: Group, *operands: Operand | None) -> Array:
     return functools.reduce(np.maximum, dirty) if dirty else CLEAN
 
 
-def set_taint(group: Group, operands: tuple[Operand, ...], taint: Array) -> None:
+def set_taint(group: LockstepGroup, operands: tuple[Operand, ...], taint: Values) -> None:
     if group.state.bad_shuffles:
         taint = taint if taint is CLEAN or taint.any() else CLEAN
         for number in register_numbers(operands):
             group[~number] = taint
 
 
-def require_clean(group: Group, use: str, *operands: Operand | None) -> None:
+def require_clean(group: LockstepGroup, use: str, *operands: Operand | None) -> None:
     taint = taint_of(group, *operands)
     if taint is CLEAN or not taint.any():
         return
@@ -55,13 +55,13 @@ def require_clean(group: Group, use: str, *operands: Operand | None) -> None:
     )
 
 
-def propagation(instruction: Instruction) -> Callable[[Group], None]:
+def propagation(instruction: Instruction) -> Callable[[LockstepGroup], None]:
     """Taints the results of an arithmetic instruction. It must run before the instruction does."""
     rule = _RULES.get(instruction.name, _from_any_source)
     guard = instruction.guard
     enabled = reader(guard, "pred") if guard else None
 
-    def propagate(group: Group) -> None:
+    def propagate(group: LockstepGroup) -> None:
         taint = taint_of(group, *instruction.sources)
         if taint is not CLEAN:
             taint = rule(group, instruction, taint)
@@ -75,17 +75,17 @@ def propagation(instruction: Instruction) -> Callable[[Group], None]:
     return propagate
 
 
-def _from_any_source(group: Group, instruction: Instruction, taint: Array) -> Array:
+def _from_any_source(group: LockstepGroup, instruction: Instruction, taint: Values) -> Values:
     return taint
 
 
-def _from_selected(group: Group, instruction: Instruction, taint: Array) -> Array:
+def _from_selected(group: LockstepGroup, instruction: Instruction, taint: Values) -> Values:
     first, second, condition = instruction.sources
     chosen = np.where(reader(condition, "pred")(group), taint_of(group, first), taint_of(group, second))
     return np.maximum(chosen, taint_of(group, condition))
 
 
-def _unless_absorbed(group: Group, instruction: Instruction, taint: Array) -> Array:
+def _unless_absorbed(group: LockstepGroup, instruction: Instruction, taint: Values) -> Values:
     """A clean 0 decides an `and` or an integer product, and clean ones decide an `or`."""
     kind = instruction.opcode.rpartition(".")[2]
     if "f" in kind:

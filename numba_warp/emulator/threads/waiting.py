@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..faults import Fault, Site
-from ..ptx.flow import Block
-from ..ptx.program import Array, pick, spread
+from ..ptx.flow import BasicBlock
+from ..ptx.program import Values, pick, spread
 from .barriers import Barrier
 from .meeting import Meeting
-from .registers import Frame, Group
-from .state import State
+from .registers import Frame, LockstepGroup
+from .state import BatchState
 
 
 @dataclass
@@ -21,22 +21,22 @@ class Party:
     """Threads that came to one instruction together."""
 
     frame: Frame
-    block: Block
+    block: BasicBlock
     meeting: Meeting
-    threads: Array
-    operands: list[Array]
+    threads: Values
+    operands: list[Values]
 
     @property
     def site(self) -> Site:
         return (self.meeting.instruction, *self.frame.calls)
 
-    def only(self, chosen: Array) -> Party:
+    def only(self, chosen: Values) -> Party:
         operands = [pick(operand, chosen) for operand in self.operands]
         return Party(self.frame, self.block, self.meeting, self.threads[chosen], operands)
 
 
 class WaitingRoom:
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: BatchState) -> None:
         self.state = state
         #: Parties that can meet each other share a key.
         self.parties: dict[Hashable, list[Party]] = {}
@@ -45,7 +45,7 @@ class WaitingRoom:
         key = party.site if party.meeting.strict else party.meeting.purpose
         self.parties.setdefault(key, []).append(party)
 
-    def release(self) -> Iterator[tuple[Group, Block]]:
+    def release(self) -> Iterator[tuple[LockstepGroup, BasicBlock]]:
         """Carries out each meeting that is complete, and yields its threads with the block they ended."""
         waiting, self.parties = self.parties, {}
         for parties in waiting.values():
@@ -61,7 +61,7 @@ class WaitingRoom:
                 if not leaving.all():
                     self.admit(party.only(~leaving))
                 if leaving.any():
-                    group = Group(self.state, party.frame, party.threads[leaving])
+                    group = LockstepGroup(self.state, party.frame, party.threads[leaving])
                     places = np.searchsorted(threads, group.threads)
                     party.meeting.deliver(group, [pick(values, places) for values in results])
                     yield group, party.block
@@ -81,7 +81,7 @@ class WaitingRoom:
         return next(party.site for pool in self.parties.values() for party in pool if thread in party.threads)
 
 
-def _pool(parties: list[Party]) -> tuple[Array, list[Array]]:
+def _pool(parties: list[Party]) -> tuple[Values, list[Values]]:
     if len(parties) == 1:
         return parties[0].threads, parties[0].operands
     threads = np.concatenate([party.threads for party in parties])

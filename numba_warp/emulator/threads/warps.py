@@ -10,17 +10,17 @@ from ..faults import Fault, Site
 from ..geometry import FULL_MASK, WARP, lane_bits
 from ..instructions.floating import extremum
 from ..instructions.table import Opcode
-from ..ptx.program import Array, Instruction, spread
+from ..ptx.program import Instruction, Values, spread
 from .meeting import Meeting, Whereabouts, missing_thread_fault
-from .registers import CLEAN, Group, writer
-from .state import State
+from .registers import CLEAN, LockstepGroup, writer
+from .state import BatchState
 from .taint import new_taint, set_taint, taint_of
 
 
 class Teams:
     """Threads grouped by their warp and by any further keys."""
 
-    def __init__(self, threads: Array, *keys: Array) -> None:
+    def __init__(self, threads: Values, *keys: Values) -> None:
         columns = [key for key in keys if key.size > 1] + [threads // WARP]
         self.order = np.lexsort(columns)
         is_first = np.zeros(threads.size, bool)
@@ -33,12 +33,12 @@ class Teams:
         self.team_of[self.order] = np.cumsum(is_first) - 1
         self.threads = threads
 
-    def reduce(self, ufunc: np.ufunc, values: Array) -> Array:
+    def reduce(self, ufunc: np.ufunc, values: Values) -> Values:
         """For each thread, the reduction over its team."""
         ordered = spread(values, self.order.size)[self.order]
         return ufunc.reduceat(ordered, self.starts, dtype=values.dtype)[self.team_of]
 
-    def lanes(self) -> Array:
+    def lanes(self) -> Values:
         return self.reduce(np.bitwise_or, lane_bits(self.threads))
 
 
@@ -50,7 +50,7 @@ class WarpMeeting(Meeting):
     def __init__(self, instruction: Instruction, *kinds: str) -> None:
         super().__init__(instruction, [*kinds, "u32"])
 
-    def _missing(self, state: State, threads: Array, masks: Array) -> Array:
+    def _missing(self, state: BatchState, threads: Values, masks: Values) -> Values:
         outsiders = masks & lane_bits(threads) == 0
         if outsiders.any():
             first = outsiders.argmax()
@@ -62,13 +62,13 @@ class WarpMeeting(Meeting):
         expected = masks if self.strict else masks & state.live_lanes[threads // WARP]
         return expected & ~Teams(threads, masks).lanes()
 
-    def ready(self, state: State, threads: Array, operands: list[Array]) -> Array:
+    def ready(self, state: BatchState, threads: Values, operands: list[Values]) -> Values:
         masks = operands[-1]
         if masks.size == 1 and masks[0] == FULL_MASK and _are_whole_warps(threads):
             return np.ones(1, bool)
         return self._missing(state, threads, masks) == 0
 
-    def stuck(self, state: State, threads: Array, operands: list[Array], where: Whereabouts) -> Fault:
+    def stuck(self, state: BatchState, threads: Values, operands: list[Values], where: Whereabouts) -> Fault:
         thread, masks = threads[0], operands[-1]
         missing = int(self._missing(state, threads, masks)[0])
         lane = (missing & -missing).bit_length() - 1
@@ -79,7 +79,7 @@ class WarpMeeting(Meeting):
         return missing_thread_fault(state, thread, other, problem, self.advice, where)
 
 
-def _are_whole_warps(threads: Array) -> bool:
+def _are_whole_warps(threads: Values) -> bool:
     """`threads` must be in ascending order."""
     firsts, lasts = threads[::WARP], threads[WARP - 1 :: WARP]
     return threads.size % WARP == 0 and bool(
@@ -96,10 +96,10 @@ class Shuffle(WarpMeeting):
         self.mode = Opcode.parse(instruction.opcode).allow("sync", *modes).one_of(modes)
         self.must_be_clean = instruction.sources[1:]
 
-    def operands(self, group: Group) -> list[Array]:
+    def operands(self, group: LockstepGroup) -> list[Values]:
         return [taint_of(group, self.instruction.sources[0]), *super().operands(group)]
 
-    def perform(self, state: State, threads: Array, operands: list[Array], site: Site) -> list[Array]:
+    def perform(self, state: BatchState, threads: Values, operands: list[Values], site: Site) -> list[Values]:
         taint, values, selector, control, masks = operands
         lanes = threads & WARP - 1
         selector, segment = selector & WARP - 1, control >> 8 & WARP - 1
@@ -114,7 +114,7 @@ class Shuffle(WarpMeeting):
         sources = np.where(in_range, sources, lanes)
         slots = threads - lanes + sources
 
-        def exchange(sent: Array) -> Array:
+        def exchange(sent: Values) -> Values:
             by_slot = np.zeros(state.batch.size, sent.dtype)
             by_slot[threads] = sent
             return by_slot[slots]
@@ -125,7 +125,7 @@ class Shuffle(WarpMeeting):
             taint = np.where(absent, new_taint(state, site, absent, sources), taint)
         return [exchange(values), in_range, taint]
 
-    def deliver(self, group: Group, results: list[Array]) -> None:
+    def deliver(self, group: LockstepGroup, results: list[Values]) -> None:
         super().deliver(group, results)
         set_taint(group, self.instruction.results[:1], results[-1])
 
@@ -138,7 +138,7 @@ class Vote(WarpMeeting):
         modes = ("all", "any", "uni", "ballot")
         self.mode = Opcode.parse(instruction.opcode).allow("sync", *modes).one_of(modes)
 
-    def perform(self, state: State, threads: Array, operands: list[Array], site: Site) -> list[Array]:
+    def perform(self, state: BatchState, threads: Values, operands: list[Values], site: Site) -> list[Values]:
         votes, masks = operands
         teams = Teams(threads, masks)
         ballot = teams.reduce(np.bitwise_or, lane_bits(threads) * votes)
@@ -156,7 +156,7 @@ class Match(WarpMeeting):
         super().__init__(instruction, opcode.type)
         self.needs_all = "all" in opcode.modifiers
 
-    def perform(self, state: State, threads: Array, operands: list[Array], site: Site) -> list[Array]:
+    def perform(self, state: BatchState, threads: Values, operands: list[Values], site: Site) -> list[Values]:
         values, masks = operands
         alike = Teams(threads, masks, values).lanes()
         if not self.needs_all:
@@ -172,7 +172,7 @@ class Redux(WarpMeeting):
         self.operation = self.opcode.one_of(_REDUCTIONS)
         self.strict = True
 
-    def perform(self, state: State, threads: Array, operands: list[Array], site: Site) -> list[Array]:
+    def perform(self, state: BatchState, threads: Values, operands: list[Values], site: Site) -> list[Values]:
         values, masks = operands
         teams = Teams(threads, masks)
         if not self.opcode.is_float:
@@ -197,15 +197,15 @@ _REDUCTIONS: dict[str, np.ufunc] = {
 class SyncWarp(WarpMeeting):
     stock_title = "syncwarp"
 
-    def perform(self, state: State, threads: Array, operands: list[Array], site: Site) -> list[Array]:
+    def perform(self, state: BatchState, threads: Values, operands: list[Values], site: Site) -> list[Values]:
         state.clocks.sync_lanes(threads, operands[-1])
         return []
 
 
-def active_mask(instruction: Instruction) -> Callable[[Group], None]:
+def active_mask(instruction: Instruction) -> Callable[[LockstepGroup], None]:
     write = writer(instruction.results[0])
 
-    def step(group: Group) -> None:
+    def step(group: LockstepGroup) -> None:
         write(group, Teams(group.threads).lanes())
         set_taint(group, instruction.results, CLEAN)
 
