@@ -5,14 +5,14 @@ from __future__ import annotations
 import html
 from typing import Any, NamedTuple
 
-from .errors import Misuse, reported_on_host
-from .geometry import WIDTHS, Group
+from .algorithms.strategy import Choice, choose
+from .core.errors import Misuse, reported_on_host
+from .core.groups import WIDTHS, Group
+from .core.targets import Target, TargetLike, Tier
 from .intrinsics.host_operators import parse_operator, typed_operator, value_type_for
 from .intrinsics.operators import Options, combination
 from .intrinsics.types import describe
 from .ops import OnlineSoftmax, Operator
-from .strategy import Choice, choose
-from .target import Target, TargetLike, Tier
 
 
 class Explanation(NamedTuple):

@@ -12,7 +12,7 @@ from cuda.core import Linker, LinkerOptions, ObjectCode
 from numba.core.errors import TypingError
 
 from .compat import environment, kernels
-from .target import Target, TargetLike
+from .core.targets import Target, TargetLike
 
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"[^"\n]*"', re.DOTALL)
 _LINE_DIRECTIVE = re.compile(r"^\s*\.(?:loc|file|version|target|address_size)\b.*", re.MULTILINE)

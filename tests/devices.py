@@ -8,8 +8,8 @@ from cuda.core import Device, LaunchConfig, Linker, LinkerOptions, ObjectCode, l
 from numba import cuda
 
 import numba_warp as nw
+from numba_warp.core.targets import Target
 from numba_warp.emulator.host.transfers import on_device
-from numba_warp.target import Target
 
 
 class Emulator:

@@ -12,7 +12,7 @@ import numba_warp as nw
 from numba_warp.compat import pretend_device
 from numba_warp.compat.backend import probe_nvvm
 from numba_warp.compat.environment import toolkit_targets
-from numba_warp.target import Target
+from numba_warp.core.targets import Target
 
 pytestmark = pytest.mark.host
 

@@ -28,21 +28,21 @@ class Mutation(NamedTuple):
 MUTATIONS = (
     Mutation(
         "no first barrier",
-        "algorithms/block_reduce.py",
+        "algorithms/block/reduce.py",
         "block.barrier()\n        with e.when(",
         "with e.when(",
         "test_block_known_cases.py::test_48_threads",
     ),
     Mutation(
         "no second barrier",
-        "algorithms/block_reduce.py",
+        "algorithms/block/reduce.py",
         "block.barrier()\n        return ",
         "return ",
         "test_block_known_cases.py::test_48_threads",
     ),
     Mutation(
         "no barrier before a scan reuses its scratch",
-        "algorithms/block_scan.py",
+        "algorithms/block/scan.py",
         "if slots_may_be_in_use:",
         "if False:",
         "test_block_scratch.py::test_block_calls[block_scan-128-u4-sum-sm_90]",

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from ..core.scalars import BOOL
 from ..emit import Reg, State, select
-from ..ops import ANY, Operator, Skipping, concatenate, split_among
-from ..scalars import BOOL
+from ..ops import ANY, Flipped, Operator, Skipping, concatenate, split_among
 
 
 class Term(NamedTuple):
@@ -56,6 +56,10 @@ def chain(earlier: Sequence[Term], later: Sequence[Term]) -> list[Term]:
 
 def only_if(present: Reg, terms: Iterable[Term]) -> list[Term]:
     return [term.only_if(present) for term in terms]
+
+
+def in_scan_order(ops: Sequence[Operator], reverse: bool) -> list[Operator]:
+    return [Flipped(op) if reverse and not op.commutative else op for op in ops]
 
 
 def enter(ops: Sequence[Operator], values: Sequence[Reg], valid: Reg | None = None) -> list[Term]:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
-from ..target import Backend, Target
+from ..core.targets import Backend, Target
 
 _MODULE = """
 target triple = "nvptx64-nvidia-cuda"

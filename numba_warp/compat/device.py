@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..target import Target, TargetLike
+from ..core.targets import Target, TargetLike
 
 # For each device function, what it was compiled to for each target and choice of line information.
 _private_overloads: weakref.WeakKeyDictionary[Any, dict[tuple[Target, bool], Any]] = (

@@ -14,7 +14,7 @@ from typing import Any
 from cuda.core import ObjectCode
 from numba import cuda
 
-from ..target import Target
+from ..core.targets import Target
 from .device import isolated_device, replaced
 
 _RESHAPE_HELPERS = ("nocopy_empty_reshape", "numba_attempt_nocopy_reshape")

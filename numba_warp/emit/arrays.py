@@ -7,7 +7,7 @@ from typing import Any
 
 from llvmlite import ir
 
-from ..scalars import BOOL, INT64, UINT8, Scalar
+from ..core.scalars import BOOL, INT64, UINT8, Scalar
 from .emitter import Emitter
 from .registers import Reg, State, llvm_type
 from .vectors import load_words, store_words

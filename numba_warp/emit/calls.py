@@ -8,7 +8,7 @@ from typing import Any
 
 from llvmlite import ir
 
-from ..scalars import BOOL, FLOAT32, FLOAT64, Scalar, integer
+from ..core.scalars import BOOL, FLOAT32, FLOAT64, Scalar, integer
 from .emitter import Emitter
 from .registers import Reg, State
 

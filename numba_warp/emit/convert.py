@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..scalars import BFLOAT16, BOOL, FLOAT16, FLOAT32, INT32, UINT16, UINT32, Scalar
-from ..target import Tier
+from ..core.scalars import BFLOAT16, BOOL, FLOAT16, FLOAT32, INT32, UINT16, UINT32, Scalar
+from ..core.targets import Tier
 from .registers import Reg, State
 from .words import unpack
 

@@ -11,8 +11,8 @@ from typing import Any
 
 from llvmlite import ir
 
-from ..scalars import FLOAT32, FLOAT64, UINT32, Scalar
-from ..target import FLOAT_REDUX_ON, INT_REDUX_FROM, Backend, Tier
+from ..core.scalars import FLOAT32, FLOAT64, UINT32, Scalar
+from ..core.targets import FLOAT_REDUX_ON, INT_REDUX_FROM, Backend, Tier
 from .registers import Reg, State, llvm_type
 
 Block = Callable[[], Sequence[Reg]]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from llvmlite import ir
 
-from ..scalars import BOOL, FLOAT32, FLOAT64, UINT32, Scalar
+from ..core.scalars import BOOL, FLOAT32, FLOAT64, UINT32, Scalar
 
 if TYPE_CHECKING:
     from .emitter import Emitter

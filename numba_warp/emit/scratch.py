@@ -8,9 +8,9 @@ from typing import Any
 
 from llvmlite import ir
 
-from ..errors import Misuse
-from ..geometry import MAX_SHARED_BYTES
-from ..scalars import Scalar
+from ..core.errors import Misuse
+from ..core.groups import MAX_SHARED_BYTES
+from ..core.scalars import Scalar
 from .emitter import Emitter
 from .registers import Reg, State
 from .vectors import load_words, store_words

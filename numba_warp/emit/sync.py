@@ -5,9 +5,9 @@ from __future__ import annotations
 import enum
 from collections.abc import Sequence
 
-from ..geometry import ALL_LANES, WARP_SIZE
-from ..scalars import BOOL, UINT32, Scalar
-from ..target import REDUX_INTRINSIC_FROM
+from ..core.groups import ALL_LANES, WARP_SIZE
+from ..core.scalars import BOOL, UINT32, Scalar
+from ..core.targets import REDUX_INTRINSIC_FROM
 from .emitter import MARK, Emitter
 from .registers import Reg, State
 from .words import pack, unpack

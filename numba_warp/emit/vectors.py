@@ -8,7 +8,7 @@ from typing import Any
 
 from llvmlite import ir
 
-from ..scalars import UINT32
+from ..core.scalars import UINT32
 from .emitter import Emitter
 from .registers import Reg, State
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..scalars import BOOL, UINT32, UINT64, Scalar, integer
+from ..core.scalars import BOOL, UINT32, UINT64, Scalar, integer
 from .registers import Reg, State
 
 

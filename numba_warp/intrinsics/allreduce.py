@@ -8,11 +8,11 @@ from typing import Any
 
 from numba import types
 
-from ..algorithms.block import check_launch
-from ..algorithms.block_reduce import scratch_words, span_reduce
+from ..algorithms.block.place import check_launch
+from ..algorithms.block.reduce import scratch_words, span_reduce
+from ..core.errors import Misuse, reported_on_host
+from ..core.groups import MAX_THREADS, WARP_SIZE, Span, is_power_of_two
 from ..emit import Emitter, State
-from ..errors import Misuse, reported_on_host
-from ..geometry import MAX_THREADS, WARP_SIZE, Span, is_power_of_two
 from .arguments import MAX_BATCH
 from .device_call import DeviceCall, Lowering
 from .host_operators import parse_operator, typed_operator, value_type_for

@@ -8,11 +8,11 @@ from typing import Any, NoReturn
 from numba import types
 
 from ..compat.frontend import register_constant
+from ..core.errors import Misuse
+from ..core.groups import ALL_LANES, MAX_THREADS, WIDTHS
+from ..core.scalars import BOOL, UINT32, Scalar
 from ..emit import Array, Emitter, Reg, State, convert
 from ..emit.calls import flatten
-from ..errors import Misuse
-from ..geometry import ALL_LANES, MAX_THREADS, WIDTHS
-from ..scalars import BOOL, UINT32, Scalar
 from .types import (
     can_convert,
     convert_value,

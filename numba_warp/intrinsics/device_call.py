@@ -12,9 +12,9 @@ from numba import cuda
 
 from ..compat import frontend
 from ..compat.backend import call_location, current_backend
+from ..core.errors import Misuse
 from ..emit import Emitter
 from ..emit.calls import Build, lower_inline, lower_shared
-from ..errors import Misuse
 from .arguments import Argument
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from numba import cuda, typeof, types
 
-from ..errors import Misuse
+from ..core.errors import Misuse
 from .operators import ALIASES, check_arity, check_name
 from .types import is_tuple, parse_value_type
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from numba import types
 
-from ..algorithms import wide_access
+from ..algorithms.thread import runs
+from ..core.scalars import INT64
 from ..emit import Emitter, State
 from ..ops import split_among
-from ..scalars import INT64
 from .arguments import MAX_BATCH
 from .device_call import Lowering, device_function
 from .types import is_tuple, scalars_of
@@ -33,7 +33,7 @@ def load(array: Any, start: Any, count: Any, fill: Any = 0) -> Any:
     filler = fill.cast_to(array.type.dtype, saturating=True)
 
     def build(e: Emitter) -> State:
-        return wide_access.load(source(e), first(e), length, filler(e))
+        return runs.load(source(e), first(e), length, filler(e))
 
     return Lowering(types.UniTuple(array.type.dtype, length), build)
 
@@ -52,7 +52,7 @@ def store(array: Any, start: Any, values: Any) -> Any:
     converted = values.cast_to(types.UniTuple(dtype, count) if is_tuple(given) else dtype)
 
     def build(e: Emitter) -> State:
-        wide_access.store(target(e), first(e), split_among(converted(e), [scalars_of(dtype)] * count))
+        runs.store(target(e), first(e), split_among(converted(e), [scalars_of(dtype)] * count))
         return ()
 
     return Lowering(types.none, build)

@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 from numba import types
 
 from ..compat.frontend import resolve_call
+from ..core.errors import Misuse
+from ..core.scalars import BOOL, integer
 from ..emit import Emitter, State
 from ..emit.calls import call_function, flatten
-from ..errors import Misuse
 from ..ops import (
     ArgExtreme,
     Arithmetic,
@@ -26,7 +27,6 @@ from ..ops import (
     UserFunction,
     Welford,
 )
-from ..scalars import BOOL, integer
 from .arguments import Argument
 from .types import (
     can_convert,

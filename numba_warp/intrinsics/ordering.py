@@ -6,11 +6,11 @@ from typing import Any
 
 from numba import types
 
-from ..algorithms import sort, topk
-from ..algorithms.lanes import Lanes
+from ..algorithms.warp import sort, topk
+from ..algorithms.warp.lanes import Lanes
+from ..core.errors import Misuse
+from ..core.groups import Group
 from ..emit import Emitter, State
-from ..errors import Misuse
-from ..geometry import Group
 from ..ops import split_among
 from .device_call import Lowering, device_function
 from .shuffle import is_movable

@@ -6,13 +6,13 @@ from typing import Any
 
 from numba import types
 
-from ..algorithms import warp_reduce as in_warp
-from ..algorithms.block import promised_block
-from ..algorithms.block_reduce import span_reduce
-from ..algorithms.lanes import Lanes
+from ..algorithms.block.place import promised_block
+from ..algorithms.block.reduce import span_reduce
+from ..algorithms.warp import reduce as in_warp
+from ..algorithms.warp.lanes import Lanes
+from ..core.errors import Misuse
+from ..core.groups import Group
 from ..emit import Emitter, State
-from ..errors import Misuse
-from ..geometry import Group
 from ..ops import split_among
 from .arguments import FULL_MASK, MAX_BATCH
 from .device_call import Lowering, device_function

@@ -7,12 +7,12 @@ from typing import Any
 
 from numba import types
 
-from ..algorithms.block import promised_block
-from ..algorithms.lanes import Lanes
-from ..algorithms.scan import ScanCall
+from ..algorithms.block.place import promised_block
+from ..algorithms.scan_call import ScanCall
+from ..algorithms.warp.lanes import Lanes
+from ..core.errors import Misuse
+from ..core.groups import Group
 from ..emit import Emitter, State
-from ..errors import Misuse
-from ..geometry import Group
 from ..ops import concatenate
 from .arguments import FULL_MASK, Argument
 from .device_call import Lowering, device_function

@@ -7,7 +7,7 @@ from typing import Any
 
 from numba import types
 
-from ..algorithms import tile
+from ..algorithms.block import tile
 from ..emit import Emitter, State
 from .arguments import Argument
 from .device_call import Lowering, device_function

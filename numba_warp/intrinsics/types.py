@@ -9,10 +9,10 @@ import numpy as np
 from numba import types
 
 from ..compat.frontend import bfloat16
+from ..core.errors import Misuse
+from ..core.scalars import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, Scalar, integer
 from ..emit import Reg, State, convert_all, saturate
-from ..errors import Misuse
 from ..ops import concatenate, split_among
-from ..scalars import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, Scalar, integer
 
 _INTEGERS = [integer(bits, signed) for bits in (8, 16, 32, 64) for signed in (True, False)]
 _SCALARS: dict[Any, Scalar] = {

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from ..core.scalars import BOOL, Scalar
 from ..emit import Reg, State, select
-from ..scalars import BOOL, Scalar
 from .base import Operator, concatenate, split_among
 
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ..core.scalars import BOOL, INT32, UINT32, Scalar
 from ..emit import State
-from ..scalars import BOOL, INT32, UINT32, Scalar
 from .base import Operator, Primitive
 
 _NEUTRAL = {"add": 0, "mul": 1, "and": -1, "or": 0, "xor": 0}

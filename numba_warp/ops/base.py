@@ -6,8 +6,8 @@ import itertools
 from collections.abc import Iterable, Sequence, Sized
 from typing import ClassVar
 
+from ..core.scalars import Scalar
 from ..emit import Emitter, Reg, State, convert_all, select
-from ..scalars import Scalar
 
 
 class Operator:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 
+from ..core.scalars import FLOAT32, INT32, UINT16, UINT32, Scalar, integer
 from ..emit import Reg, State, convert, join_words, select, split_words
-from ..scalars import FLOAT32, INT32, UINT16, UINT32, Scalar, integer
 from .base import Operator, Primitive
-from .codes import flip_negatives
+from .ordered_bits import flip_negatives
 
 
 class Extreme(Primitive):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
+from ..core.scalars import Scalar
 from ..emit import Reg, State, convert, select
-from ..scalars import Scalar
 from .base import Operator
 from .extremes import Extreme
 

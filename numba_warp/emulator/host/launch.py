@@ -14,7 +14,7 @@ from numba import cuda
 
 from ... import toolchain
 from ...compat import environment, kernels
-from ...target import Target, TargetLike
+from ...core.targets import Target, TargetLike
 from ..faults import Fault
 from ..geometry import Launch
 from ..memory.address_space import Memory

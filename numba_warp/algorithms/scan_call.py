@@ -5,18 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from ..core.groups import Span
+from ..core.scalars import BOOL
 from ..emit import Emitter, Reg, State
-from ..geometry import Span
-from ..ops import ANY, Flipped, Operator
-from ..scalars import BOOL
-from .block_scan import block_scan
-from .lanes import Lanes
-from .terms import Term, enter, has_identity, with_identities
-from .warp_scan import Run, Scan, warp_scan
-
-
-def in_scan_order(ops: Sequence[Operator], reverse: bool) -> list[Operator]:
-    return [Flipped(op) if reverse and not op.commutative else op for op in ops]
+from ..ops import ANY, Operator
+from .block.scan import block_scan
+from .terms import Term, enter, has_identity, in_scan_order, with_identities
+from .warp.lanes import Lanes
+from .warp.scan import Run, Scan, warp_scan
 
 
 class ScanCall(NamedTuple):

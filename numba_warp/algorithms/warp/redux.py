@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ..emit import Reg, State, join_words, redux, split_words
-from ..ops import FloatReduxExtreme, Operator, Primitive
-from ..scalars import BOOL, UINT64, integer
+from ...core.scalars import BOOL, UINT64, integer
+from ...emit import Reg, State, join_words, redux, split_words
+from ...ops import FloatReduxExtreme, Operator, Primitive
 from .lanes import Lanes
 
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from ..emit import Reg, Shuffle, State, select, shuffle_in_bounds
-from ..geometry import ALL_LANES
-from ..ops import Primitive
+from ...core.groups import ALL_LANES
+from ...emit import Reg, Shuffle, State, select, shuffle_in_bounds
+from ...ops import Primitive
 from ..strategy import is_vote
+from ..terms import Term, chain, only_if, refill, states_of
 from .lanes import Lanes
 from .redux import cast_votes, count_votes
-from .terms import Term, chain, only_if, refill, states_of
 
 _NO_BIT = 0xFFFFFFFF
 

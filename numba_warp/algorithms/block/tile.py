@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ..emit import Array, Reg, State, barrier, claim, reachable_by_block, same_in_block
-from ..ops import Operator
-from ..scalars import INT64
-from .scan import in_scan_order
-from .terms import Term, chain, enter, with_identities
+from ...core.scalars import INT64
+from ...emit import Array, Reg, State, barrier, claim, reachable_by_block, same_in_block
+from ...ops import Operator
+from ..terms import Term, chain, enter, in_scan_order, with_identities
 from .tiling import Lines, Tile
 
 

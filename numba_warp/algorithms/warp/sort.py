@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ..emit import State, vote_any
-from ..ops import concatenate
-from ..ops.codes import decode, encode
-from ..scalars import BOOL, integer
+from ...core.scalars import BOOL, integer
+from ...emit import State, vote_any
+from ...ops import concatenate
+from ...ops.ordered_bits import decode, encode
 from .lanes import Lanes
 from .ranking import code_from_words, code_words, gather, index_in, sort_words, stable_words, without_mark
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..emit import Reg, State, join_words, select, split_words
-from ..geometry import ALL_LANES, ceil_power_of_two, doubling
-from ..scalars import UINT32, UINT64, integer
+from ...core.groups import ALL_LANES, ceil_power_of_two, doubling
+from ...core.scalars import UINT32, UINT64, integer
+from ...emit import Reg, State, join_words, select, split_words
 from .lanes import Lanes
 
 _INDEX_BITS = 16

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..emit import Reg, State
-from ..geometry import is_power_of_two
-from ..ops import Operator, concatenate
+from ...core.groups import is_power_of_two
+from ...core.targets import Tier
+from ...emit import Reg, State
+from ...ops import Operator, concatenate
 from ..strategy import distinct_tiers, specialise
-from ..target import Tier
+from ..terms import Term, enter, enter_with_presence, with_identities
 from .batch import broadcast, in_term_order, plan_bundles, reduce_scattered
 from .lanes import Lanes
-from .terms import Term, enter, enter_with_presence, with_identities
-from .warp_scan import reduce_segments
+from .scan import reduce_segments
 
 
 def enter_for(lanes: Lanes, ops: Sequence[Operator], values: State, valid: Reg | None) -> list[Term]:

@@ -8,18 +8,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..emit import Emitter, Reg, Scratch, State, word_count
-from ..geometry import ALL_LANES, WARP_SIZE, Group, Span
-from ..ops import Operator, Skipping, concatenate, split_among
+from ...core.groups import ALL_LANES, WARP_SIZE, Group, Span
+from ...core.targets import Tier
+from ...emit import Emitter, Reg, Scratch, State, word_count
+from ...ops import Operator, Skipping, concatenate, split_among
 from ..strategy import Strategy, choose, distinct_tiers
-from ..target import Tier
-from .batch import Bundle, in_term_order, plan_bundles, reduce_scattered, scattered_width
-from .block import Block, single_warp
-from .lanes import Lanes
-from .scalar import reduce_state
-from .terms import Term, has_identity, with_identities
-from .tree import fold_pairwise
-from .warp_reduce import enter_for, warp_reduce
+from ..terms import Term, has_identity, with_identities
+from ..thread.tree import fold_pairwise
+from ..warp.batch import Bundle, in_term_order, plan_bundles, reduce_scattered, scattered_width
+from ..warp.lanes import Lanes
+from ..warp.reduce import enter_for, warp_reduce
+from ..warp.single import reduce_state
+from .place import Block, single_warp
 
 _SLOTS_IN_A_WIDE_READ = 4
 

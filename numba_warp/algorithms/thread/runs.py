@@ -6,9 +6,9 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from ..emit import Array, Reg, State, pack, unpack
-from ..ops import concatenate
-from ..scalars import INT32
+from ...core.scalars import INT32
+from ...emit import Array, Reg, State, pack, unpack
+from ...ops import concatenate
 
 _WIDEST_BYTES = 16
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ..emit import Emitter, FixedMask, Reg, State, barrier, vote_any
-from ..geometry import WARP_SIZE, Group, Span, ceil_power_of_two
-from .lanes import Lanes
+from ...core.groups import WARP_SIZE, Group, Span, ceil_power_of_two
+from ...emit import Emitter, FixedMask, Reg, State, barrier, vote_any
+from ..warp.lanes import Lanes
 
 
 def promised_block(e: Emitter, threads: int | None, function: str) -> Span:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..emit import WHOLE_WARP, Emitter, Reg, Shuffle, State, ballot, shuffle
-from ..geometry import WARP_SIZE, Group
-from ..target import Tier
+from ...core.groups import WARP_SIZE, Group
+from ...core.targets import Tier
+from ...emit import WHOLE_WARP, Emitter, Reg, Shuffle, State, ballot, shuffle
 
 
 class Lanes(NamedTuple):

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
-from ..emit import Reg, State, select, vote_any
-from ..geometry import Group, ceil_power_of_two
-from ..ops import Extreme
-from ..ops.codes import encode
-from ..scalars import INT32, UINT32
+from ...core.groups import Group, ceil_power_of_two
+from ...core.scalars import INT32, UINT32
+from ...core.targets import Tier
+from ...emit import Reg, State, select, vote_any
+from ...ops import Extreme
+from ...ops.ordered_bits import encode
 from ..strategy import distinct_tiers
-from ..target import Tier
 from .lanes import Lanes
 from .ranking import (
     NOT_VALID,
@@ -25,7 +25,7 @@ from .ranking import (
     without_mark,
 )
 from .redux import best_words
-from .scalar import lowest
+from .single import lowest
 
 
 def warp_topk(lanes: Lanes, values: State, k: int, largest: bool, valid: State | None) -> State:

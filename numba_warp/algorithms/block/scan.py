@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..emit import Emitter, Reg, Scratch, State, select, word_count
-from ..geometry import WARP_SIZE, Group, Span
-from ..ops import concatenate, split_among
-from ..scalars import BOOL
+from ...core.groups import WARP_SIZE, Group, Span
+from ...core.scalars import BOOL
+from ...core.targets import Tier
+from ...emit import Emitter, Reg, Scratch, State, select, word_count
+from ...ops import concatenate, split_among
 from ..strategy import Strategy, choose
-from ..target import Tier
-from .block import Block, single_warp
-from .lanes import Lanes
-from .scalar import reduce_state
-from .terms import Term, chain, only_if, refill, states_of
-from .warp_scan import Run, Scan, Scanned, scan_terms, warp_scan
+from ..terms import Term, chain, only_if, refill, states_of
+from ..warp.lanes import Lanes
+from ..warp.scan import Run, Scan, Scanned, scan_terms, warp_scan
+from ..warp.single import reduce_state
+from .place import Block, single_warp
 
 _ONE_INSTRUCTION = (Strategy.REDUX, Strategy.KEY_REDUX, Strategy.VOTE)
 

@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from ..emit import WHOLE_WARP, Array, Emitter, Reg, Scratch, Shuffle, State, select, shuffle, word_count
-from ..geometry import MAX_THREADS, WARP_SIZE, Group
-from ..ops import Operator
-from ..scalars import INT64, UINT32
-from .lanes import Lanes
-from .terms import Term, chain, enter, refill, states_of
-from .warp_scan import doubling_scan
+from ...core.groups import MAX_THREADS, WARP_SIZE, Group
+from ...core.scalars import INT64, UINT32
+from ...emit import WHOLE_WARP, Array, Emitter, Reg, Scratch, Shuffle, State, select, shuffle, word_count
+from ...ops import Operator
+from ..terms import Term, chain, enter, refill, states_of
+from ..warp.lanes import Lanes
+from ..warp.scan import doubling_scan
 
 # Words that a lane loads before it uses the first: as many as keep a thread within 64 registers.
 _WORDS_IN_FLIGHT = 4

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ..core.scalars import FLOAT32, Scalar, integer
 from ..emit import Reg
-from ..scalars import FLOAT32, Scalar, integer
 
 
 def flip_negatives(bits: Reg) -> Reg:

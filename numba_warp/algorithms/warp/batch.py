@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ..emit import State, pack, select, unpack, word_count
-from ..geometry import Group, ceil_power_of_two
-from ..ops import Operator, Packed, split_among
+from ...core.groups import Group, ceil_power_of_two
+from ...emit import State, pack, select, unpack, word_count
+from ...ops import Operator, Packed, split_among
 from ..strategy import Strategy, choose
+from ..terms import Term, states_of
 from .lanes import Lanes
-from .scalar import reduce_state
-from .terms import Term, states_of
+from .single import reduce_state
 
 
 class Bundle(NamedTuple):

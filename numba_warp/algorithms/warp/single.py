@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ..emit import Reg, State, convert
-from ..ops import ArgExtreme, Arithmetic, Extreme, OnlineSoftmax, Operator
-from ..ops.codes import from_order, to_order
+from ...emit import Reg, State, convert
+from ...ops import ArgExtreme, Arithmetic, Extreme, OnlineSoftmax, Operator
+from ...ops.ordered_bits import from_order, to_order
 from ..strategy import Strategy, choose, specialise
 from .lanes import Lanes
 from .redux import float_redux, limb_redux, vote_reduce, wide_redux, word_redux

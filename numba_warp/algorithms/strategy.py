@@ -6,8 +6,10 @@ import enum
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .geometry import Group
-from .ops import (
+from ..core.groups import Group
+from ..core.scalars import BOOL
+from ..core.targets import Tier
+from ..ops import (
     ArgExtreme,
     Extreme,
     FlagArithmetic,
@@ -17,8 +19,6 @@ from .ops import (
     Operator,
     Primitive,
 )
-from .scalars import BOOL
-from .target import Tier
 
 
 class Strategy(enum.Enum):

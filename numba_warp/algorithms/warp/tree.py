@@ -1,12 +1,10 @@
-"""The pairwise tree in rank order: across lanes, and within one."""
+"""The pairwise tree in rank order, across lanes."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from ..emit import Reg, State, select
-from ..geometry import ALL_LANES, WARP_SIZE
-from ..ops import Operator
+from ...core.groups import ALL_LANES, WARP_SIZE
+from ...emit import Reg, State, select
+from ...ops import Operator
 from .lanes import Lanes
 
 
@@ -47,10 +45,3 @@ def _step_over_holes(lanes: Lanes, op: Operator, state: State, distance: int) ->
     source = lane ^ 1 if distance == 1 else siblings.highest_bit()
     theirs = lanes.read_lane(state, exists.choose(source, lane))
     return select(exists, _absorb(lanes, op, state, theirs, distance), state)
-
-
-def fold_pairwise(op: Operator, states: Sequence[State]) -> State:
-    """The tree over a power of two of one thread's own states."""
-    while len(states) > 1:
-        states = [op.combine(lower, upper) for lower, upper in zip(states[::2], states[1::2], strict=True)]
-    return states[0]

@@ -1,0 +1,1 @@
+"""Collectives over several warps, built from those over one."""

@@ -1,0 +1,1 @@
+"""What one thread does with its own items."""

@@ -1,0 +1,15 @@
+"""The pairwise tree over one thread's own states."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ...emit import State
+from ...ops import Operator
+
+
+def fold_pairwise(op: Operator, states: Sequence[State]) -> State:
+    """There must be a power of two of them."""
+    while len(states) > 1:
+        states = [op.combine(lower, upper) for lower, upper in zip(states[::2], states[1::2], strict=True)]
+    return states[0]

@@ -1,0 +1,1 @@
+"""Collectives over the lanes of a warp."""

@@ -1,0 +1,1 @@
+"""Plain descriptions of types, targets and thread groups, which need no compiler."""
