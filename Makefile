@@ -17,7 +17,7 @@ PYTEST := $(PYTHON) -m pytest -q -n $(WORKERS) --dist worksteal
 sanitize = seq $(WORKERS) | xargs -P $(WORKERS) -I SHARE \
 	compute-sanitizer --tool $(1) --error-exitcode 1 --report-api-errors no \
 	$(PYTHON) -m pytest -q --device=gpu --shard=SHARE/$(WORKERS) -m "$(2)" -k "not sm_100a and not torch" $(3)
-BLOCK_TESTS := tests/collectives/test_block_*.py tests/collectives/test_tiles.py tests/test_examples.py
+BLOCK_TESTS := tests/algorithms/block tests/backends/control_flow tests/project/test_examples.py
 
 .PHONY: demo test test-pythons test-gpu lint docs notebooks wheel mutations benchmark
 
@@ -30,12 +30,12 @@ test: $(ENVIRONMENT)
 # Each version of CPython copies other code, so control flow is tested on all of them.
 test-pythons: $(PYTHONS:%=$(VENV)/python-%/installed-$(CUDA))
 	for version in $(PYTHONS); do \
-		$(VENV)/python-$$version/bin/python -m pytest -q -n $(WORKERS) tests/control_flow || exit; \
+		$(VENV)/python-$$version/bin/python -m pytest -q -n $(WORKERS) tests/backends/control_flow || exit; \
 	done
 
 test-gpu: $(ENVIRONMENT)
 	$(PYTEST) --device=gpu
-	$(call sanitize,memcheck,not host,tests/collectives tests/test_examples.py)
+	$(call sanitize,memcheck,not host,tests/algorithms tests/emit tests/intrinsics tests/ops tests/backends tests/project/test_examples.py)
 	$(call sanitize,racecheck,not host and not crossing_barriers,$(BLOCK_TESTS))
 	$(call sanitize,synccheck,not host,$(BLOCK_TESTS))
 

@@ -1,7 +1,7 @@
 import pytest
 from numba import cuda
 
-from .devices import Emulator, Gpu
+from .harness.devices import Emulator, Gpu
 
 
 def pytest_addoption(parser):

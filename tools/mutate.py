@@ -16,7 +16,7 @@ from . import ROOT
 
 
 class Mutation(NamedTuple):
-    """`path` is within numba_warp, and `test` within tests/collectives."""
+    """`path` is within numba_warp, and `test` within tests."""
 
     name: str
     path: str
@@ -31,84 +31,84 @@ MUTATIONS = (
         "algorithms/block/reduce.py",
         "block.barrier()\n        with e.when(",
         "with e.when(",
-        "test_block_known_cases.py::test_48_threads",
+        "algorithms/block/test_known_cases.py::test_48_threads",
     ),
     Mutation(
         "no second barrier",
         "algorithms/block/reduce.py",
         "block.barrier()\n        return ",
         "return ",
-        "test_block_known_cases.py::test_48_threads",
+        "algorithms/block/test_known_cases.py::test_48_threads",
     ),
     Mutation(
         "no barrier before a scan reuses its scratch",
         "algorithms/block/scan.py",
         "if slots_may_be_in_use:",
         "if False:",
-        "test_block_scratch.py::test_block_calls[block_scan-128-u4-sum-sm_90]",
+        "algorithms/block/test_scratch.py::test_block_calls[block_scan-128-u4-sum-sm_90]",
     ),
     Mutation(
         "signed and unsigned swapped in redux",
         "emit/sync.py",
         "and not dtype.signed:",
         "and dtype.signed:",
-        "test_known_cases.py::test_values[single-sm_90]",
+        "algorithms/warp/test_known_cases.py::test_values[single-sm_90]",
     ),
     Mutation(
         "signed and unsigned swapped in comparisons",
         "emit/registers.py",
         "icmp_signed if self.dtype.signed",
         "icmp_signed if not self.dtype.signed",
-        "test_known_cases.py::test_values[single-sm_75]",
+        "algorithms/warp/test_known_cases.py::test_values[single-sm_75]",
     ),
     Mutation(
         "a shuffle clamp one lane short",
         "emit/sync.py",
         "Shuffle.UP else WARP_SIZE - 1",
         "Shuffle.UP else WARP_SIZE - 2",
-        "test_shuffles.py::test_every_width_and_distance[sm_90]",
+        "emit/test_shuffles.py::test_every_width_and_distance[sm_90]",
     ),
     Mutation(
         "a wrong identity for float sums",
         "ops/arithmetic.py",
         "= (-0.0,), (0.0,)",
         "= (0.0,), (0.0,)",
-        "test_known_cases.py::test_values[single-sm_75]",
+        "algorithms/warp/test_known_cases.py::test_values[single-sm_75]",
     ),
     Mutation(
         "swapped operands",
         "ops/adapters.py",
         "self.call(lower, upper)",
         "self.call(upper, lower)",
-        "test_operators.py::test_a_function_that_does_not_commute",
+        "ops/test_operators.py::test_a_function_that_does_not_commute",
     ),
     Mutation(
         "no NaN handling in min and max",
         "ops/extremes.py",
         "return -nans if self.nan_is_highest else nans",
         "return 0",
-        "test_known_cases.py::test_values[single-sm_90]",
+        "algorithms/warp/test_known_cases.py::test_values[single-sm_90]",
     ),
     Mutation(
         "no NaN handling in argmin and argmax",
         "ops/extremes.py",
         "return better | (nan.is_nan() & ~number.is_nan())",
         "return better",
-        "test_warp_reduce.py::test_argmin_and_argmax[float32-sm_75]",
+        "algorithms/warp/test_reduce.py::test_argmin_and_argmax[float32-sm_75]",
     ),
     Mutation(
         "propagate_nan ignored in online_softmax",
         "ops/statistics.py",
         "real.widened, propagate_nan)",
         "real.widened, False)",
-        "test_statistics.py::test_online_softmax_of_nan_and_infinity[sm_90]",
+        "ops/test_statistics.py::test_online_softmax_of_nan_and_infinity[sm_90]",
     ),
     Mutation(
         "a narrow welford count is not widened",
         "intrinsics/operators.py",
         "if counter.bits < 32 and not counter.is_float:",
         "if False:",
-        "test_statistics.py::test_a_narrow_welford_count_is_widened",
+        "ops/test_statistics.py::test_a_narrow_welford_count_is_widened",
     ),
 )
 
@@ -147,7 +147,7 @@ def first_failure(tree: Path, tests: Sequence[str]) -> str | None:
     """The first line of the failure's message, or None if the tests pass."""
     report = tree / "report.xml"
     command = [sys.executable, "-c", PYTEST_ON_THE_COPY, "-xq", "--tb=short", f"--junitxml={report}"]
-    command += [f"tests/collectives/{test}" for test in tests]
+    command += [f"tests/{test}" for test in tests]
     run = subprocess.run(command, cwd=tree, capture_output=True, text=True)
     if run.returncode == 0:
         return None

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ..test_design import PACKAGE, imports_of
+from ..project.test_design import PACKAGE, imports_of
 
 pytestmark = pytest.mark.host
 

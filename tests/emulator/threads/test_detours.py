@@ -8,7 +8,7 @@ from numba import cuda
 
 import numba_warp as nw
 
-from ...collectives.harness import define
+from ...harness.kernels import define
 from ..faulting import fault_of
 
 pytestmark = pytest.mark.host
