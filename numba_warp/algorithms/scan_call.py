@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from ..core.groups import Span
+from ..core.groups import Group
 from ..core.scalars import BOOL
 from ..emit import Emitter, Reg, State
 from ..ops import ANY, Operator
@@ -32,9 +32,9 @@ class ScanCall(NamedTuple):
             [term.leave() for term in prefix + total], lambda: Run(lanes, self.reverse).passed().ne(0)
         )
 
-    def over_block(self, e: Emitter, span: Span) -> State:
+    def over_block(self, e: Emitter, group: Group) -> State:
         first_rank = e.block_size() - 1 if self.reverse else 0
-        return self._settle(block_scan(e, span, self._scan(e)), lambda: e.rank().ne(first_rank))
+        return self._settle(block_scan(e, group, self._scan(e)), lambda: e.rank().ne(first_rank))
 
     def _tracks_presence(self) -> bool:
         """Whether the rank alone cannot tell a thread that nobody contributed to its prefix."""

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
-from ..core.targets import Backend, Target
+from ..core.targets import Codegen, Target
 
 _MODULE = """
 target triple = "nvptx64-nvidia-cuda"
@@ -53,14 +53,14 @@ def probe_nvvm() -> tuple[bool, bool]:
         return True, False
 
 
-def current_backend() -> Backend:
+def current_codegen() -> Codegen:
     from numba.cuda.core.targetconfig import ConfigStack
 
     target = Target(*ConfigStack().top().compute_capability)
     compiling = next((frame for frame in _frames() if frame.f_code.co_name == "compile_cuda"), None)
     # Past the wrapper that takes Numba's compiler lock.
     is_launch = _owner(compiling and compiling.f_back and compiling.f_back.f_back) == "_Kernel"
-    return Backend(target, is_launch, *probe_nvvm())
+    return Codegen(target, is_launch, *probe_nvvm())
 
 
 def call_location() -> Any:

@@ -25,41 +25,39 @@ def is_power_of_two(number: int) -> bool:
 
 
 class Group(NamedTuple):
-    """Lanes of an aligned run of `width` that are equal modulo `stride`."""
+    """A run of `threads` ranks, from part of a warp upwards. Those equal modulo `stride` combine."""
 
-    width: int = WARP_SIZE
+    threads: int = WARP_SIZE
     stride: int = 1
+    offset: int = 0
+    #: The hardware barrier that only these threads meet on, if not the block's.
+    barrier: int | None = None
+    #: The block is cut into several such runs.
+    repeats: bool = False
+    #: If false, this is the whole block, whose size only the launch knows: `threads` is the most.
+    is_exact: bool = True
+
+    @classmethod
+    def block(cls, threads: int | None) -> Group:
+        return cls(threads or MAX_THREADS, is_exact=threads is not None)
 
     @property
     def size(self) -> int:
-        return self.width // self.stride
+        """How many threads make one result."""
+        return self.threads // self.stride
 
     @property
     def is_warp(self) -> bool:
-        return self.size == WARP_SIZE
+        return self.threads == self.size == WARP_SIZE
 
     @property
     def distances(self) -> list[int]:
-        return doubling(self.stride, self.width)
+        return doubling(self.stride, self.threads)
 
     @property
     def pattern(self) -> int:
-        """The lanes of lane 0's group, as a mask."""
-        return sum(1 << lane for lane in range(0, self.width, self.stride))
-
-
-class Span(NamedTuple):
-    """Threads that reduce together across warps. `threads=None` is the block, sized at run time."""
-
-    threads: int | None
-    stride: int = 1
-    offset: int = 0
-    barrier: int | None = None
-    repeats: bool = False  # the block is cut into several spans
-
-    @property
-    def capacity(self) -> int:
-        return self.threads or MAX_THREADS
+        """Within a warp, the lanes that combine with lane 0, as a mask."""
+        return sum(1 << lane for lane in range(0, self.threads, self.stride))
 
     @property
     def row(self) -> int:
@@ -68,11 +66,11 @@ class Span(NamedTuple):
 
     @property
     def rows(self) -> int:
-        return ceil_power_of_two(-(-self.capacity // self.row))
+        return ceil_power_of_two(-(-self.threads // self.row))
 
     @property
     def copies(self) -> int:
-        return MAX_THREADS // self.capacity if self.repeats else 1
+        return MAX_THREADS // self.threads if self.repeats else 1
 
     @property
     def crosses_warps(self) -> bool:

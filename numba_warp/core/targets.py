@@ -77,7 +77,7 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Backend:
+class Codegen:
     """What is known while typing. `target` is a hint: Numba may reuse the IR for another one."""
 
     target: Target

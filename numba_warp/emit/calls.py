@@ -78,7 +78,7 @@ def lower_shared(e: Emitter, build: Build, result_type: Any, key: Hashable) -> A
         function.attributes.add("alwaysinline")
         builder = ir.IRBuilder(function.append_basic_block())
         arguments = dict(zip(e.arguments, function.args, strict=True))
-        inner = Emitter(e.context, builder, arguments, e.backend)
+        inner = Emitter(e.context, builder, arguments, e.codegen)
         builder.ret(lower_inline(inner, build, result_type))
         functions[key] = function
     e.builder.function.attributes.add("convergent")

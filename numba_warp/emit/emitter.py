@@ -12,10 +12,10 @@ from typing import Any
 from llvmlite import ir
 
 from ..core.scalars import FLOAT32, FLOAT64, UINT32, Scalar
-from ..core.targets import FLOAT_REDUX_ON, INT_REDUX_FROM, Backend, Tier
+from ..core.targets import FLOAT_REDUX_ON, INT_REDUX_FROM, Codegen, Tier
 from .registers import Reg, State, llvm_type
 
-Block = Callable[[], Sequence[Reg]]
+Body = Callable[[], Sequence[Reg]]
 
 # The emulator holds an instruction with this comment to the rule that everyone named must call.
 MARK = "// numba_warp"
@@ -29,9 +29,9 @@ class Emitter:
     """Writes one call's code. `arguments` are its LLVM values by parameter name."""
 
     def __init__(
-        self, context: Any, builder: ir.IRBuilder, arguments: Mapping[str, Any], backend: Backend
+        self, context: Any, builder: ir.IRBuilder, arguments: Mapping[str, Any], codegen: Codegen
     ) -> None:
-        self.context, self.builder, self.arguments, self.backend = context, builder, arguments, backend
+        self.context, self.builder, self.arguments, self.codegen = context, builder, arguments, codegen
 
     def const(self, dtype: Scalar, value: float) -> Reg:
         if dtype.is_half:
@@ -101,12 +101,12 @@ class Emitter:
         with self.builder.if_then(condition.ir, likely):
             yield
 
-    def branch(self, condition: Reg, if_true: Block, if_false: Block, likely: bool | None = None) -> State:
-        """Runs one of two blocks, and gives the registers that it returned."""
+    def branch(self, condition: Reg, if_true: Body, if_false: Body, likely: bool | None = None) -> State:
+        """Runs one of two bodies, and gives the registers that it returned."""
         return self._branch_on_any([condition], if_true, if_false, likely)
 
     def _branch_on_any(
-        self, conditions: Sequence[Reg], if_true: Block, if_false: Block, likely: bool | None = None
+        self, conditions: Sequence[Reg], if_true: Body, if_false: Body, likely: bool | None = None
     ) -> State:
         builder = self.builder
         starts = [builder.append_basic_block("nw") for _ in range(2)]
@@ -142,7 +142,7 @@ class Emitter:
         builder.position_at_end(end)
         return carried
 
-    def _phis(self, values: Sequence[Reg], source: ir.Block) -> State:
+    def _phis(self, values: Sequence[Reg], source: ir.Body) -> State:
         phis = tuple(Reg(self, value.dtype, self.builder.phi(value.ir.type)) for value in values)
         _add_incoming(phis, values, source)
         return phis
@@ -169,13 +169,13 @@ class Emitter:
         """Bare comparisons, each to be branched on: without the optimiser NVVM prunes nothing else."""
         if tier is Tier.INT_REDUX:
             return [self.arch_at_least(INT_REDUX_FROM)]
-        if (name := self.backend.float_redux_reflection) is None:
+        if (name := self.codegen.float_redux_reflection) is None:
             return []
         arch = self._reflect(name)
         return [arch.eq(10 * number) for number in FLOAT_REDUX_ON]
 
 
-def _add_incoming(phis: State, values: Sequence[Reg], source: ir.Block) -> None:
+def _add_incoming(phis: State, values: Sequence[Reg], source: ir.Body) -> None:
     for phi, value in zip(phis, values, strict=True):
         phi.ir.add_incoming(value.ir, source)
 

@@ -108,7 +108,7 @@ def redux(verb: str, value: Reg, mask: Reg | int, modifiers: str = "") -> Reg:
             (lanes,) = e.asm(f"mov.b32 $0, $1; {mark}", [UINT32], [mask], sync=False)
         return (e.call(f"llvm.nvvm.redux.sync.{name}", dtype, value, lanes, attributes=["convergent"]),)
 
-    if not e.backend.has_redux_intrinsic(dtype.is_float):
+    if not e.codegen.has_redux_intrinsic(dtype.is_float):
         return inline()[0]
     return e.branch(e.arch_at_least(REDUX_INTRINSIC_FROM), intrinsic, inline)[0]
 

@@ -9,9 +9,9 @@ from typing import Any
 from numba import types
 
 from ..algorithms.block.place import check_launch
-from ..algorithms.block.reduce import scratch_words, span_reduce
+from ..algorithms.block.reduce import group_reduce, scratch_words
 from ..core.errors import Misuse, reported_on_host
-from ..core.groups import MAX_THREADS, WARP_SIZE, Span, is_power_of_two
+from ..core.groups import MAX_THREADS, WARP_SIZE, Group, is_power_of_two
 from ..emit import Emitter, State
 from .arguments import MAX_BATCH
 from .device_call import DeviceCall, Lowering
@@ -56,7 +56,7 @@ class AllReduce(DeviceCall):
     ) -> None:
         super().__init__("AllReduce", self._call)
         with reported_on_host("AllReduce"):
-            self._op, self._span = parse_operator(op), _span(threads, stride, offset, barrier)
+            self._op, self._group = parse_operator(op), _group(threads, stride, offset, barrier)
             if propagate_nan not in (False, True):
                 raise Misuse(f"propagate_nan={propagate_nan!r} must be True or False")
             self._options = Options(None if dtype is None else parse_dtype(dtype), bool(propagate_nan))
@@ -79,32 +79,32 @@ class AllReduce(DeviceCall):
             ops = combination(
                 op, value if is_whole_value else types.UniTuple(value, batch), self._options
             ).ops
-            return 4 * scratch_words(self._span, ops, has_valid=False)
+            return 4 * scratch_words(self._group, ops, has_valid=False)
 
     def _call(self, value: Any, *, valid: Any = True) -> Lowering:
         how = checked_combination(typed_operator(self._op), value.value_type(), self._options)
         is_valid = valid.condition(needless=True)
 
         def build(e: Emitter) -> State:
-            check_launch(e, self._span)
-            return span_reduce(e, self._span, how.ops, how.operands(e, value), is_valid(e))
+            check_launch(e, self._group)
+            return group_reduce(e, self._group, how.ops, how.operands(e, value), is_valid(e))
 
         return Lowering(how.result_type, build, how.calls_function)
 
     def _keywords(self) -> dict[str, Any]:
-        span, (dtype, propagate_nan) = self._span, self._options
+        group, (dtype, propagate_nan) = self._group, self._options
         # By name: a Numba type's pickle differs from process to process, and would miss Numba's cache.
         name = None if dtype is None else describe(dtype)
-        geometry = {"stride": span.stride, "offset": span.offset, "barrier": span.barrier}
+        geometry = {"stride": group.stride, "offset": group.offset, "barrier": group.barrier}
         return {**geometry, "dtype": name, "propagate_nan": propagate_nan}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return partial(AllReduce, **self._keywords()), (self._given_op, self._span.threads)
+        return partial(AllReduce, **self._keywords()), (self._given_op, self._group.threads)
 
     def __repr__(self) -> str:
         keywords = "".join(f", {name}={value!r}" for name, value in self._keywords().items())
         op = getattr(self._given_op, "__name__", self._given_op)
-        return f"AllReduce({op!r}, {self._span.threads}{keywords})"
+        return f"AllReduce({op!r}, {self._group.threads}{keywords})"
 
 
 def _integer(name: str, value: Any) -> int:
@@ -113,7 +113,7 @@ def _integer(name: str, value: Any) -> int:
     return operator.index(value)
 
 
-def _span(threads: int, stride: int, offset: int, barrier: int | None) -> Span:
+def _group(threads: int, stride: int, offset: int, barrier: int | None) -> Group:
     threads, stride, offset = (
         _integer("threads", threads),
         _integer("stride", stride),
@@ -137,4 +137,4 @@ def _span(threads: int, stride: int, offset: int, barrier: int | None) -> Span:
         raise Misuse(
             f"offset={offset} needs barrier=1 to {_LAST_BARRIER}: with barrier=None the whole block calls"
         )
-    return Span(threads, stride, offset, barrier, repeats=barrier is None)
+    return Group(threads, stride, offset, barrier, repeats=barrier is None)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from numba import cuda
 
 from ..compat import frontend
-from ..compat.backend import call_location, current_backend
+from ..compat.backend import call_location, current_codegen
 from ..core.errors import Misuse
 from ..emit import Emitter
 from ..emit.calls import Build, lower_inline, lower_shared
@@ -65,7 +65,7 @@ class DeviceCall:
         return dict(zip(self._signature.parameters, args, strict=False)) | dict(keywords)
 
     def _type_call(self, args: Sequence[Any], keywords: Mapping[str, Any]) -> frontend.TypedCall:
-        backend, location = current_backend(), call_location()
+        codegen, location = current_codegen(), call_location()
         with self._reported(location):
             given = self._bind(args, keywords)
             parameters = self._signature.parameters.items()
@@ -73,7 +73,7 @@ class DeviceCall:
 
         def generate(context: Any, builder: Any, values: Sequence[Any]) -> Any:
             arguments = dict(zip(given, values, strict=True))
-            e = Emitter(context, builder, arguments, backend)
+            e = Emitter(context, builder, arguments, codegen)
             with self._reported(location):
                 if lowering.inline:
                     return lower_inline(e, lowering.build, lowering.result)

@@ -35,7 +35,7 @@ def warp_topk(values: Any, k: Any, *, largest: Any = True, width: Any = 32, vali
             others, and have index -1.
     """
     (element, count), group = values.real_elements(_MAX_PER_LANE), Group(width.width())
-    options = k.in_range(1, group.width, f", as width={group.width}"), largest.flag()
+    options = k.in_range(1, group.threads, f", as width={group.threads}"), largest.flag()
     are_valid = valid.conditions(count)
 
     def build(e: Emitter) -> State:

@@ -7,7 +7,7 @@ from typing import Any
 from numba import types
 
 from ..algorithms.block.place import promised_block
-from ..algorithms.block.reduce import span_reduce
+from ..algorithms.block.reduce import group_reduce
 from ..algorithms.warp import reduce as in_warp
 from ..algorithms.warp.lanes import Lanes
 from ..core.errors import Misuse
@@ -73,9 +73,9 @@ def warp_reduce_scatter(
     group, (element, count) = Group(width.width()), values.elements(MAX_BATCH)
     if not is_tuple(values.type):
         values.refuse("must be a tuple: for one value use warp_reduce")
-    if count > group.width:
+    if count > group.threads:
         raise Misuse(
-            f"values has {count} elements, more than width={group.width}: split it, or use warp_reduce"
+            f"values has {count} elements, more than width={group.threads}: split it, or use warp_reduce"
         )
     how = resolve(op, element, dtype, propagate_nan)
 
@@ -109,7 +109,7 @@ def block_reduce(
     is_valid = valid.condition(needless=True)
 
     def build(e: Emitter) -> State:
-        span = promised_block(e, promised, "block_reduce")
-        return span_reduce(e, span, how.ops, how.operands(e, value), is_valid(e))
+        group = promised_block(e, promised, "block_reduce")
+        return group_reduce(e, group, how.ops, how.operands(e, value), is_valid(e))
 
     return Lowering(how.result_type, build, how.calls_function)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...core.groups import ALL_LANES, WARP_SIZE, Group, Span
+from ...core.groups import ALL_LANES, WARP_SIZE, Group
 from ...core.targets import Tier
 from ...emit import Emitter, Reg, Scratch, State, word_count
 from ...ops import Operator, Skipping, concatenate, split_among
@@ -19,37 +19,39 @@ from ..warp.batch import Bundle, in_term_order, plan_bundles, reduce_scattered, 
 from ..warp.lanes import Lanes
 from ..warp.reduce import enter_for, warp_reduce
 from ..warp.single import reduce_state
-from .place import Block, single_warp
+from .place import Place, single_warp
 
 _SLOTS_IN_A_WIDE_READ = 4
 
 
-def scratch_words(span: Span, ops: Sequence[Operator], has_valid: bool) -> int:
+def scratch_words(group: Group, ops: Sequence[Operator], has_valid: bool) -> int:
     """The same on every target: enough for states that share no words."""
-    if not span.crosses_warps:
+    if not group.crosses_warps:
         return 0
     states = [Skipping(op).state if has_valid and op.neutral is None else op.state for op in ops]
     words = sum(map(word_count, states)) + (has_valid and has_identity(ops))
-    return words * span.stride * span.copies * (span.rows + 1)
+    return words * group.stride * group.copies * (group.rows + 1)
 
 
-def span_reduce(e: Emitter, span: Span, ops: Sequence[Operator], values: State, valid: Reg | None) -> State:
-    if span.capacity <= WARP_SIZE:
-        return warp_reduce(single_warp(e, span), ops, values, valid)
-    group = Group(WARP_SIZE, min(span.stride, WARP_SIZE))
-    if not span.crosses_warps:
-        return warp_reduce(Lanes(e, group), ops, values, valid)
-    block, scratch = Block(e, span), Scratch.allocate(e, scratch_words(span, ops, valid is not None))
+def group_reduce(
+    e: Emitter, group: Group, ops: Sequence[Operator], values: State, valid: Reg | None
+) -> State:
+    if group.threads <= WARP_SIZE:
+        return warp_reduce(single_warp(e, group), ops, values, valid)
+    in_warp = Group(WARP_SIZE, min(group.stride, WARP_SIZE))
+    if not group.crosses_warps:
+        return warp_reduce(Lanes(e, in_warp), ops, values, valid)
+    block, scratch = Place(e, group), Scratch.allocate(e, scratch_words(group, ops, valid is not None))
 
     def build(tier: Tier) -> State:
-        lanes = Lanes(e, group, tier=tier)
+        lanes = Lanes(e, in_warp, tier=tier)
         terms = enter_for(lanes, ops, values, valid)
         return with_identities(ops, _reduce_terms(block, lanes, scratch, terms))
 
-    return e.by_tier(distinct_tiers(ops, group), build)
+    return e.by_tier(distinct_tiers(ops, in_warp), build)
 
 
-def _reduce_terms(block: Block, lanes: Lanes, scratch: Scratch, terms: Sequence[Term]) -> list[State]:
+def _reduce_terms(block: Place, lanes: Lanes, scratch: Scratch, terms: Sequence[Term]) -> list[State]:
     e, bundles = block.e, plan_bundles(lanes, terms)
     relays = _lay_out(block, bundles, scratch)
 
@@ -65,7 +67,7 @@ def _reduce_terms(block: Block, lanes: Lanes, scratch: Scratch, terms: Sequence[
         return concatenate(state for relay in relays for state in relay.results())
 
     own = block.in_each_warp(lanes, within_warp)
-    if block.span.threads is None:
+    if not block.group.is_exact:
         # A block of under 32 threads has no whole warp to finish with, and needs none.
         final = iter(e.branch(block.threads >= WARP_SIZE, across_warps, lambda: own, likely=True))
     else:
@@ -75,29 +77,29 @@ def _reduce_terms(block: Block, lanes: Lanes, scratch: Scratch, terms: Sequence[
     return in_term_order(terms, results)
 
 
-def _lay_out(block: Block, bundles: Sequence[Bundle], scratch: Scratch) -> list[_Relay]:
+def _lay_out(block: Place, bundles: Sequence[Bundle], scratch: Scratch) -> list[_Relay]:
     """All slots come before all results, which keeps the slots aligned for wide reads."""
-    span = block.span
-    sizes = [word_count(b.op.state) * len(b.elements) * span.stride * span.copies for b in bundles]
-    slots, results, relays = scratch, scratch.after(sum(sizes) * span.rows), []
+    group = block.group
+    sizes = [word_count(b.op.state) * len(b.elements) * group.stride * group.copies for b in bundles]
+    slots, results, relays = scratch, scratch.after(sum(sizes) * group.rows), []
     for bundle, size in zip(bundles, sizes, strict=True):
         relays.append(_Relay(block, bundle, slots, results))
-        slots, results = slots.after(size * span.rows), results.after(size)
+        slots, results = slots.after(size * group.rows), results.after(size)
     return relays
 
 
 class _Relay:
     """One bundle's scratch: a row for each warp, and a column for each element and residue of the stride."""
 
-    def __init__(self, block: Block, bundle: Bundle, slots: Scratch, cells: Scratch) -> None:
+    def __init__(self, block: Place, bundle: Bundle, slots: Scratch, cells: Scratch) -> None:
         self.block, self.bundle, self.slots, self.cells = block, bundle, slots, cells
-        self.stride = block.span.stride
+        self.stride = block.group.stride
         self.columns = self.stride * len(bundle.elements)
         self.period = scattered_width(bundle, self.stride)
         self.place = block.e.lane() if self.stride < WARP_SIZE else block.rank % self.stride
 
     def _slot(self, row: Reg, column: Reg | int) -> Reg:
-        return (self.block.copy * self.block.span.rows + row) * self.columns + column
+        return (self.block.copy * self.block.group.rows + row) * self.columns + column
 
     def _own_column(self) -> Reg | int:
         """For a thread whose place is below `columns`."""
@@ -119,7 +121,7 @@ class _Relay:
 
     def finish(self, tier: Tier) -> None:
         """Each lane folds a run of rows in its column; then the lanes of a column reduce."""
-        e, op, rows = self.block.e, self.bundle.op.for_partials, self.block.span.rows
+        e, op, rows = self.block.e, self.bundle.op.for_partials, self.block.group.rows
         period = min(self.period, WARP_SIZE)
         takes_whole_warp = period == 1 and choose(op, Group(), tier).strategy is not Strategy.TREE
         if takes_whole_warp:

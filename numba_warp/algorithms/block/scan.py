@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...core.groups import WARP_SIZE, Group, Span
+from ...core.groups import WARP_SIZE, Group
 from ...core.scalars import BOOL
 from ...core.targets import Tier
 from ...emit import Emitter, Reg, Scratch, State, select, word_count
@@ -14,16 +14,16 @@ from ..terms import Term, chain, only_if, refill, states_of
 from ..warp.lanes import Lanes
 from ..warp.scan import Run, Scan, Scanned, scan_terms, warp_scan
 from ..warp.single import reduce_state
-from .place import Block, single_warp
+from .place import Place, single_warp
 
 _ONE_INSTRUCTION = (Strategy.REDUX, Strategy.KEY_REDUX, Strategy.VOTE)
 
 
-def block_scan(e: Emitter, span: Span, scan: Scan) -> list[State]:
+def block_scan(e: Emitter, group: Group, scan: Scan) -> list[State]:
     """The result of each term's prefix, then of each term's total if asked for."""
-    if not span.crosses_warps:
-        return _leave(warp_scan(single_warp(e, span), scan))
-    block = Block(e, span)
+    if not group.crosses_warps:
+        return _leave(warp_scan(single_warp(e, group), scan))
+    block = Place(e, group)
     across = _BlockScan(block, scan)
     layouts = [term.op.results for term in scan.terms] * (1 + scan.total)
 
@@ -31,7 +31,7 @@ def block_scan(e: Emitter, span: Span, scan: Scan) -> list[State]:
         tiers = [Tier.SHUFFLE, Tier.INT_REDUX] if across.suits_redux else [Tier.SHUFFLE]
         return e.by_tier(tiers, lambda tier: concatenate(_leave(across.build(tier))))
 
-    if span.threads is not None:
+    if group.is_exact:
         return split_among(across_warps(), layouts)
 
     def within_short_warp() -> State:
@@ -47,13 +47,13 @@ def _leave(scanned: Scanned) -> list[State]:
 class _BlockScan:
     """Slots are numbered in scan order. Slot `w` holds a warp's total, and carry `w` all that precedes it."""
 
-    def __init__(self, block: Block, scan: Scan) -> None:
+    def __init__(self, block: Place, scan: Scan) -> None:
         self.e, self.block, self.scan = block.e, block, scan
         self.slot = block.rows - 1 - block.row if scan.reverse else block.row
         self.partials = [Term(term.op.for_partials, term.state).absent() for term in scan.terms]
         self.carry_types = [value.dtype for value in states_of(self.partials)]
         self.slot_types = self.carry_types + ([] if scan.head is None else [BOOL])
-        rows = block.span.rows
+        rows = block.group.rows
         slot_words = word_count(self.slot_types) * rows
         self.slots = Scratch.allocate(block.e, slot_words + word_count(self.carry_types) * (rows + 1))
         self.carries = self.slots.after(slot_words)
@@ -108,7 +108,7 @@ class _BlockScan:
     def _carries_by_first_warp(self) -> tuple[list[Term], list[Term]]:
         e, block, initial = self.e, self.block, self.scan.initial
         with e.when(block.is_first_row()):
-            lanes, slot = Lanes(e, Group(block.span.rows)), self._read_slot()
+            lanes, slot = Lanes(e, Group(block.group.rows)), self._read_slot()
             run = Run(lanes, heads=None if self.scan.head is None else lanes.ballot(slot[-1]))
             carries = scan_terms(run, refill(self.partials, slot)).inclusive
             if initial is not None:

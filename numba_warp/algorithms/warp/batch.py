@@ -70,7 +70,7 @@ def reduce_scattered(lanes: Lanes, op: Operator, states: Sequence[State]) -> Sta
 
     Each step keeps half of the states and sends the rest, so each result is still the pairwise tree.
     """
-    width, distance = lanes.group
+    width, distance = lanes.group.threads, lanes.group.stride
     while len(states) > 1:
         is_upper, kept = lanes.has_bit(distance), []
         for first in range(0, len(states), 2):

@@ -21,19 +21,19 @@ class Lanes(NamedTuple):
         """Whether some calling lane's group may lack a member."""
         if isinstance(self.mask, Reg):
             return True
-        whole = (1 << self.group.width) - 1
+        whole = (1 << self.group.threads) - 1
         return any(
-            self.mask >> first & whole not in (0, whole) for first in range(0, WARP_SIZE, self.group.width)
+            self.mask >> first & whole not in (0, whole) for first in range(0, WARP_SIZE, self.group.threads)
         )
 
     def position(self) -> Reg:
         """The caller's lane within its aligned run."""
         lane = self.e.lane()
-        return lane if self.group.width == WARP_SIZE else lane & self.group.width - 1
+        return lane if self.group.threads == WARP_SIZE else lane & self.group.threads - 1
 
     def first(self) -> Reg:
         """The lowest lane of the caller's group, whether it calls or not."""
-        return self.e.lane() & (WARP_SIZE - self.group.width | self.group.stride - 1)
+        return self.e.lane() & (WARP_SIZE - self.group.threads | self.group.stride - 1)
 
     def members(self) -> Reg:
         """The calling lanes of the caller's group, as a mask."""
@@ -54,7 +54,7 @@ class Lanes(NamedTuple):
         return self._shuffle(Shuffle.INDEX, state, lane, WARP_SIZE)
 
     def read_position(self, state: Sequence[Reg], position: Reg | int) -> State:
-        return self._shuffle(Shuffle.INDEX, state, position, self.group.width)
+        return self._shuffle(Shuffle.INDEX, state, position, self.group.threads)
 
     def _shuffle(self, mode: Shuffle, state: Sequence[Reg], lane: Reg | int, width: int) -> State:
         return shuffle(mode, state, lane, mode.bounds(width), self.mask)

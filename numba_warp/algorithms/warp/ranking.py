@@ -66,7 +66,7 @@ def sort_words(lanes: Lanes, items: Sequence[State]) -> list[State]:
     """A bitonic network over the group's items, each lane's padded to a power of two with the last words."""
     count = ceil_power_of_two(len(items))
     items = [*items, *[last_words(items[0])] * (count - len(items))]
-    for half in doubling(1, count * lanes.group.width):
+    for half in doubling(1, count * lanes.group.threads):
         # Mirroring the first step of each merge makes every comparison ascend.
         for partner in (2 * half - 1, *reversed(doubling(1, half))):
             items = (

@@ -34,7 +34,7 @@ class Run:
         e = lanes.e
         self.lanes, self.reverse = lanes, reverse
         self.mode = Shuffle.DOWN if reverse else Shuffle.UP
-        self.bounds: Reg | int = self.mode.bounds(lanes.group.width)
+        self.bounds: Reg | int = self.mode.bounds(lanes.group.threads)
         self.members = self.segment = lanes.members()
         # Whether what came before the whole run reaches this lane.
         self.is_open: Reg | None = None
@@ -58,7 +58,7 @@ class Run:
     def last_lane(self) -> Reg:
         if self.lanes.has_holes:
             return self.members.lowest_bit() if self.reverse else self.members.highest_bit()
-        return self.lanes.first() + (0 if self.reverse else self.lanes.group.width - 1)
+        return self.lanes.first() + (0 if self.reverse else self.lanes.group.threads - 1)
 
     def fetcher(self) -> Fetch:
         """To be called with the distances 1, 2, 4 and so on, in that order."""

@@ -72,7 +72,7 @@ def _by_truncated_codes(lanes: Lanes, codes: Sequence[Reg], k: int, valid: State
     That order is the true one if the first `k + 1` differ in the bits that were kept. If not, start again.
     An element that is not valid ties with whatever follows it, so it never wins here.
     """
-    index_mask = ceil_power_of_two(len(codes) * lanes.group.width) - 1
+    index_mask = ceil_power_of_two(len(codes) * lanes.group.threads) - 1
     position = lanes.position()
     items = [
         (code_words(code)[0] & ~index_mask | position * len(codes) + j,)
