@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from .compat.environment import check_numpy
+from . import backends, moved_names
 from .intrinsics.allreduce import AllReduce
 from .intrinsics.arch import arch_at_least
 from .intrinsics.arguments import FULL_MASK
@@ -56,7 +56,8 @@ __all__ = [
     "warp_topk",
 ]
 
-check_numpy()
+backends.watch_compilers()
+moved_names.install()
 
 
 def __getattr__(name: str) -> Any:

@@ -7,12 +7,15 @@ import warnings
 from typing import Any
 
 import numpy as np
-from numba import cuda, int32
 
 import numba_warp as nw
 
+from .backends import backend, versions
+
 ROWS, COLUMNS = 256, 1000
 TARGETS = ("sm_75", "sm_80", "sm_90", "sm_100a", "sm_120")
+
+cuda = backend(versions.usable_backend()).cuda
 
 
 @cuda.jit
@@ -24,7 +27,7 @@ def row_statistics(x: Any, peaks: Any, positives: Any) -> None:
         peak = max(peak, x[row, column])
         count += x[row, column] > 0
     peaks[row] = nw.warp_reduce(peak, "max")
-    positives[row] = nw.warp_reduce(count, "sum", dtype=int32)
+    positives[row] = nw.warp_reduce(count, "sum", dtype=np.int32)
 
 
 def main() -> int:

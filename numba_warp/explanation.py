@@ -6,13 +6,14 @@ import html
 from typing import Any, NamedTuple
 
 from .algorithms.strategy import Choice, choose
+from .core.dtypes import parse_value_type
 from .core.errors import Misuse, reported_on_host
 from .core.groups import WIDTHS, Group
 from .core.targets import Target, TargetLike, Tier
-from .intrinsics.host_operators import parse_operator, typed_operator, value_type_for
-from .intrinsics.operators import Options, combination
-from .intrinsics.types import describe
+from .intrinsics.operators import Op, parse_operator
 from .ops import OnlineSoftmax, Operator
+from .ops.rules import Options
+from .ops.table import combination, usual_value
 
 
 class Explanation(NamedTuple):
@@ -34,7 +35,7 @@ class Explanation(NamedTuple):
         return f"<table><caption>{html.escape(self.call)}</caption>{rows}</table>"
 
 
-def explain(op: Any, dtype: Any, width: int = 32, target: TargetLike = "sm_90") -> Explanation:
+def explain(op: Op, dtype: Any, width: int = 32, target: TargetLike = "sm_90") -> Explanation:
     """The strategy that `warp_reduce` gets, and why. The answer prints well in a terminal and a notebook.
 
     Args:
@@ -48,15 +49,15 @@ def explain(op: Any, dtype: Any, width: int = 32, target: TargetLike = "sm_90") 
     with reported_on_host("explain"):
         if width not in WIDTHS:
             raise Misuse(f"width={width!r} must be one of {', '.join(map(str, WIDTHS))}")
-        typed = typed_operator(parse_operator(op))
-        value = value_type_for(typed, dtype)
-        how = combination(typed, value, Options())
+        chosen = parse_operator(op)
+        value = usual_value(chosen, parse_value_type(dtype))
+        how = combination(chosen, value, Options())
     choices = dict.fromkeys(_choice(own, Group(int(width)), parsed.tier) for own in how.ops)
     return Explanation(
-        f"{getattr(op, '__name__', op)} of {describe(value)}, width {width}, on {parsed.name}",
+        f"{getattr(op, '__name__', op)} of {value}, width {width}, on {parsed.name}",
         "; ".join(choice.strategy.value for choice in choices),
         "; ".join(choice.reason for choice in choices),
-        describe(how.result_type),
+        str(how.result_type),
     )
 
 

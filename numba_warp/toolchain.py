@@ -6,12 +6,12 @@ import functools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from cuda.core import Linker, LinkerOptions, ObjectCode
-from numba.core.errors import TypingError
 
-from .compat import environment, kernels
+from .backends import backend_of
+from .backends.base import LoweredKernel
 from .core.targets import Target, TargetLike
 
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"[^"\n]*"', re.DOTALL)
@@ -38,19 +38,11 @@ class CompiledKernel:
     shared_bytes: int
     #: Local memory a thread, in bytes: local arrays, call frames and spilled registers.
     local_bytes: int
-    _registers: int = field(repr=False)
+    #: Registers a thread.
+    registers: int
     cubin: bytes = field(repr=False)
-    _modules: tuple[str, ...] = field(repr=False)
-    _lowered: kernels.LoweredKernel = field(repr=False)
-
-    @property
-    def ptx(self) -> str:
-        """The PTX that was assembled: one module, or without LTO one for each file linked."""
-        return "\n".join(self._modules)
-
-    @property
-    def _llvm_ir(self) -> str:
-        return self._lowered.llvm_ir
+    #: The PTX that was assembled: one module, or without LTO one for each file linked.
+    ptx: str = field(repr=False)
 
     @functools.cached_property
     def _opcodes(self) -> list[str]:
@@ -62,28 +54,36 @@ class CompiledKernel:
         return sum(found.startswith(opcode) for found in self._opcodes)
 
 
+class Image(NamedTuple):
+    """All that it takes to run a kernel."""
+
+    compiled: CompiledKernel
+    #: The PTX of each file linked.
+    modules: tuple[str, ...]
+    lowered: LoweredKernel
+
+
 def compile_for(kernel: Any, signature: Any, target: TargetLike = "sm_90") -> CompiledKernel:
     """Compile and assemble a kernel for `target`. No GPU is needed.
 
     Args:
-        kernel: A `@cuda.jit` kernel, whose options are honoured, or a plain function.
-        signature: A tuple of Numba types, or a string as for `cuda.jit`.
+        kernel: A `@cuda.jit` kernel of either compiler, whose options are honoured, or a plain function.
+        signature: A tuple of that compiler's types, or a string as for `cuda.jit`.
         target: `"sm_75"` to `"sm_121"` with an optional `a` or `f`, or a tuple such as `(9, 0)`.
 
     Returns:
-        An object with `ptx`, `cubin`, `shared_bytes`, `local_bytes` and `count(opcode)`.
+        An object with `ptx`, `cubin`, `shared_bytes`, `local_bytes`, `registers` and `count(opcode)`.
     """
-    parsed = usable_target(target, "compile_for")
-    kernel = kernels.as_kernel(kernel, "compile_for")
-    return build(kernel, kernels.argument_types(signature, "compile_for"), parsed)
+    parsed, backend = usable_target(kernel, target, "compile_for"), backend_of(kernel)
+    kernel = backend.as_kernel(kernel, "compile_for")
+    return build(kernel, backend.argument_types(signature, "compile_for"), parsed).compiled
 
 
-def usable_target(target: TargetLike | Target, caller: str) -> Target:
+def usable_target(kernel: Any, target: TargetLike | Target, caller: str) -> Target:
     """The parsed target, once the installation is known to be able to compile for it."""
-    environment.check_no_simulator(caller)
-    parsed = Target.parse(target)
-    environment.check_numpy()
-    available = environment.toolkit_targets()
+    backend = backend_of(kernel)
+    backend.check_usable(caller)
+    parsed, available = Target.parse(target), backend.toolkit_targets
     if (parsed.major, parsed.minor) not in available:
         names = ", ".join(Target(*cc).name for cc in available if cc >= (7, 5))
         raise ValueError(
@@ -93,9 +93,10 @@ def usable_target(target: TargetLike | Target, caller: str) -> Target:
     return parsed
 
 
-def build(kernel: Any, types: tuple[Any, ...], target: Target, lines: bool = False) -> CompiledKernel:
+def build(kernel: Any, types: tuple[Any, ...], target: Target, lines: bool = False) -> Image:
     """With `lines`, the PTX says which Python line each instruction comes from."""
-    lowered = kernels.lower_kernel(kernel, types, target, lines)
+    backend = backend_of(kernel)
+    lowered = backend.lower_kernel(kernel, types, target, lines)
     objects = _optimise_together(lowered.objects, target, lines or kernel.targetoptions.get("lineinfo"))
     try:
         cubin, log = _assemble(objects, target, lowered.max_registers)
@@ -103,21 +104,22 @@ def build(kernel: Any, types: tuple[Any, ...], target: Target, lines: bool = Fal
         excess = re.search(r"too much shared data \((0x\w+) bytes, (0x\w+) max", str(error))
         if not excess:
             raise
-        raise TypingError(
+        raise backend.TypingError(
             f"{kernel.__name__} needs {int(excess[1], 16)} bytes of static shared memory, counting the "
             f"scratch of its collectives, and the limit is {int(excess[2], 16)}: use smaller shared arrays, "
             "smaller batches or dynamic shared memory"
         ) from None
     usage = _usage(log, lowered.entry)
-    return CompiledKernel(
+    modules = tuple(_text(code) for code in objects if code.code_type == "ptx")
+    compiled = CompiledKernel(
         target=target.name,
         shared_bytes=usage["smem"] and max(usage["smem"] - _reserved_shared_bytes(target), 0),
         local_bytes=usage["stack"] + usage["lmem"],
-        _registers=usage["registers"],
+        registers=usage["registers"],
         cubin=cubin,
-        _modules=tuple(_text(code) for code in objects if code.code_type == "ptx"),
-        _lowered=lowered,
+        ptx="\n".join(modules),
     )
+    return Image(compiled, modules, lowered)
 
 
 def _text(ptx: ObjectCode) -> str:

@@ -11,7 +11,8 @@ from numba.cuda import types
 from numba.cuda.extending import overload
 
 import numba_warp as nw
-from numba_warp.compat import environment, pretend_device
+from numba_warp.backends.numba_cuda import BACKEND
+from numba_warp.backends.numba_cuda.device import pretend_device
 
 from .emulator.inline_ptx import ptx_function
 
@@ -33,7 +34,7 @@ def test_compiles_and_assembles(target, name, signature):
     compiled = nw.compile_for(divide, signature, target=target)
     assert re.search(rf"^\.target {name}$", compiled.ptx, re.MULTILINE)
     assert compiled.cubin.startswith(b"\x7fELF")
-    assert "fdiv" in compiled._llvm_ir
+    assert 0 < compiled.registers < 32
     assert (compiled.count("div.rn.f32"), compiled.shared_bytes, compiled.local_bytes) == (1, 0, 0)
 
 
@@ -199,7 +200,7 @@ def test_bad_input(kernel, signature, target, error, message):
 
 
 def test_target_that_the_toolkit_lacks(monkeypatch):
-    monkeypatch.setattr(environment, "toolkit_targets", lambda: ((7, 0), (7, 5), (9, 0)))
+    monkeypatch.setattr(BACKEND, "toolkit_targets", ((7, 0), (7, 5), (9, 0)))
     with pytest.raises(ValueError, match="has no sm_120: choose one of sm_75, sm_90, or install"):
         nw.compile_for(divide, FLOATS, "sm_120")
 
@@ -209,7 +210,7 @@ def test_missing_toolkit(monkeypatch):
         raise OSError("libnvvm.so: cannot open shared object file")
 
     monkeypatch.setattr("numba.cuda.cudadrv.nvvm.NVVM", absent)
-    environment.toolkit_targets.cache_clear()
+    monkeypatch.delitem(vars(BACKEND), "toolkit_targets", raising=False)
     with pytest.raises(RuntimeError, match=r'No usable CUDA toolkit .* pip install "numba_warp\[cu13\]"'):
         nw.compile_for(divide, FLOATS)
 

@@ -78,8 +78,8 @@ MUTATIONS = (
     Mutation(
         "swapped operands",
         "ops/adapters.py",
-        "self.call(lower, upper)",
-        "self.call(upper, lower)",
+        "[(self.kind, lower), (self.kind, upper)]",
+        "[(self.kind, upper), (self.kind, lower)]",
         "ops/test_operators.py::test_a_function_that_does_not_commute",
     ),
     Mutation(
@@ -105,7 +105,7 @@ MUTATIONS = (
     ),
     Mutation(
         "a narrow welford count is not widened",
-        "intrinsics/operators.py",
+        "ops/rules.py",
         "if counter.bits < 32 and not counter.is_float:",
         "if False:",
         "ops/test_statistics.py::test_a_narrow_welford_count_is_widened",

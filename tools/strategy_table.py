@@ -1,6 +1,7 @@
 """Writes the tables of docs/strategies.md from `explain`."""
 
 import re
+from typing import Any
 
 import numba_warp as nw
 
@@ -24,9 +25,8 @@ def tables() -> str:
         for ops in groups:
             row = [", ".join(dtypes.split()), ", ".join(ops.split())]
             for target in TARGETS:
-                found = [
-                    nw.explain(op, dtype, target=target) for op in ops.split() for dtype in dtypes.split()
-                ]
+                names: list[Any] = ops.split()
+                found = [nw.explain(op, dtype, target=target) for op in names for dtype in dtypes.split()]
                 row.append(" or ".join(dict.fromkeys(explanation.strategy for explanation in found)))
                 reasons[found[0].strategy] = found[0].reason.partition(" (")[0]
             rows.append(row)

@@ -10,7 +10,7 @@ import numba_warp as nw
 from .chain import Step, fan_out4, fan_out8, fold
 
 
-def warp_reduce(op: str, width: int = 32) -> Step:
+def warp_reduce(op: Any, width: int = 32) -> Step:
     return lambda x, extra: nw.warp_reduce(x, op, width)
 
 
@@ -54,7 +54,7 @@ def sort_four() -> Step:
     return lambda x, extra: fold(nw.warp_sort(fan_out4(x)))
 
 
-def block_reduce(op: str, threads: int) -> Step:
+def block_reduce(op: Any, threads: int) -> Step:
     return lambda x, extra: nw.block_reduce(x, op, threads)
 
 

@@ -78,13 +78,17 @@ class Target:
 
 @dataclass(frozen=True)
 class Codegen:
-    """What is known while typing. `target` is a hint: Numba may reuse the IR for another one."""
+    """What a compiler knows of the code that it is making."""
 
     target: Target
+    #: If not, `target` is a hint: the compiler may reuse this code for another one.
+    is_final: bool = False
+    #: Whether NVVM's rarer intrinsics get through to it.
+    has_intrinsics: bool = False
     # A launch types its kernel for (10, 0), and then builds sm_100a.
-    is_launch: bool
-    reflects_family: bool
-    has_float_intrinsic: bool
+    is_launch: bool = False
+    reflects_family: bool = False
+    has_float_intrinsic: bool = False
 
     @property
     def float_redux_reflection(self) -> str | None:
@@ -95,4 +99,5 @@ class Codegen:
         return "__CUDA_ARCH" if gets_suffix and self.target.number in FLOAT_REDUX_ON else None
 
     def has_redux_intrinsic(self, on_floats: bool) -> bool:
-        return self.target.number >= REDUX_INTRINSIC_FROM and (self.has_float_intrinsic or not on_floats)
+        is_new = self.has_intrinsics and self.target.number >= REDUX_INTRINSIC_FROM
+        return is_new and (self.has_float_intrinsic or not on_floats)

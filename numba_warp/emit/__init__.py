@@ -7,6 +7,7 @@ from .emitter import Emitter
 from .registers import Reg, State, select
 from .scratch import Scratch
 from .sync import WHOLE_WARP, FixedMask, Shuffle, ballot, barrier, redux, shuffle, shuffle_in_bounds, vote_any
+from .values import convert_value, flatten
 from .words import join_words, pack, split_words, unpack, word_count
 
 __all__ = [
@@ -23,6 +24,8 @@ __all__ = [
     "claim",
     "convert",
     "convert_all",
+    "convert_value",
+    "flatten",
     "join_words",
     "pack",
     "reachable_by_block",

@@ -5,29 +5,26 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from llvmlite import ir
-
 from ..core.scalars import BOOL, INT64, UINT8, Scalar
+from ..core.types import ArrayType, scalars_of
 from .emitter import Emitter
 from .registers import Reg, State, llvm_type
+from .values import leaves
 from .vectors import load_words, store_words
 
 
 class Array:
     """An array whose elements are the scalars `dtypes`, one after another."""
 
-    def __init__(self, e: Emitter, name: str, array_type: Any, dtypes: Sequence[Scalar]) -> None:
-        fields = e.context.make_array(array_type)(e.context, e.builder, e.arguments[name])
-
-        def by_axis(values: Any) -> list[Reg]:
-            return [Reg(e, INT64, e.builder.extract_value(values, axis)) for axis in range(array_type.ndim)]
-
-        self.e, self.dtypes, self.aligned = e, tuple(dtypes), array_type.aligned
-        self.itemsize = sum(dtype.stored_bits for dtype in dtypes) // 8
-        self.shape, self.strides = by_axis(fields.shape), by_axis(fields.strides)
-        if array_type.layout != "A":
-            self.strides[-1 if array_type.layout == "C" else 0] = e.const(INT64, self.itemsize)
-        self._data = e.builder.bitcast(fields.data, ir.IntType(8).as_pointer())
+    def __init__(self, e: Emitter, name: str, kind: ArrayType) -> None:
+        """The argument `name` comes as its first element's address, its shape, and its strides in bytes."""
+        self._data, *sizes = leaves(e.builder, e.arguments[name])
+        self.e, self.dtypes, self.aligned = e, scalars_of(kind.dtype), kind.aligned
+        self.itemsize = sum(dtype.stored_bits for dtype in self.dtypes) // 8
+        registers = [Reg(e, INT64, size) for size in sizes]
+        self.shape, self.strides = registers[: kind.ndim], registers[kind.ndim :]
+        if kind.layout != "A":
+            self.strides[-1 if kind.layout == "C" else 0] = e.const(INT64, self.itemsize)
 
     def address(self, offset: Reg) -> Reg:
         return Reg(self.e, INT64, self.e.builder.ptrtoint(self._pointer(offset), llvm_type(INT64)))

@@ -7,31 +7,43 @@ import itertools
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from llvmlite import ir
 
-from ..core.scalars import FLOAT32, FLOAT64, UINT32, Scalar
+from ..core.scalars import BOOL, FLOAT32, FLOAT64, UINT32, Scalar
 from ..core.targets import FLOAT_REDUX_ON, INT_REDUX_FROM, Codegen, Tier
+from ..core.types import Function, Type
 from .registers import Reg, State, llvm_type
 
 Body = Callable[[], Sequence[Reg]]
 
 # The emulator holds an instruction with this comment to the rule that everyone named must call.
 MARK = "// numba_warp"
+_CONSTANT = 4
 
 
 def _constraint(dtype: Scalar) -> str:
     return {FLOAT32: "f", FLOAT64: "d"}.get(dtype) or {1: "b", 16: "h", 32: "r", 64: "l"}[dtype.bits]
 
 
+#: An operand of a user's function: a type with its registers, or the name of an argument to pass on.
+Operand = tuple[Type, Sequence[Reg]] | str
+
+
+class Caller(Protocol):
+    """The compiler's way to call a user's function."""
+
+    def call(self, e: Emitter, function: Function, operands: Sequence[Operand]) -> tuple[Type, State]: ...
+
+
 class Emitter:
-    """Writes one call's code. `arguments` are its LLVM values by parameter name."""
+    """Writes one call's code. `arguments` has the LLVM values of each parameter that was given."""
 
     def __init__(
-        self, context: Any, builder: ir.IRBuilder, arguments: Mapping[str, Any], codegen: Codegen
+        self, builder: ir.IRBuilder, arguments: Mapping[str, Sequence[Any]], codegen: Codegen, caller: Caller
     ) -> None:
-        self.context, self.builder, self.arguments, self.codegen = context, builder, arguments, codegen
+        self.builder, self.arguments, self.codegen, self.caller = builder, arguments, codegen, caller
 
     def const(self, dtype: Scalar, value: float) -> Reg:
         if dtype.is_half:
@@ -80,6 +92,8 @@ class Emitter:
         return module.globals.get(name) or ir.Function(module, ir.FunctionType(result, parameters), name)
 
     def special(self, name: str) -> Reg:
+        if name.startswith("lanemask") and not self.codegen.has_intrinsics:
+            return self.asm(f"mov.u32 $0, %{name.replace('.', '_')};", [UINT32], [], sync=False)[0]
         return self.call(f"llvm.nvvm.read.ptx.sreg.{name}", UINT32)
 
     def lane(self) -> Reg:
@@ -149,17 +163,25 @@ class Emitter:
 
     def _reflect(self, name: str) -> Reg:
         """A constant that NVVM fills in for the real target, deleting the branches that it rules out."""
-        text = self.context.insert_string_const_addrspace(self.builder, name)
+        module, symbol, letters = self.builder.module, f"nw_name{name}", bytearray(f"{name}\0", "ascii")
+        if symbol not in module.globals:
+            kind = ir.ArrayType(ir.IntType(8), len(letters))
+            variable = ir.GlobalVariable(module, kind, symbol, addrspace=_CONSTANT)
+            variable.linkage, variable.global_constant, variable.initializer = "internal", True, kind(letters)
+        first = self.builder.bitcast(module.globals[symbol], ir.IntType(8).as_pointer(_CONSTANT))
+        text = self.builder.addrspacecast(first, ir.IntType(8).as_pointer())
         function = self._declare("__nvvm_reflect", llvm_type(UINT32), [text.type])
         return Reg(self, UINT32, self.builder.call(function, [text]))
 
     def arch_at_least(self, number: int) -> Reg:
+        if self.codegen.is_final:
+            return self.const(BOOL, self.codegen.target.number >= number)
         return self._reflect("__CUDA_ARCH") >= 10 * number
 
     def by_tier(self, tiers: Sequence[Tier], build: Callable[[Tier], Sequence[Reg]]) -> State:
         """Builds for each of the ascending `tiers`; a target keeps the highest one that it can run."""
         *lower, highest = tiers
-        if not lower:
+        if not lower or (self.codegen.is_final and highest <= self.codegen.target.tier):
             return tuple(build(highest))
         if not (tests := self._tests_for(highest)):
             return self.by_tier(lower, build)
@@ -167,6 +189,8 @@ class Emitter:
 
     def _tests_for(self, tier: Tier) -> list[Reg]:
         """Bare comparisons, each to be branched on: without the optimiser NVVM prunes nothing else."""
+        if self.codegen.is_final:
+            return []
         if tier is Tier.INT_REDUX:
             return [self.arch_at_least(INT_REDUX_FROM)]
         if (name := self.codegen.float_redux_reflection) is None:

@@ -26,6 +26,8 @@ def _chunks(e: Emitter, pointer: Any, count: int, aligned_to: int) -> Iterator[t
 
 
 class _VolatileLoad(ir.LoadInstr):
+    is_volatile = True
+
     def descr(self, buffer: list[str]) -> None:
         super().descr(buffer)
         buffer[-1] = buffer[-1].replace("load", "load volatile", 1)

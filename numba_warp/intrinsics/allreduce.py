@@ -6,18 +6,18 @@ import operator
 from functools import partial
 from typing import Any
 
-from numba import types
-
 from ..algorithms.block.place import check_launch
 from ..algorithms.block.reduce import group_reduce, scratch_words
+from ..core.dtypes import parse_dtype, parse_value_type
 from ..core.errors import Misuse, reported_on_host
 from ..core.groups import MAX_THREADS, WARP_SIZE, Group, is_power_of_two
+from ..core.types import TupleType
 from ..emit import Emitter, State
-from .arguments import MAX_BATCH
-from .device_call import DeviceCall, Lowering
-from .host_operators import parse_operator, typed_operator, value_type_for
-from .operators import Options, checked_combination, combination
-from .types import describe, parse_dtype
+from ..ops.rules import Options
+from ..ops.table import combination, usual_value
+from .arguments import MAX_BATCH, Flag
+from .device_call import Call, DeviceCall, Lowering
+from .operators import Op, checked_combination, parse_operator
 
 _LAST_BARRIER = 15
 
@@ -43,9 +43,11 @@ class AllReduce(DeviceCall):
         ValueError: If the geometry or the operator is not one of these.
     """
 
+    __module__ = "numba_warp"
+
     def __init__(
         self,
-        op: Any,
+        op: Op,
         threads: int,
         *,
         stride: int = 1,
@@ -54,13 +56,18 @@ class AllReduce(DeviceCall):
         dtype: Any = None,
         propagate_nan: bool = False,
     ) -> None:
-        super().__init__("AllReduce", self._call)
+        super().__init__("AllReduce", self.__call__)
+        self.definition = self._define
         with reported_on_host("AllReduce"):
             self._op, self._group = parse_operator(op), _group(threads, stride, offset, barrier)
             if propagate_nan not in (False, True):
                 raise Misuse(f"propagate_nan={propagate_nan!r} must be True or False")
             self._options = Options(None if dtype is None else parse_dtype(dtype), bool(propagate_nan))
         self._given_op = op
+
+    def __call__(self, value: Any, *, valid: Flag = True) -> Any:
+        """In a kernel, combines `value` over the group. The arguments are those of `warp_reduce`."""
+        return self.refuse_on_host()
 
     def shared_bytes(self, dtype: Any, batch: int = 1) -> int:
         """The scratch of one call site, for `batch` values of `dtype` and no `valid`.
@@ -73,28 +80,28 @@ class AllReduce(DeviceCall):
         with reported_on_host("AllReduce.shared_bytes"):
             if not 1 <= _integer("batch", batch) <= MAX_BATCH:
                 raise Misuse(f"batch={batch} must be from 1 to {MAX_BATCH}")
-            op = typed_operator(self._op)
-            value = value_type_for(op, dtype)
-            is_whole_value = batch == 1 or (isinstance(op, tuple) and len(op) == batch)
-            ops = combination(
-                op, value if is_whole_value else types.UniTuple(value, batch), self._options
-            ).ops
+            value = usual_value(self._op, parse_value_type(dtype))
+            is_whole_value = batch == 1 or (isinstance(self._op, tuple) and len(self._op) == batch)
+            whole = value if is_whole_value else TupleType.repeat(value, batch)
+            ops = combination(self._op, whole, self._options).ops
             return 4 * scratch_words(self._group, ops, has_valid=False)
 
-    def _call(self, value: Any, *, valid: Any = True) -> Lowering:
-        how = checked_combination(typed_operator(self._op), value.value_type(), self._options)
-        is_valid = valid.condition(needless=True)
+    def _define(self, call: Call) -> Lowering:
+        how = checked_combination(call, self._op, call.value.value_type(), self._options)
+        is_valid = call.valid.condition(needless=True)
 
         def build(e: Emitter) -> State:
             check_launch(e, self._group)
-            return group_reduce(e, self._group, how.ops, how.operands(e, value), is_valid(e))
+            return group_reduce(
+                e, self._group, how.ops, call.value.converted(e, how.operand_type), is_valid(e)
+            )
 
         return Lowering(how.result_type, build, how.calls_function)
 
     def _keywords(self) -> dict[str, Any]:
         group, (dtype, propagate_nan) = self._group, self._options
         # By name: a Numba type's pickle differs from process to process, and would miss Numba's cache.
-        name = None if dtype is None else describe(dtype)
+        name = None if dtype is None else str(dtype)
         geometry = {"stride": group.stride, "offset": group.offset, "barrier": group.barrier}
         return {**geometry, "dtype": name, "propagate_nan": propagate_nan}
 

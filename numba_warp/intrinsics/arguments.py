@@ -5,32 +5,45 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from numba import types
+import numpy as np
 
-from ..compat.frontend import register_constant
+from ..core.dtypes import parse_dtype
 from ..core.errors import Misuse
 from ..core.groups import ALL_LANES, MAX_THREADS, WIDTHS
 from ..core.scalars import BOOL, UINT32, Scalar
-from ..emit import Array, Emitter, Reg, State, convert
-from ..emit.calls import flatten
-from .types import (
+from ..core.types import (
+    NOTHING,
+    ArrayType,
+    Constant,
+    Function,
+    TupleType,
+    Type,
+    TypeName,
+    at_run_time,
     can_convert,
-    convert_value,
-    describe,
+    is_flag,
+    is_integer,
     is_number,
     is_real,
-    is_tuple,
     members_of,
-    parse_dtype,
     scalars_of,
-    without_literals,
 )
+from ..emit import Array, Emitter, Reg, State, convert, convert_value, flatten
 
 MAX_BATCH = 256
+#: What a signature says of a run-time condition.
+Flag = bool | int | np.bool_ | np.integer[Any]
 _AT_RUN_TIME = object()
 
 
-class _Mask(int):
+class FullMask(int):
+    """A class of its own lets it stay a constant even as an attribute of the package."""
+
+    __module__ = "numba_warp"
+
+    def __reduce__(self) -> str:
+        return "FULL_MASK"
+
     def __repr__(self) -> str:
         return "FULL_MASK"
 
@@ -38,28 +51,27 @@ class _Mask(int):
         return str(int(self))
 
 
-register_constant(_Mask)
-FULL_MASK: int = _Mask(ALL_LANES)
+FULL_MASK: int = FullMask(ALL_LANES)
 
 
 class Argument:
-    """`type` is the Numba type given, or `None` if the caller left the `default`."""
+    """One that the caller left out has the type NOTHING, and its parameter's `default` as its constant."""
 
-    def __init__(self, name: str, numba_type: Any = None, default: Any = None) -> None:
-        self.name, self.type = name, numba_type
-        if numba_type is None:
+    def __init__(self, name: str, kind: Type | None = None, default: Any = None) -> None:
+        self.name, self.type, self.is_given = name, NOTHING if kind is None else kind, kind is not None
+        if kind is None:
             self.constant = default
-        elif isinstance(numba_type, types.Literal):
-            self.constant = numba_type.literal_value
+        elif isinstance(kind, Constant):
+            self.constant = kind.value
         else:
-            self.constant = None if numba_type == types.none else _AT_RUN_TIME
+            self.constant = None if kind == NOTHING else _AT_RUN_TIME
 
     @property
     def is_none(self) -> bool:
         return self.constant is None
 
     def refuse(self, advice: str) -> NoReturn:
-        given = self.constant if self.type is None else describe(self.type)
+        given = self.type if self.is_given else self.constant
         raise Misuse(f"{self.name}={given} {advice}")
 
     def known(self) -> Any:
@@ -88,24 +100,24 @@ class Argument:
     def threads(self) -> int | None:
         return None if self.is_none else self.in_range(1, MAX_THREADS)
 
-    def dtype(self) -> Any:
+    def dtype(self) -> Type | None:
         if self.is_none:
             return None
-        if isinstance(self.type, types.DTypeSpec):
-            return parse_dtype(self.type.dtype)
-        builtin = getattr(self.type, "typing_key", None)
+        if isinstance(self.type, TypeName) and is_number(self.type.named):
+            return self.type.named
+        builtin = self.type.python if isinstance(self.type, Function) else None
         if builtin not in (bool, int, float, complex) and not isinstance(self.constant, str):
-            self.refuse("must be a type such as float32, or an array's dtype")
+            self.refuse("must be a number type such as float32, or an array's dtype")
         return parse_dtype(builtin or self.constant)
 
-    def value_type(self, accepts: Callable[[Any], bool] = is_number) -> Any:
-        plain = without_literals(self.type)
+    def value_type(self, accepts: Callable[[Type], bool] = is_number) -> Type:
+        plain = at_run_time(self.type)
         members = members_of(plain)
         if len(members) > MAX_BATCH:
             raise Misuse(
                 f"{self.name} has {len(members)} elements, and the limit is {MAX_BATCH}: split the batch"
             )
-        if any(isinstance(member, types.Array) for member in members):
+        if any(isinstance(member, ArrayType) for member in members):
             self.refuse(
                 "must be a number or a tuple of numbers, not an array: pass its elements, or use load"
             )
@@ -113,30 +125,30 @@ class Argument:
             self.refuse("must be a number or a tuple of numbers")
         return plain
 
-    def elements(self, limit: int, accepts: Callable[[Any], bool] = is_number) -> tuple[Any, int]:
+    def elements(self, limit: int, accepts: Callable[[Type], bool] = is_number) -> tuple[Type, int]:
         """The type and number of the like elements of a tuple, or of a lone value."""
         plain = self.value_type(accepts)
-        if not is_tuple(plain):
+        if not isinstance(plain, TupleType):
             return plain, 1
         if len(set(plain)) > 1:
             self.refuse("must have elements of one type: cast them to it")
         if len(plain) > limit:
             raise Misuse(f"{self.name} has {len(plain)} elements, and the limit is {limit}")
-        return plain[0], len(plain)
+        return plain.members[0], len(plain)
 
     def scalars(self, e: Emitter) -> State:
-        return flatten(e, e.arguments[self.name], scalars_of(self.type))
+        return flatten(e, e.arguments[self.name], self.type)
 
-    def bits(self, e: Emitter) -> State:
-        return flatten(e, e.arguments[self.name])
+    def converted(self, e: Emitter, target: Type) -> State:
+        return convert_value(self.scalars(e), self.type, target)
 
     def integer(self, dtype: Scalar = UINT32, advice: str = "") -> Callable[[Emitter], Reg]:
-        if not isinstance(self.type, types.Integer):
+        if not is_integer(at_run_time(self.type)):
             self.refuse(f"must be an integer{advice}")
         return lambda e: self.scalars(e)[0].resize(dtype)
 
     def mask(self, advice: str = "") -> Callable[[Emitter], Reg | int]:
-        if self.type is None:
+        if not self.is_given:
             return lambda e: ALL_LANES
         at_run_time = self.integer(advice=advice)
 
@@ -154,7 +166,7 @@ class Argument:
         """A run-time flag, or `None` if it is the constant `needless`."""
         if self.constant is needless:
             return lambda e: None
-        if not isinstance(self.type, types.Boolean | types.Integer):
+        if not is_flag(at_run_time(self.type)):
             self.refuse("must be a bool")
         return lambda e: convert(self.scalars(e)[0], BOOL)
 
@@ -162,30 +174,35 @@ class Argument:
         """A flag for each of `count` elements, or `None` if it is the constant True. One may serve all."""
         if self.constant is True:
             return lambda e: None
-        members = list(self.type) if is_tuple(self.type) else [self.type] * count
-        if len(members) != count or not all(isinstance(m, types.Boolean | types.Integer) for m in members):
+        plain = at_run_time(self.type)
+        members = list(plain) if isinstance(plain, TupleType) else [plain] * count
+        if len(members) != count or not all(map(is_flag, members)):
             self.refuse(f"must be a bool, or a tuple of {count}: one for each element")
-        repeats = 1 if is_tuple(self.type) else count
+        repeats = 1 if isinstance(plain, TupleType) else count
         return lambda e: tuple(convert(flag, BOOL) for flag in self.scalars(e)) * repeats
 
-    def cast_to(self, target: Any, saturating: bool = False) -> Callable[[Emitter], State]:
-        if self.type is None:
+    def cast_to(self, target: Type, saturating: bool = False) -> Callable[[Emitter], State]:
+        if not self.is_given:
             return lambda e: tuple(e.const(dtype, self.constant) for dtype in scalars_of(target))
         if not can_convert(self.type, target):
-            self.refuse(f"cannot be cast to {describe(target)}")
+            self.refuse(f"cannot be cast to {target}")
         return lambda e: convert_value(self.scalars(e), self.type, target, saturating)
 
-    def array(self, dimensions: tuple[int, ...], writable: bool = False) -> Callable[[Emitter], Array]:
-        if not isinstance(self.type, types.Array) or self.type.ndim not in dimensions:
+    def array_type(self, dimensions: tuple[int, ...], writable: bool = False) -> ArrayType:
+        if not isinstance(self.type, ArrayType) or self.type.ndim not in dimensions:
             shapes = " or ".join(f"{ndim}-D" for ndim in dimensions)
             self.refuse(f"must be a {shapes} array: index or slice a larger one")
         if not is_number(self.type.dtype):
             self.refuse("must hold numbers or bool")
         if writable and not self.type.mutable:
             self.refuse("is read-only: pass an array that can be written")
-        return lambda e: Array(e, self.name, self.type, scalars_of(self.type.dtype))
+        return self.type
 
-    def real_elements(self, limit: int) -> tuple[Any, int]:
+    def array(self, e: Emitter) -> Array:
+        assert isinstance(self.type, ArrayType)
+        return Array(e, self.name, self.type)
+
+    def real_elements(self, limit: int) -> tuple[Scalar, int]:
         element, count = self.elements(limit)
         if not is_real(element):
             self.refuse("must be a real number, or a flat tuple of them")

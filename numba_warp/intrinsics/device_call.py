@@ -1,101 +1,115 @@
-"""Turns a definition into something that kernels call."""
+"""What kernels call: a public signature, and a definition that checks a call and says how to emit it."""
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
-from numba import cuda
-
-from ..compat import frontend
-from ..compat.backend import call_location, current_codegen
 from ..core.errors import Misuse
-from ..emit import Emitter
-from ..emit.calls import Build, lower_inline, lower_shared
+from ..core.types import Function, Type
+from ..emit import Emitter, Reg
 from .arguments import Argument
+
+Declared = TypeVar("Declared", bound=Callable[..., Any])
 
 
 class Lowering(NamedTuple):
-    """A definition's answer: the Numba type of the result, and how to emit its scalars."""
+    """A definition's answer: the type of the result, and how to emit its scalars."""
 
-    result: Any
-    build: Build
+    result: Type
+    build: Callable[[Emitter], Sequence[Reg]]
     # Users' functions report exceptions to the function that calls them, so their callers stay in it.
     inline: bool = False
 
 
-class DeviceCall:
-    """`define` runs while Numba types a call, with an `Argument` for each of its parameters."""
+class Compiler(Protocol):
+    def result_type(self, function: Function, arguments: Sequence[Type]) -> Type | None:
+        """None if the function does not take these arguments."""
 
-    def __init__(self, name: str, define: Callable[..., Lowering]) -> None:
-        self._name, self._define = name, define
+
+class Call:
+    """One call in a kernel. It has an `Argument` as an attribute for each parameter."""
+
+    def __init__(self, compiler: Compiler, arguments: Mapping[str, Argument]) -> None:
+        self.compiler, self._arguments = compiler, arguments
+
+    def __getattr__(self, parameter: str) -> Argument:
+        return self._arguments[parameter]
+
+
+Definition = Callable[[Call], Lowering]
+
+
+class DeviceCall:
+    """Its `definition` runs when a compiler types a call, and again when it lowers it."""
+
+    definition: Definition
+
+    def __init__(self, name: str, declaration: Callable[..., Any]) -> None:
+        self.name, self._declaration = name, declaration
 
     @functools.cached_property
     def _signature(self) -> inspect.Signature:
-        return inspect.signature(self._define)
+        parameters = inspect.signature(self._declaration).parameters.values()
+        return inspect.Signature([parameter.replace(annotation=parameter.empty) for parameter in parameters])
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if cuda.config.ENABLE_CUDASIM:
+    def refuse_on_host(self) -> Any:
+        if getattr(getattr(sys.modules.get("numba.cuda"), "config", None), "ENABLE_CUDASIM", False):
             raise RuntimeError(
-                f"{self._name} cannot run on Numba's simulator, which has no warps: unset "
+                f"{self.name} cannot run on Numba's simulator, which has no warps: unset "
                 "NUMBA_ENABLE_CUDASIM and launch with numba_warp.emulate(kernel)[grid, block](...)."
             )
         raise TypeError(
-            f"{self._name} is device code: call it inside a @cuda.jit kernel, and launch that on a GPU or "
+            f"{self.name} is device code: call it inside a @cuda.jit kernel, and launch that on a GPU or "
             "with numba_warp.emulate(kernel)[grid, block](...)."
         )
 
-    @contextlib.contextmanager
-    def _reported(self, location: Any) -> Iterator[None]:
-        try:
-            yield
-        except Misuse as misuse:
-            raise frontend.typing_error(f"{self._name}: {misuse}", location) from None
-
-    def _bind(self, args: Sequence[Any], keywords: Mapping[str, Any]) -> dict[str, Any]:
-        """Types by parameter name, in the order that their values will come."""
+    def bind(self, args: Sequence[Type], keywords: Mapping[str, Type]) -> dict[str, Type]:
+        """Types by parameter name, in the order that their values come."""
         try:
             self._signature.bind(*args, **keywords)
         except TypeError as error:
-            parameters = [p.replace(annotation=p.empty) for p in self._signature.parameters.values()]
-            raise Misuse(f"{error}; the call is {self._name}{inspect.Signature(parameters)}") from None
+            raise Misuse(f"{error}; the call is {self.name}{self._signature}") from None
         return dict(zip(self._signature.parameters, args, strict=False)) | dict(keywords)
 
-    def _type_call(self, args: Sequence[Any], keywords: Mapping[str, Any]) -> frontend.TypedCall:
-        codegen, location = current_codegen(), call_location()
-        with self._reported(location):
-            given = self._bind(args, keywords)
-            parameters = self._signature.parameters.items()
-            lowering = self._define(**{n: Argument(n, given.get(n), p.default) for n, p in parameters})
-
-        def generate(context: Any, builder: Any, values: Sequence[Any]) -> Any:
-            arguments = dict(zip(given, values, strict=True))
-            e = Emitter(context, builder, arguments, codegen)
-            with self._reported(location):
-                if lowering.inline:
-                    return lower_inline(e, lowering.build, lowering.result)
-                return lower_shared(e, lowering.build, lowering.result, key=(self, *given.items()))
-
-        return frontend.TypedCall(lowering.result, generate)
+    def lower(self, compiler: Compiler, given: Mapping[str, Type]) -> Lowering:
+        parameters = self._signature.parameters.items()
+        return self.definition(
+            Call(compiler, {n: Argument(n, given.get(n), p.default) for n, p in parameters})
+        )
 
 
 class _DeviceFunction(DeviceCall):
-    def __init__(self, define: Callable[..., Lowering]) -> None:
-        super().__init__(define.__name__, define)
-        functools.update_wrapper(self, define)
+    def __init__(self, declaration: Callable[..., Any]) -> None:
+        super().__init__(declaration.__name__, declaration)
+        functools.update_wrapper(self, declaration)
+        self.__module__ = "numba_warp"
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.refuse_on_host()
+
+    def __get__(self, instance: Any, owner: type | None = None) -> _DeviceFunction:
+        """With this method, `help` and `inspect` take it for a function."""
+        return self
 
     def __repr__(self) -> str:
-        return f"numba_warp.{self._name}"
+        return f"numba_warp.{self.name}"
 
     def __reduce__(self) -> str:
-        return self._name
+        return self.name
 
 
-def device_function(define: Callable[..., Lowering]) -> Callable[..., Any]:
-    return _DeviceFunction(define)
+def device_function(declaration: Declared) -> Declared:
+    """For a function that has a signature and a docstring, and gets its meaning from `defines`."""
+    return cast(Declared, _DeviceFunction(declaration))
 
 
-frontend.register_callable(DeviceCall, DeviceCall._type_call)
+def defines(function: Callable[..., Any]) -> Callable[[Definition], Definition]:
+    def attach(definition: Definition) -> Definition:
+        cast(DeviceCall, function).definition = definition
+        return definition
+
+    return attach

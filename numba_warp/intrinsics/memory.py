@@ -4,19 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
-from numba import types
-
 from ..algorithms.thread import runs
 from ..core.scalars import INT64
+from ..core.types import NOTHING, TupleType, scalars_of
 from ..emit import Emitter, State
 from ..ops import split_among
 from .arguments import MAX_BATCH
-from .device_call import Lowering, device_function
-from .types import is_tuple, scalars_of
+from .device_call import Call, Lowering, defines, device_function
 
 
 @device_function
-def load(array: Any, start: Any, count: Any, fill: Any = 0) -> Any:
+def load(array: Any, start: int, count: int, fill: Any = 0) -> tuple[Any, ...]:
     """Returns a tuple of `count` consecutive elements, read up to 16 bytes at a time.
 
     The reads are wide when the run is inside the array, contiguous, and aligned to its own size (up to 16
@@ -29,17 +27,25 @@ def load(array: Any, start: Any, count: Any, fill: Any = 0) -> Any:
         fill: What stands for an element outside the array, cast to the array's dtype. A float saturates in
             an integer type, so `-inf` is its lowest value; NaN is 0.
     """
-    source, first, length = array.array((1,)), start.integer(INT64), count.in_range(1, MAX_BATCH)
-    filler = fill.cast_to(array.type.dtype, saturating=True)
+
+
+@defines(load)
+def _load(call: Call) -> Lowering:
+    dtype, first, length = (
+        call.array.array_type((1,)).dtype,
+        call.start.integer(INT64),
+        call.count.in_range(1, MAX_BATCH),
+    )
+    filler = call.fill.cast_to(dtype, saturating=True)
 
     def build(e: Emitter) -> State:
-        return runs.load(source(e), first(e), length, filler(e))
+        return runs.load(call.array.array(e), first(e), length, filler(e))
 
-    return Lowering(types.UniTuple(array.type.dtype, length), build)
+    return Lowering(TupleType.repeat(dtype, length), build)
 
 
 @device_function
-def store(array: Any, start: Any, values: Any) -> Any:
+def store(array: Any, start: int, values: Any) -> None:
     """Writes `values` to consecutive elements, up to 16 bytes at a time, and nothing outside the array.
 
     Args:
@@ -47,12 +53,17 @@ def store(array: Any, start: Any, values: Any) -> Any:
         start: The first index, as for `load`.
         values: A number or a flat tuple, cast to the array's dtype.
     """
-    target, first, given = array.array((1,), writable=True), start.integer(INT64), values.value_type()
-    dtype, count = array.type.dtype, len(given) if is_tuple(given) else 1
-    converted = values.cast_to(types.UniTuple(dtype, count) if is_tuple(given) else dtype)
+
+
+@defines(store)
+def _store(call: Call) -> Lowering:
+    dtype = call.array.array_type((1,), writable=True).dtype
+    first, given = call.start.integer(INT64), call.values.value_type()
+    count = len(given) if isinstance(given, TupleType) else 1
+    converted = call.values.cast_to(TupleType.repeat(dtype, count) if isinstance(given, TupleType) else dtype)
 
     def build(e: Emitter) -> State:
-        runs.store(target(e), first(e), split_among(converted(e), [scalars_of(dtype)] * count))
+        runs.store(call.array.array(e), first(e), split_among(converted(e), [scalars_of(dtype)] * count))
         return ()
 
-    return Lowering(types.none, build)
+    return Lowering(NOTHING, build)

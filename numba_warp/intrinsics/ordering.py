@@ -4,23 +4,24 @@ from __future__ import annotations
 
 from typing import Any
 
-from numba import types
-
 from ..algorithms.warp import sort, topk
 from ..algorithms.warp.lanes import Lanes
 from ..core.errors import Misuse
 from ..core.groups import Group
+from ..core.scalars import INT32
+from ..core.types import TupleType, is_movable
 from ..emit import Emitter, State
 from ..ops import split_among
-from .device_call import Lowering, device_function
-from .shuffle import is_movable
-from .types import is_tuple
+from .arguments import Flag
+from .device_call import Call, Lowering, defines, device_function
 
 _MAX_PER_LANE = 32
 
 
 @device_function
-def warp_topk(values: Any, k: Any, *, largest: Any = True, width: Any = 32, valid: Any = True) -> Any:
+def warp_topk(
+    values: Any, k: int, *, largest: bool = True, width: int = 32, valid: Flag | tuple[Flag, ...] = True
+) -> tuple[Any, Any]:
     """Gives lane `r < k` of a group its `r`-th best element as `(value, index)`, and the others index -1.
 
     Element `j` of lane `l` has the int32 index `l * n + j`. Ties go to the lowest index. NaN ranks above
@@ -34,19 +35,28 @@ def warp_topk(values: Any, k: Any, *, largest: Any = True, width: Any = 32, vali
         valid: A bool, or a tuple with one for each element. Elements that are not valid rank after all
             others, and have index -1.
     """
-    (element, count), group = values.real_elements(_MAX_PER_LANE), Group(width.width())
-    options = k.in_range(1, group.threads, f", as width={group.threads}"), largest.flag()
-    are_valid = valid.conditions(count)
+
+
+@defines(warp_topk)
+def _warp_topk(call: Call) -> Lowering:
+    (element, count), group = call.values.real_elements(_MAX_PER_LANE), Group(call.width.width())
+    options = call.k.in_range(1, group.threads, f", as width={group.threads}"), call.largest.flag()
+    are_valid = call.valid.conditions(count)
 
     def build(e: Emitter) -> State:
-        return topk.warp_topk(Lanes(e, group), values.scalars(e), *options, are_valid(e))
+        return topk.warp_topk(Lanes(e, group), call.values.scalars(e), *options, are_valid(e))
 
-    return Lowering(types.Tuple([element, types.int32]), build)
+    return Lowering(TupleType((element, INT32)), build)
 
 
 @device_function
 def warp_sort(
-    keys: Any, values: Any = None, *, descending: Any = False, width: Any = 32, valid: Any = True
+    keys: Any,
+    values: Any = None,
+    *,
+    descending: bool = False,
+    width: int = 32,
+    valid: Flag | tuple[Flag, ...] = True,
 ) -> Any:
     """Sorts a group's elements, and returns `keys` or `(keys, values)` in the shape they came in.
 
@@ -61,18 +71,26 @@ def warp_sort(
         valid: A bool, or a tuple with one for each key. Elements that are not valid come last in either
             direction, in the order they had.
     """
-    (_, count), group, downward = keys.real_elements(_MAX_PER_LANE), Group(width.width()), descending.flag()
-    result, are_valid = keys.value_type(), valid.conditions(count)
-    if not values.is_none:
-        given = values.value_type(is_movable)
-        if (length := len(given) if is_tuple(given) else 1) != count:
+
+
+@defines(warp_sort)
+def _warp_sort(call: Call) -> Lowering:
+    (_, count), group, downward = (
+        call.keys.real_elements(_MAX_PER_LANE),
+        Group(call.width.width()),
+        call.descending.flag(),
+    )
+    result, are_valid = call.keys.value_type(), call.valid.conditions(count)
+    if not call.values.is_none:
+        given = call.values.value_type(is_movable)
+        if (length := len(given) if isinstance(given, TupleType) else 1) != count:
             raise Misuse(f"keys has {count} elements and values has {length}: give one value for each key")
-        values.elements(_MAX_PER_LANE, is_movable)
-        result = types.Tuple([result, given])
+        call.values.elements(_MAX_PER_LANE, is_movable)
+        result = TupleType((result, given))
 
     def build(e: Emitter) -> State:
-        bits = () if values.is_none else values.bits(e)
+        bits = () if call.values.is_none else call.values.scalars(e)
         payloads = split_among(bits, [range(len(bits) // count)] * count) if bits else None
-        return sort.warp_sort(Lanes(e, group), keys.scalars(e), payloads, downward, are_valid(e))
+        return sort.warp_sort(Lanes(e, group), call.keys.scalars(e), payloads, downward, are_valid(e))
 
     return Lowering(result, build)

@@ -4,33 +4,31 @@ from __future__ import annotations
 
 from typing import Any
 
-from numba import types
-
 from ..algorithms.block.place import promised_block
 from ..algorithms.block.reduce import group_reduce
 from ..algorithms.warp import reduce as in_warp
 from ..algorithms.warp.lanes import Lanes
 from ..core.errors import Misuse
 from ..core.groups import Group
+from ..core.types import TupleType, scalars_of
 from ..emit import Emitter, State
 from ..ops import split_among
-from .arguments import FULL_MASK, MAX_BATCH
-from .device_call import Lowering, device_function
-from .operators import resolve
-from .types import convert_value, is_tuple, scalars_of
+from .arguments import FULL_MASK, MAX_BATCH, Flag
+from .device_call import Call, Lowering, defines, device_function
+from .operators import Op, resolve
 
 
 @device_function
 def warp_reduce(
     value: Any,
-    op: Any = "sum",
-    width: Any = 32,
+    op: Op = "sum",
+    width: int = 32,
     *,
-    mask: Any = FULL_MASK,
-    valid: Any = True,
-    head: Any = None,
+    mask: int = FULL_MASK,
+    valid: Flag = True,
+    head: Flag | None = None,
     dtype: Any = None,
-    propagate_nan: Any = False,
+    propagate_nan: bool = False,
 ) -> Any:
     """Combines `value` over a group of lanes. Every lane gets the result, with the same bits.
 
@@ -47,19 +45,29 @@ def warp_reduce(
         dtype: A type to convert to first, which is then the result's type.
         propagate_nan: A constant. If true, any NaN makes a minimum or maximum NaN; otherwise NaN is skipped.
     """
-    how, group = resolve(op, value.value_type(), dtype, propagate_nan), Group(width.width())
-    callers, is_valid, is_head = mask.mask(), valid.condition(needless=True), head.condition(needless=None)
+
+
+@defines(warp_reduce)
+def _warp_reduce(call: Call) -> Lowering:
+    how, group = resolve(call, call.value.value_type()), Group(call.width.width())
+    callers, is_valid, is_head = (
+        call.mask.mask(),
+        call.valid.condition(needless=True),
+        call.head.condition(needless=None),
+    )
 
     def build(e: Emitter) -> State:
         lanes = Lanes(e, group, callers(e))
-        return in_warp.warp_reduce(lanes, how.ops, how.operands(e, value), is_valid(e), is_head(e))
+        return in_warp.warp_reduce(
+            lanes, how.ops, call.value.converted(e, how.operand_type), is_valid(e), is_head(e)
+        )
 
     return Lowering(how.result_type, build, how.calls_function)
 
 
 @device_function
 def warp_reduce_scatter(
-    values: Any, op: Any = "sum", width: Any = 32, *, dtype: Any = None, propagate_nan: Any = False
+    values: Any, op: Op = "sum", width: int = 32, *, dtype: Any = None, propagate_nan: bool = False
 ) -> Any:
     """Reduces each of `n` elements over a group of lanes. Lane `i` of the group gets element `i % n`.
 
@@ -70,17 +78,21 @@ def warp_reduce_scatter(
         values: A tuple of at most `width` elements of one type.
         op: The operator for one element.
     """
-    group, (element, count) = Group(width.width()), values.elements(MAX_BATCH)
-    if not is_tuple(values.type):
-        values.refuse("must be a tuple: for one value use warp_reduce")
+
+
+@defines(warp_reduce_scatter)
+def _warp_reduce_scatter(call: Call) -> Lowering:
+    group, (element, count) = Group(call.width.width()), call.values.elements(MAX_BATCH)
+    if not isinstance(call.values.type, TupleType):
+        call.values.refuse("must be a tuple: for one value use warp_reduce")
     if count > group.threads:
         raise Misuse(
             f"values has {count} elements, more than width={group.threads}: split it, or use warp_reduce"
         )
-    how = resolve(op, element, dtype, propagate_nan)
+    how = resolve(call, element)
 
     def build(e: Emitter) -> State:
-        operands = convert_value(values.scalars(e), values.type, types.UniTuple(how.operand_type, count))
+        operands = call.values.converted(e, TupleType.repeat(how.operand_type, count))
         elements = split_among(operands, [scalars_of(how.operand_type)] * count)
         return in_warp.warp_reduce_scatter(Lanes(e, group), how.ops, elements)
 
@@ -90,12 +102,12 @@ def warp_reduce_scatter(
 @device_function
 def block_reduce(
     value: Any,
-    op: Any = "sum",
-    threads: Any = None,
+    op: Op = "sum",
+    threads: int | None = None,
     *,
-    valid: Any = True,
+    valid: Flag = True,
     dtype: Any = None,
-    propagate_nan: Any = False,
+    propagate_nan: bool = False,
 ) -> Any:
     """Combines `value` over the block, of any size and shape. Every thread must call, and gets the result.
 
@@ -105,11 +117,15 @@ def block_reduce(
     Args:
         threads: A constant that promises the block's size, for faster code. A launch with another size traps.
     """
-    how, promised = resolve(op, value.value_type(), dtype, propagate_nan), threads.threads()
-    is_valid = valid.condition(needless=True)
+
+
+@defines(block_reduce)
+def _block_reduce(call: Call) -> Lowering:
+    how, promised = resolve(call, call.value.value_type()), call.threads.threads()
+    is_valid = call.valid.condition(needless=True)
 
     def build(e: Emitter) -> State:
         group = promised_block(e, promised, "block_reduce")
-        return group_reduce(e, group, how.ops, how.operands(e, value), is_valid(e))
+        return group_reduce(e, group, how.ops, call.value.converted(e, how.operand_type), is_valid(e))
 
     return Lowering(how.result_type, build, how.calls_function)

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
-
-from numba import types
 
 from ..algorithms.block.place import promised_block
 from ..algorithms.scan_call import ScanCall
 from ..algorithms.warp.lanes import Lanes
 from ..core.errors import Misuse
 from ..core.groups import Group
+from ..core.types import TupleType, Type, members_of
 from ..emit import Emitter, State
-from ..ops import concatenate
-from .arguments import FULL_MASK, Argument
-from .device_call import Lowering, device_function
-from .operators import SCALAR_RULES, Combination, Options, combination, operator_of, resolve
-from .types import is_tuple, members_of
+from ..ops import Operator, concatenate
+from ..ops.rules import Combination
+from ..ops.table import Chosen, combination, is_on_scalars
+from .arguments import FULL_MASK, Argument, Flag
+from .device_call import Call, Lowering, defines, device_function
+from .operators import Op, operator_of, options_of, resolve
 
 
 def check_exclusive_start(how: Combination, exclusive: bool, initial: Argument) -> None:
@@ -25,66 +25,59 @@ def check_exclusive_start(how: Combination, exclusive: bool, initial: Argument) 
         raise Misuse("exclusive=True with a function as op needs initial=: a function has no known identity")
 
 
-def _initial_value(initial: Argument, op: Any, result: Any) -> Callable[[Emitter], State]:
+def _initial_value(initial: Argument, op: Chosen, result: Type) -> Callable[[Emitter], State]:
     """One scalar may stand for every element of a batch."""
-    is_batch = all(own in SCALAR_RULES for own in (op if isinstance(op, tuple) else (op,)))
-    if is_tuple(initial.type) or not is_batch:
+    is_batch = all(map(is_on_scalars, op if isinstance(op, tuple) else (op,)))
+    if isinstance(initial.type, TupleType) or not is_batch:
         return initial.cast_to(result, saturating=True)
     casts = [initial.cast_to(member, saturating=True) for member in members_of(result)]
     return lambda e: concatenate(cast(e) for cast in casts)
 
 
-def _scan(
-    run: Callable[[Emitter, ScanCall], State],
-    value: Argument,
-    op: Argument,
-    valid: Argument,
-    head: Argument,
-    exclusive: Argument,
-    reverse: Argument,
-    initial: Argument,
-    total: Argument,
-    dtype: Argument,
-    propagate_nan: Argument,
-) -> Lowering:
-    how = resolve(op, value.value_type(), dtype, propagate_nan)
-    is_valid, is_head = valid.condition(needless=True), head.condition(needless=None)
-    flags = exclusive.flag(), reverse.flag(), total.flag()
-    if exclusive.flag() and how.calls_function and not head.is_none:
+def scan_start(call: Call, how: Combination) -> Callable[[Emitter], tuple[Sequence[Operator], State] | None]:
+    """Checks how a scan starts. Gives `initial`, with the operators that a value of its type enters by."""
+    if call.exclusive.flag() and how.calls_function and not call.head.is_none:
         raise Misuse(
             "exclusive=True with head= and a function as op has no identity to start a segment at: "
             "scan inclusively, and shift the result"
         )
-    check_exclusive_start(how, exclusive.flag(), initial)
-    start = None
-    if not initial.is_none:
-        chosen, options = operator_of(op), Options(dtype.dtype(), propagate_nan.flag())
-        start = _initial_value(initial, chosen, how.result_type)
-        on_results = combination(chosen, how.result_type, options).ops
+    check_exclusive_start(how, call.exclusive.flag(), call.initial)
+    if call.initial.is_none:
+        return lambda e: None
+    chosen = operator_of(call.op)
+    start = _initial_value(call.initial, chosen, how.result_type)
+    on_results = combination(chosen, how.result_type, options_of(call)).ops
+    return lambda e: (on_results, start(e))
+
+
+def _scan(call: Call, run: Callable[[Emitter, ScanCall], State]) -> Lowering:
+    how = resolve(call, call.value.value_type())
+    is_valid, is_head = call.valid.condition(needless=True), call.head.condition(needless=None)
+    flags, start = (call.exclusive.flag(), call.reverse.flag(), call.total.flag()), scan_start(call, how)
 
     def build(e: Emitter) -> State:
-        carry = None if start is None else (on_results, start(e))
-        return run(e, ScanCall(how.ops, how.operands(e, value), is_valid(e), is_head(e), carry, *flags))
+        carry, operands = start(e), call.value.converted(e, how.operand_type)
+        return run(e, ScanCall(how.ops, operands, is_valid(e), is_head(e), carry, *flags))
 
-    result = types.UniTuple(how.result_type, 2) if total.flag() else how.result_type
+    result = TupleType.repeat(how.result_type, 2) if call.total.flag() else how.result_type
     return Lowering(result, build, how.calls_function)
 
 
 @device_function
 def warp_scan(
     value: Any,
-    op: Any = "sum",
-    width: Any = 32,
+    op: Op = "sum",
+    width: int = 32,
     *,
-    mask: Any = FULL_MASK,
-    valid: Any = True,
-    head: Any = None,
-    exclusive: Any = False,
-    reverse: Any = False,
+    mask: int = FULL_MASK,
+    valid: Flag = True,
+    head: Flag | None = None,
+    exclusive: bool = False,
+    reverse: bool = False,
     initial: Any = None,
-    total: Any = False,
+    total: bool = False,
     dtype: Any = None,
-    propagate_nan: Any = False,
+    propagate_nan: bool = False,
 ) -> Any:
     """Gives each lane the combination of its group's values up to its own.
 
@@ -100,28 +93,32 @@ def warp_scan(
             result's type as the `fill` of `load` is; for a batch, one scalar may stand for every element.
         total: A constant. If true, the result is `(prefix, total)`, and the total includes `initial`.
     """
-    group, callers = Group(width.width()), mask.mask()
 
-    def run(e: Emitter, call: ScanCall) -> State:
-        return call.over_warp(Lanes(e, group, callers(e)))
 
-    return _scan(run, value, op, valid, head, exclusive, reverse, initial, total, dtype, propagate_nan)
+@defines(warp_scan)
+def _warp_scan(call: Call) -> Lowering:
+    group, callers = Group(call.width.width()), call.mask.mask()
+
+    def run(e: Emitter, scan: ScanCall) -> State:
+        return scan.over_warp(Lanes(e, group, callers(e)))
+
+    return _scan(call, run)
 
 
 @device_function
 def block_scan(
     value: Any,
-    op: Any = "sum",
-    threads: Any = None,
+    op: Op = "sum",
+    threads: int | None = None,
     *,
-    valid: Any = True,
-    head: Any = None,
-    exclusive: Any = False,
-    reverse: Any = False,
+    valid: Flag = True,
+    head: Flag | None = None,
+    exclusive: bool = False,
+    reverse: bool = False,
     initial: Any = None,
-    total: Any = False,
+    total: bool = False,
     dtype: Any = None,
-    propagate_nan: Any = False,
+    propagate_nan: bool = False,
 ) -> Any:
     """`warp_scan` over the block, of any size and shape. Every thread must call; segments cross warps.
 
@@ -130,9 +127,13 @@ def block_scan(
     Args:
         threads: A constant that promises the block's size, for faster code. A launch with another size traps.
     """
-    promised = threads.threads()
 
-    def run(e: Emitter, call: ScanCall) -> State:
-        return call.over_block(e, promised_block(e, promised, "block_scan"))
 
-    return _scan(run, value, op, valid, head, exclusive, reverse, initial, total, dtype, propagate_nan)
+@defines(block_scan)
+def _block_scan(call: Call) -> Lowering:
+    promised = call.threads.threads()
+
+    def run(e: Emitter, scan: ScanCall) -> State:
+        return scan.over_block(e, promised_block(e, promised, "block_scan"))
+
+    return _scan(call, run)

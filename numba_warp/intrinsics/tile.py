@@ -5,47 +5,44 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from numba import types
-
 from ..algorithms.block import tile
-from ..emit import Emitter, State
+from ..core.types import NOTHING, Function, Type, can_convert
+from ..emit import Emitter, State, convert_value
+from ..ops.rules import Combination, Options
+from ..ops.table import is_on_scalars
 from .arguments import Argument
-from .device_call import Lowering, device_function
-from .operators import COMPOUND_RULES, Combination, Options, checked_combination, operator_of
+from .device_call import Call, Lowering, defines, device_function
+from .operators import Op, checked_combination, operator_of
 from .scan import check_exclusive_start
-from .types import can_convert, convert_value, describe
 
 
-def _in_dst_type(
-    src: Argument, dst: Argument, op: Argument, propagate_nan: Argument
-) -> tuple[Combination, Callable[[State], State]]:
+def _in_dst_type(call: Call, source: Type, target: Type) -> tuple[Combination, Callable[[State], State]]:
     """The operators on `dst`'s type, and the conversion of `src`'s elements to it."""
-    source, target, chosen = src.type.dtype, dst.type.dtype, operator_of(op)
-    if isinstance(chosen, tuple) or chosen in COMPOUND_RULES:
-        op.refuse('must combine scalars, as "sum", "max" or a function does: a tile has scalar elements')
+    chosen = operator_of(call.op)
+    if not (is_on_scalars(chosen) or isinstance(chosen, Function)):
+        call.op.refuse('must combine scalars, as "sum", "max" or a function does: a tile has scalar elements')
     if not can_convert(source, target):
-        dst.refuse(f"cannot hold the {describe(source)} elements of src")
-    how = checked_combination(chosen, target, Options(target, propagate_nan.flag()))
+        call.dst.refuse(f"cannot hold the {source} elements of src")
+    how = checked_combination(call, chosen, target, Options(target, call.propagate_nan.flag()))
     return how, lambda element: convert_value(element, source, target)
 
 
-def _axis(axis: Argument, src: Argument) -> int:
-    ndim = src.type.ndim
-    return int(axis.in_range(-ndim, ndim - 1, f" for a {ndim}-D src") % ndim)
+def _axis(axis: Argument, ndim: int) -> int:
+    return axis.in_range(-ndim, ndim - 1, f" for a {ndim}-D src") % ndim
 
 
 @device_function
 def tile_scan(
     src: Any,
     dst: Any,
-    op: Any = "sum",
+    op: Op = "sum",
     *,
-    axis: Any = -1,
-    exclusive: Any = False,
-    reverse: Any = False,
+    axis: int = -1,
+    exclusive: bool = False,
+    reverse: bool = False,
     initial: Any = None,
-    propagate_nan: Any = False,
-) -> Any:
+    propagate_nan: bool = False,
+) -> None:
     """The whole block scans `src` along `axis` into `dst`, in `dst`'s type.
 
     Earlier writes to `src` are seen, and `dst` is complete on return. Shapes that differ trap. The options
@@ -57,30 +54,36 @@ def tile_scan(
         op: A scalar operator or a function.
         axis: A constant.
     """
-    source = src.array((1, 2))
-    target = dst.array((src.type.ndim,), writable=True)
-    how, read = _in_dst_type(src, dst, op, propagate_nan)
-    options = _axis(axis, src), exclusive.flag(), reverse.flag()
-    check_exclusive_start(how, exclusive.flag(), initial)
-    start = None if initial.is_none else initial.cast_to(how.result_type, saturating=True)
+
+
+@defines(tile_scan)
+def _tile_scan(call: Call) -> Lowering:
+    source = call.src.array_type((1, 2))
+    target = call.dst.array_type((source.ndim,), writable=True)
+    how, read = _in_dst_type(call, source.dtype, target.dtype)
+    options = _axis(call.axis, source.ndim), call.exclusive.flag(), call.reverse.flag()
+    check_exclusive_start(how, call.exclusive.flag(), call.initial)
+    start = None if call.initial.is_none else call.initial.cast_to(how.result_type, saturating=True)
 
     def build(e: Emitter) -> State:
-        tile.tile_scan(source(e), target(e), how.ops, read, *options, None if start is None else start(e))
+        tile.tile_scan(
+            call.src.array(e), call.dst.array(e), how.ops, read, *options, None if start is None else start(e)
+        )
         return ()
 
-    return Lowering(types.none, build, how.calls_function)
+    return Lowering(NOTHING, build, how.calls_function)
 
 
 @device_function
 def tile_reduce(
     src: Any,
     dst: Any,
-    op: Any = "sum",
+    op: Op = "sum",
     *,
-    axis: Any = -1,
-    accumulate: Any = False,
-    propagate_nan: Any = False,
-) -> Any:
+    axis: int = -1,
+    accumulate: bool = False,
+    propagate_nan: bool = False,
+) -> None:
     """The whole block reduces `src` along `axis` into `dst`, in `dst`'s type.
 
     The arguments not described here are those of `tile_scan`.
@@ -89,12 +92,16 @@ def tile_reduce(
         dst: A 1-D array with an element for each line of `src`: one for a 1-D `src`.
         accumulate: A constant. If true, what `dst` holds is the leftmost operand.
     """
-    source, target = src.array((1, 2)), dst.array((1,), writable=True)
-    how, read = _in_dst_type(src, dst, op, propagate_nan)
-    options = _axis(axis, src), accumulate.flag()
+
+
+@defines(tile_reduce)
+def _tile_reduce(call: Call) -> Lowering:
+    source, target = call.src.array_type((1, 2)), call.dst.array_type((1,), writable=True)
+    how, read = _in_dst_type(call, source.dtype, target.dtype)
+    options = _axis(call.axis, source.ndim), call.accumulate.flag()
 
     def build(e: Emitter) -> State:
-        tile.tile_reduce(source(e), target(e), how.ops, read, *options)
+        tile.tile_reduce(call.src.array(e), call.dst.array(e), how.ops, read, *options)
         return ()
 
-    return Lowering(types.none, build, how.calls_function)
+    return Lowering(NOTHING, build, how.calls_function)

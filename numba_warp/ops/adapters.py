@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from ..core.scalars import BOOL, Scalar
-from ..emit import Reg, State, select
+from ..core.scalars import BOOL
+from ..core.types import Function, Type, scalars_of
+from ..emit import Reg, State, convert_value, select
 from .base import Operator, concatenate, split_among
 
 
 class UserFunction(Operator):
-    def __init__(self, dtypes: Sequence[Scalar], call: Callable[[State, State], State]) -> None:
-        self.operands = self.state = self.results = tuple(dtypes)
-        self.call = call
+    """Its states are values of `kind`, to which the function's result is cast back."""
+
+    def __init__(self, function: Function, kind: Type) -> None:
+        self.function, self.kind = function, kind
+        self.operands = self.state = self.results = scalars_of(kind)
 
     def combine(self, lower: State, upper: State) -> State:
-        return self.call(lower, upper)
+        e = lower[0].e
+        returned, scalars = e.caller.call(e, self.function, [(self.kind, lower), (self.kind, upper)])
+        return convert_value(scalars, returned, self.kind)
 
 
 class _Wrapper(Operator):

@@ -7,13 +7,15 @@ from numba import cuda, types
 from numba.cuda.types import bfloat16, float16, float32, float64, int32, int64, uint32
 
 import numba_warp as nw
-from numba_warp.compat.backend import probe_nvvm
-from numba_warp.compat.environment import toolkit_targets
+from numba_warp import toolchain
+from numba_warp.backends.numba_cuda import BACKEND
+from numba_warp.backends.numba_cuda.codegen import probe_nvvm
+from numba_warp.core.targets import Target
 
 pytestmark = pytest.mark.host
 
 FLOAT_REDUX_TARGETS = ["sm_100a", "sm_100f", "sm_103a", "sm_103f"]
-if (10, 7) in toolkit_targets():
+if (10, 7) in BACKEND.toolkit_targets:
     FLOAT_REDUX_TARGETS += ["sm_107a", "sm_107f"]
 
 
@@ -28,6 +30,10 @@ def compiled(statement, dtype=float32, target="sm_90", out=None, **names):
     code = nw.compile_for(kernel_of(statement, **names), (dtype[::1], (out or dtype)[::1]), target)
     assert code.local_bytes == 0
     return code
+
+
+def llvm_ir(statement, dtype, target):
+    return toolchain.build(cuda.jit(kernel_of(statement)), (dtype[::1],) * 2, Target.parse(target)).lowered.ir
 
 
 def counts(code):
@@ -126,14 +132,14 @@ def test_redux_is_an_nvvm_intrinsic_from_sm_100(target, dtype, intrinsic, opcode
     if dtype == float32 and not has_float_intrinsic:
         pytest.skip("this toolkit's NVVM has only the integer intrinsics")
     code = compiled("out[i] = nw.warp_reduce(v, 'max')", dtype, target)
-    assert re.search(rf'call \w+ @"{intrinsic}"', code._llvm_ir)
+    assert re.search(rf'call \w+ @"{intrinsic}"', llvm_ir("out[i] = nw.warp_reduce(v, 'max')", dtype, target))
     assert code.count(opcode) == 1
     assert not re.search(r"begin inline asm\s+redux", code.ptx)
 
 
 def test_redux_is_inline_ptx_below_sm_100():
     code = compiled("out[i] = nw.warp_reduce(v)", int32, "sm_90")
-    assert "llvm.nvvm.redux" not in code._llvm_ir
+    assert "llvm.nvvm.redux" not in llvm_ir("out[i] = nw.warp_reduce(v)", int32, "sm_90")
     assert re.search(r"begin inline asm\s+redux.sync.add.s32", code.ptx)
 
 

@@ -9,9 +9,9 @@ from cuda.core import Linker, LinkerOptions, ObjectCode
 from numba import cuda, float32, int32
 
 import numba_warp as nw
-from numba_warp.compat import pretend_device
-from numba_warp.compat.backend import probe_nvvm
-from numba_warp.compat.environment import toolkit_targets
+from numba_warp.backends.numba_cuda import BACKEND
+from numba_warp.backends.numba_cuda.codegen import probe_nvvm
+from numba_warp.backends.numba_cuda.device import pretend_device
 from numba_warp.core.targets import Target
 
 pytestmark = pytest.mark.host
@@ -68,7 +68,7 @@ def test_sm_107_has_float_redux_with_a_suffix(target, like):
         nw.explain("max", "float32", target=target).strategy
         == nw.explain("max", "float32", target=like).strategy
     )
-    if (10, 7) not in toolkit_targets():
+    if (10, 7) not in BACKEND.toolkit_targets:
         pytest.skip("this toolkit has no sm_107")
     kernel, x, out = maximum_through_a_device_function(), np.arange(32, dtype="f4"), np.zeros(32, "f4")
     assert assembled_opcodes(nw.compile_for(kernel, SIGNATURE, target).ptx, target) == {BEST[like]}

@@ -4,9 +4,10 @@ import operator
 
 import numpy as np
 import pytest
-from numba import types
 
-from numba_warp.intrinsics.device_call import Lowering, device_function
+from numba_warp.core.scalars import BOOL
+from numba_warp.core.types import TupleType
+from numba_warp.intrinsics.device_call import Lowering, defines, device_function
 
 from ..harness.kernels import Kernel
 from ..harness.samples import WARPS, samples
@@ -18,12 +19,17 @@ RELATIONS = (operator.lt, operator.ge)
 
 @device_function
 def every_operation(left, right):
+    """Each operation's result."""
+
+
+@defines(every_operation)
+def _every_operation(call):
     def build(e):
-        (a,), (b,) = left.scalars(e), right.scalars(e)
+        (a,), (b,) = call.left.scalars(e), call.right.scalars(e)
         tests = a.eq(b), a.is_nan(), a.is_infinite(), a.is_zero_or_nan()
         return (*(operation(a, b) for operation in ARITHMETIC + RELATIONS), *tests)
 
-    return Lowering(types.Tuple([left.type] * len(ARITHMETIC) + [types.boolean] * 6), build)
+    return Lowering(TupleType((call.left.type,) * len(ARITHMETIC) + (BOOL,) * 6), build)
 
 
 @pytest.mark.parametrize("target", ["sm_75", "sm_90"])

@@ -14,28 +14,18 @@ PACKAGE = Path(nw.__file__).parent
 MODULES = sorted(PACKAGE.rglob("*.py"))
 
 MAY_IMPORT = {
-    "errors": set(),
-    "geometry": set(),
-    "scalars": set(),
-    "target": set(),
-    "compat": {"target"},
-    "emit": {"errors", "geometry", "scalars", "target"},
-    "ops": {"emit", "scalars"},
-    "strategy": {"geometry", "ops", "scalars", "target"},
-    "algorithms": {"emit", "geometry", "ops", "scalars", "strategy", "target"},
-    "intrinsics": {"algorithms", "compat", "emit", "errors", "geometry", "ops", "scalars"},
-    "explanation": {"errors", "geometry", "intrinsics", "ops", "strategy", "target"},
-    "toolchain": {"compat", "target"},
-    "emulator": {"compat", "target", "toolchain"},
+    "core": set(),
+    "emit": {"core"},
+    "ops": {"core", "emit"},
+    "algorithms": {"core", "emit", "ops"},
+    "intrinsics": {"algorithms", "core", "emit", "ops"},
+    "explanation": {"algorithms", "core", "intrinsics", "ops"},
+    "backends": {"core", "emit", "intrinsics"},
+    "toolchain": {"backends", "core"},
+    "emulator": {"backends", "core", "toolchain"},
+    "moved_names": set(),
 }
-PUBLIC_NUMBA = {
-    "numba.cuda.types",
-    "numba.cuda",
-    "numba.int32",
-    "numba.typeof",
-    "numba.types",
-    "numba.core.errors.TypingError",
-}
+SCOPES = ["thread", "warp", "block"]
 
 
 def imports_of(path):
@@ -52,10 +42,6 @@ def layer_of(path):
     return path.relative_to(PACKAGE).parts[0].removesuffix(".py")
 
 
-def layers_importing(matches):
-    return {layer_of(path) for path in MODULES if any(map(matches, imports_of(path)))}
-
-
 def test_imports_run_one_way():
     for path in MODULES:
         if (layer := layer_of(path)) not in ("__init__", "__main__"):
@@ -65,22 +51,24 @@ def test_imports_run_one_way():
     assert all(order.index(used) < order.index(layer) for layer in order for used in MAY_IMPORT[layer])
 
 
-def test_only_the_emitter_speaks_llvmlite():
-    assert layers_importing(lambda name: name.startswith("llvmlite")) == {"emit"}
+def test_each_scope_is_built_from_those_before_it():
+    for position, scope in enumerate(SCOPES):
+        names = (name for path in (PACKAGE / "algorithms" / scope).glob("*.py") for name in imports_of(path))
+        assert not {part for name in names for part in name.split(".")[2:3]} & {*SCOPES[position + 1 :]}
 
 
-def test_only_compat_uses_private_numba_names():
-    assert layers_importing(lambda name: name.split(".")[0] == "numba" and name not in PUBLIC_NUMBA) == {
-        "compat"
-    }
+def folders_importing(*packages):
+    users = (path for path in MODULES if any(name.split(".")[0] in packages for name in imports_of(path)))
+    return {path.parent.relative_to(PACKAGE).as_posix() for path in users}
 
 
-def test_algorithms_know_nothing_of_numba():
-    assert not layers_importing(lambda name: name.split(".")[0] == "numba") & {
-        "algorithms",
-        "ops",
-        "strategy",
-    }
+def test_each_compiler_is_named_only_in_its_back_end():
+    assert folders_importing("numba", "numba_cuda") == {"backends/numba_cuda"}
+    assert folders_importing("numba_cuda_mlir") == {"backends/mlir"}
+
+
+def test_only_the_emitter_and_the_back_ends_speak_llvmlite():
+    assert folders_importing("llvmlite") == {"emit", "backends/numba_cuda", "backends/mlir"}
 
 
 COMMON = "dtype=None, propagate_nan=False"

@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import functools
 import inspect
+import operator
 import sys
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from numba import cuda
+import numpy as np
 
 from ... import toolchain
-from ...compat import environment, kernels
+from ...backends import backend_of
+from ...backends.parameters import parameters
 from ...core.targets import Target, TargetLike
 from ..faults import Fault
 from ..geometry import Launch
 from ..memory.address_space import Memory
-from .arguments import parameter_words
+from ..ptx.program import Values
 from .runner import Runner
 from .transfers import on_device
 
@@ -34,7 +36,7 @@ def emulate(kernel: Any, target: TargetLike = "sm_90", *, max_steps: int = DEFAU
     The kernel is compiled and assembled for `target`, and its PTX runs on the NumPy arrays in place.
 
     Args:
-        kernel: A `@cuda.jit` kernel, whose options are honoured, or a plain function.
+        kernel: A `@cuda.jit` kernel of either compiler, whose options are honoured, or a plain function.
         target: The GPU to compile for, as for `compile_for`.
         max_steps: How many instructions one thread may run before it counts as looping for ever.
 
@@ -42,10 +44,10 @@ def emulate(kernel: Any, target: TargetLike = "sm_90", *, max_steps: int = DEFAU
         KernelFault: From the launch, where a GPU would hang, stop or give garbage. The arrays are then
             as they were before it.
     """
-    parsed = toolchain.usable_target(target, "emulate")
+    parsed = toolchain.usable_target(kernel, target, "emulate")
     if not isinstance(max_steps, int) or max_steps < 1:
         raise ValueError(f"emulate: max_steps={max_steps!r} must be a positive integer")
-    return Emulated(kernels.as_kernel(kernel, "emulate"), parsed, max_steps)
+    return Emulated(backend_of(kernel).as_kernel(kernel, "emulate"), parsed, max_steps)
 
 
 def auto(kernel: Any) -> Auto:
@@ -54,8 +56,25 @@ def auto(kernel: Any) -> Auto:
     NumPy arrays are updated in place on both, and may be strided, reversed or overlapping.
     The first launch that falls back to the emulator says so on standard error.
     """
-    environment.check_no_simulator("auto")
-    return Auto(kernels.as_kernel(kernel, "auto"))
+    backend_of(kernel).check_usable("auto")
+    return Auto(backend_of(kernel).as_kernel(kernel, "auto"))
+
+
+# Pickles name these two, and no module that may move.
+emulate.__module__ = auto.__module__ = "numba_warp"
+
+
+@dataclass(frozen=True)
+class _Configured:
+    launcher: Any
+    config: Any
+    launch: Callable[..., None]
+
+    def __call__(self, *args: Any) -> None:
+        self.launch(*args)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return operator.getitem, (self.launcher, self.config)
 
 
 @dataclass(frozen=True)
@@ -71,12 +90,14 @@ class Auto(_Launcher):
     """Chooses at each launch, so that it can be sent to a machine with other hardware."""
 
     def __getitem__(self, config: Any) -> Callable[..., None]:
-        if _has_gpu():
-            environment.check_numpy()
-            return functools.partial(self._launch_on_gpu, self.kernel[config])
+        if _has_gpu(backend_of(self.kernel).cuda):
+            return _Configured(self, config, functools.partial(self._launch_on_gpu, self.kernel[config]))
         emulated = emulate(self.kernel)
         _announce_emulator()
         return emulated[config]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return auto, (self.kernel,)
 
     def _launch_on_gpu(self, configured: Callable[..., None], *args: Any) -> None:
         with on_device(self.kernel, args) as copies:
@@ -84,7 +105,7 @@ class Auto(_Launcher):
 
 
 @functools.cache
-def _has_gpu() -> bool:
+def _has_gpu(cuda: Any) -> bool:
     return bool(cuda.is_available())
 
 
@@ -99,13 +120,16 @@ class Emulated(_Launcher):
     max_steps: int
 
     def __getitem__(self, config: Any) -> Callable[..., None]:
-        return functools.partial(self._launch, Launch.parse(config))
+        return _Configured(self, config, functools.partial(self._launch, Launch.parse(config)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(emulate, max_steps=self.max_steps), (self.kernel, self.target.name)
 
     def _launch(self, launch: Launch, *args: Any) -> None:
         signature = inspect.signature(self.kernel.py_func)
         if len(args) != len(signature.parameters):
             raise TypeError(f"{self.kernel.__name__}{signature} was launched with {len(args)} arguments")
-        types = kernels.launch_types(self.kernel, args)
+        types = backend_of(self.kernel).launch_types(self.kernel, args)
         runner = self._runner(types, lines=False)
         runner.check(launch)
         fault = self._run(runner, launch, types, args, sys.stdout.write)
@@ -135,13 +159,8 @@ class Emulated(_Launcher):
     ) -> Fault | None:
         """The arrays keep their new values only if the kernel finishes and `keep` is set."""
         memory, finished = Memory(), False
-        words = [
-            word
-            for name, kind, value in zip(
-                inspect.signature(self.kernel.py_func).parameters, types, args, strict=True
-            )
-            for word in parameter_words(name, *kernels.prepare_argument(self.kernel, kind, value), memory)
-        ]
+        scalars = parameters(backend_of(self.kernel), self.kernel, types, args, memory.add_argument)
+        words = [word for scalar in scalars for word in _words(scalar)]
         try:
             runner.run(launch, memory, words, self.max_steps, output)
             finished = True
@@ -151,3 +170,9 @@ class Emulated(_Launcher):
             if not (finished and keep):
                 memory.undo()
         return None
+
+
+def _words(scalar: Any) -> Values:
+    """The emulator holds a parameter in 64-bit registers. This has a row for each."""
+    raw = scalar.tobytes()
+    return np.frombuffer(raw + bytes(-len(raw) % 8), np.uint64).reshape(-1, 1)

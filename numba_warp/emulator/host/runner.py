@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import os
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from ...toolchain import CompiledKernel
+from ...toolchain import Image
 from ..faults import Fault
 from ..geometry import MAX_SHARED_BYTES, WARP, Batch, Launch
 from ..instructions.table import Opcode
@@ -36,10 +35,10 @@ _PROGRESS_AFTER_SECONDS = 2.0
 
 
 class Runner:
-    def __init__(self, compiled: CompiledKernel) -> None:
-        self.compiled = compiled
-        self.executable = Executable(parse(compiled._modules))
-        entry = self.executable.program.function(compiled._lowered.entry)
+    def __init__(self, image: Image) -> None:
+        self.compiled, self.lowered = image.compiled, image.lowered
+        self.executable = Executable(parse(image.modules))
+        entry = self.executable.program.function(image.lowered.entry)
         assert entry is not None
         self.entry = entry
 
@@ -51,14 +50,14 @@ class Runner:
                 f"{self.entry.max_threads}"
             )
         # Registers go to a warp in eights, and each of a multiprocessor's four parts holds whole warps.
-        fitting_warps = 4 * (_REGISTERS_IN_A_PART // (WARP * -(-self.compiled._registers // 8) * 8))
+        fitting_warps = 4 * (_REGISTERS_IN_A_PART // (WARP * -(-self.compiled.registers // 8) * 8))
         if launch.warps > fitting_warps:
             raise ValueError(
-                f"The kernel uses {self.compiled._registers} registers a thread, so a GPU runs blocks of "
+                f"The kernel uses {self.compiled.registers} registers a thread, so a GPU runs blocks of "
                 f"at most {fitting_warps * WARP} threads, not {launch.threads}: "
                 f"pass launch_bounds={launch.threads} to cuda.jit"
             )
-        if self.compiled._lowered.cooperative and launch.blocks * launch.threads > _COOPERATIVE_THREADS:
+        if self.lowered.cooperative and launch.blocks * launch.threads > _COOPERATIVE_THREADS:
             raise ValueError(
                 f"A kernel that synchronises its grid runs all its threads at once, so it can have at most "
                 f"{_COOPERATIVE_THREADS}, not {launch.blocks * launch.threads}"
@@ -94,7 +93,7 @@ class Runner:
 
     def _blocks_per_batch(self, launch: Launch) -> int:
         slots = launch.warps * WARP
-        if self.compiled._lowered.cooperative or launch.blocks * slots <= _SMALL_LAUNCH:
+        if self.lowered.cooperative or launch.blocks * slots <= _SMALL_LAUNCH:
             return launch.blocks
         variables = self.executable.program.variables
         local = sum(variable.size or 0 for variable in variables if variable.space == "local")
@@ -121,22 +120,13 @@ class Runner:
         return [instruction for function in functions for instruction in function.instructions]
 
     def _raise_stored_exception(self, memory: Memory) -> None:
-        """A kernel with `debug=True` leaves its first exception in global variables."""
         variables = {variable.name: variable for variable in self.executable.program.variables}
 
-        def stored(name: str) -> int:
-            variable = variables.get(f"{self.entry.name}__{name}__")
-            return int(memory.region_of(variable).data.view(np.int32)[0]) if variable else 0
+        def read(name: str) -> int:
+            return int(memory.region_of(variables[name]).data.view(np.int32)[0]) if name in variables else 0
 
-        if not stored("errcode"):
-            return
-        kind, args, place = self.compiled._lowered.exception(stored("errcode"))
-        # The wording, and the order z, y, x, are those of a launch on a GPU.
-        tid, ctaid = ([stored(name + axis) for axis in "zyx"] for name in ("tid", "ctaid"))
-        where = f"tid={tid} ctaid={ctaid}"
-        if place:
-            where = f"In function {place[0]!r}, file {os.path.abspath(place[1])}, line {place[2]}, {where}"
-        raise kind(f"{where}: {args[0]}", *args[1:]) if args else kind(where)
+        if exception := self.lowered.stored_exception(read):
+            raise exception
 
     def copy_lines_from(self, twin: Runner) -> bool:
         """Takes the source lines of the same kernel compiled with them, if its code is the same."""

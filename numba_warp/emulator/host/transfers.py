@@ -11,10 +11,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from numba import cuda
 from numpy.lib.array_utils import byte_bounds
 
-from ...compat import host_arguments
+from ...backends import backend_of, host_arguments
 from ..memory.regions import allocation_skew
 from ..ptx.program import Values
 
@@ -22,7 +21,7 @@ from ..ptx.program import Values
 class _Mirror:
     """A device's copy of host arrays, whose ranges of bytes overlap. The lowest comes first."""
 
-    def __init__(self, arrays: list[Values]) -> None:
+    def __init__(self, cuda: Any, arrays: list[Values]) -> None:
         self.origin = byte_bounds(arrays[0])[0] - allocation_skew(arrays[0])
         self.staged = np.zeros(max(byte_bounds(array)[1] for array in arrays) - self.origin, np.uint8)
         for array in arrays:
@@ -65,18 +64,21 @@ def on_device(kernel: Any, args: Sequence[Any]) -> Iterator[tuple[Any, ...]]:
 
     def stand_in(value: Any, is_output: bool) -> Any:
         if (array := arrays.get(id(value))) is None:
-            return host_arguments.device_view(None, 0, value)
-        return host_arguments.device_view(mirrors[id(array)].buffer, mirrors[id(array)].offset(array), value)
+            return host_arguments.device_view(kernel, None, 0, value)
+        return host_arguments.device_view(
+            kernel, mirrors[id(array)].buffer, mirrors[id(array)].offset(array), value
+        )
 
     host_arguments.map_host_arrays(kernel, tuple(args), note)
     if not arrays:
         yield host_arguments.map_host_arrays(kernel, tuple(args), stand_in)
         return
+    cuda = backend_of(kernel).cuda
     # The launch may be on any stream, and the copies are on the default one.
     cuda.synchronize()
     mirrors: dict[int, _Mirror] = {}
     for run in _overlapping_runs(list(arrays.values())):
-        mirrors.update(dict.fromkeys(map(id, run), _Mirror(run)))
+        mirrors.update(dict.fromkeys(map(id, run), _Mirror(cuda, run)))
     cuda.synchronize()
     yield host_arguments.map_host_arrays(kernel, tuple(args), stand_in)
     cuda.synchronize()

@@ -8,7 +8,7 @@ from numba import cuda
 
 import numba_warp as nw
 from numba_warp import block_reduce
-from numba_warp.compat.bytecode.copies import jumps_to_originals
+from numba_warp.backends.bytecode.copies import jumps_to_originals
 
 from ...harness.kernels import define
 

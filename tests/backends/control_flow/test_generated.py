@@ -7,7 +7,7 @@ import pytest
 from numba import cuda
 
 import numba_warp as nw
-from numba_warp.compat.bytecode import patch
+from numba_warp.backends.bytecode import patch
 
 from ...harness.kernels import define
 from .programs import THREADS, Program

@@ -5,7 +5,7 @@ import pytest
 from numba import cuda
 
 import numba_warp as nw
-from numba_warp.compat import host_arguments
+from numba_warp.backends import host_arguments
 from numba_warp.emulator.host import launch
 
 
@@ -29,10 +29,10 @@ class Buffer:
 def auto(device, monkeypatch):
     """`nw.auto` on its GPU path. Without a card, the emulator runs on the copies that it makes."""
     if not device.is_gpu:
-        monkeypatch.setattr(launch, "_has_gpu", lambda: True)
+        monkeypatch.setattr(launch, "_has_gpu", lambda cuda: True)
         monkeypatch.setattr(cuda, "synchronize", lambda: None)
         monkeypatch.setattr(cuda, "to_device", Buffer)
-        monkeypatch.setattr(host_arguments, "device_view", Buffer.view)
+        monkeypatch.setattr(host_arguments, "device_view", lambda kernel, *where: Buffer.view(*where))
         monkeypatch.setattr(type(add), "__getitem__", lambda kernel, config: nw.emulate(kernel)[config])
     return nw.auto
 

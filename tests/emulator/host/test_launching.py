@@ -39,7 +39,7 @@ def test_compiles_once_for_each_signature_and_target(monkeypatch):
 @pytest.mark.parametrize("launcher", [nw.emulate, nw.auto])
 @pytest.mark.parametrize("kernel", [fill, fill.py_func], ids=["kernel", "function"])
 def test_launchers_pickle(launcher, kernel, monkeypatch):
-    monkeypatch.setattr(launch, "_has_gpu", lambda: False)
+    monkeypatch.setattr(launch, "_has_gpu", lambda cuda: False)
     original, x = launcher(kernel), np.zeros(4)
     original[1, 4](x, 1.0)
     pickle.loads(pickle.dumps(original))[2, 2](x, 2.0)
@@ -49,7 +49,7 @@ def test_launchers_pickle(launcher, kernel, monkeypatch):
 
 
 def test_auto_says_once_that_it_emulates(monkeypatch, capsys):
-    monkeypatch.setattr(launch, "_has_gpu", lambda: False)
+    monkeypatch.setattr(launch, "_has_gpu", lambda cuda: False)
     launch._announce_emulator.cache_clear()
     for _ in range(2):
         nw.auto(fill)[1, 4](np.zeros(4), 1.0)

@@ -6,29 +6,28 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import cuda
+
+from . import backend_of
 
 
 def map_host_arrays(kernel: Any, argument: Any, replace: Callable[[Any, bool], Any]) -> Any:
     """Calls `replace(array or record, is_output)` on each, within tuples, `cuda.In` and `cuda.Out` too."""
-    from numba.cuda.args import ArgHint
-
     if isinstance(argument, tuple):
         items = [map_host_arrays(kernel, item, replace) for item in argument]
         return getattr(argument, "_make", tuple)(items)
-    value = argument.value if isinstance(argument, ArgHint) else argument
+    backend = backend_of(kernel)
+    value = backend.without_hint(argument)
     # Mapped and managed arrays are NumPy arrays that the GPU reaches already.
     on_host = isinstance(value, np.ndarray | np.void) and not hasattr(value, "__cuda_array_interface__")
-    if on_host and isinstance(kernel.typeof_pyval(value), cuda.types.Array | cuda.types.Record):
-        return replace(value, not isinstance(argument, cuda.In))
+    if on_host and isinstance(backend.typeof(kernel, value), backend.types.Array | backend.types.Record):
+        return replace(value, not isinstance(argument, backend.cuda.In))
     return argument
 
 
-def device_view(buffer: Any, offset: int, like: Any) -> Any:
+def device_view(kernel: Any, buffer: Any, offset: int, like: Any) -> Any:
     """An array or record laid out as `like`, whose first element is `offset` bytes into a device buffer."""
-    from numba.cuda.cudadrv.devicearray import DeviceNDArray, DeviceRecord
-
+    arrays = backend_of(kernel).module("cudadrv.devicearray")
     if isinstance(like, np.void):
-        return DeviceRecord(like.dtype, gpu_data=buffer[offset:].gpu_data)
+        return arrays.DeviceRecord(like.dtype, gpu_data=buffer[offset:].gpu_data)
     memory = buffer[offset:].gpu_data if like.size else None
-    return DeviceNDArray(like.shape, like.strides, like.dtype, gpu_data=memory)
+    return arrays.DeviceNDArray(like.shape, like.strides, like.dtype, gpu_data=memory)

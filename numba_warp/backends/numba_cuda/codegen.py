@@ -1,14 +1,11 @@
-"""What the function being typed will be built for, and by which NVVM."""
+"""What the function being lowered will be built for, and by which NVVM."""
 
 from __future__ import annotations
 
 import functools
-import sys
-from collections.abc import Iterator
-from types import FrameType
-from typing import Any
 
-from ..core.targets import Codegen, Target
+from ...core.targets import Codegen, Target
+from ..frames import frames, owner
 
 _MODULE = """
 target triple = "nvptx64-nvidia-cuda"
@@ -57,25 +54,14 @@ def current_codegen() -> Codegen:
     from numba.cuda.core.targetconfig import ConfigStack
 
     target = Target(*ConfigStack().top().compute_capability)
-    compiling = next((frame for frame in _frames() if frame.f_code.co_name == "compile_cuda"), None)
+    compiling = next((frame for frame in frames() if frame.f_code.co_name == "compile_cuda"), None)
     # Past the wrapper that takes Numba's compiler lock.
-    is_launch = _owner(compiling and compiling.f_back and compiling.f_back.f_back) == "_Kernel"
-    return Codegen(target, is_launch, *probe_nvvm())
-
-
-def call_location() -> Any:
-    """The source line being typed. Numba keeps it only on its own stack."""
-    calls = (frame for frame in _frames() if _owner(frame).endswith("CallConstraint"))
-    return next((frame.f_locals["self"].loc for frame in calls), None)
-
-
-def _frames() -> Iterator[FrameType]:
-    frame: FrameType | None = sys._getframe()
-    while frame is not None:
-        yield frame
-        frame = frame.f_back
-
-
-def _owner(frame: FrameType | None) -> str:
-    is_method = frame is not None and frame.f_code.co_varnames[:1] == ("self",)
-    return type(frame.f_locals.get("self")).__name__ if frame and is_method else ""
+    is_launch = owner(compiling and compiling.f_back and compiling.f_back.f_back) == "_Kernel"
+    reflects_family, has_float_intrinsic = probe_nvvm()
+    return Codegen(
+        target,
+        has_intrinsics=True,
+        is_launch=is_launch,
+        reflects_family=reflects_family,
+        has_float_intrinsic=has_float_intrinsic,
+    )

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import dis
+from collections.abc import Callable
 from typing import Any
 
 from .copies import jumps_to_originals
 
 
-def merge_copies_in(bytecode: Any) -> None:
+def merge_copies_in(bytecode: Any, before_reading: Callable[[], object]) -> None:
     """From now on, for every function that the compiler with this `bytecode` module reads."""
     read = bytecode.ByteCode.__init__
 
     def read_and_merge(self: Any, func_id: Any) -> None:
+        before_reading()
         read(self, func_id)
         if len(self.labels) == 1:  # Without a jump there is no copy.
             return

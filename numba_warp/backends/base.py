@@ -1,0 +1,125 @@
+"""What the host's side needs of a compiler. The two keep most of Numba's modules under the same names."""
+
+from __future__ import annotations
+
+import abc
+import functools
+import importlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from cuda.core import ObjectCode
+
+from ..core.targets import Target
+
+if TYPE_CHECKING:
+    from .frontend import Frontend
+
+
+@dataclass(frozen=True)
+class LoweredKernel:
+    entry: str
+    #: The compiler's own form of it, as text.
+    ir: str
+    objects: list[ObjectCode]
+    max_registers: int | None
+    cooperative: bool
+    #: The exception that a launch stored, if any, given a way to read an int32 variable by its name.
+    stored_exception: Callable[[Callable[[str], int]], BaseException | None]
+
+
+class Backend(abc.ABC):
+    #: Its copy of Numba's modules.
+    package: str
+    #: The module that users import as `cuda`.
+    cuda: Any
+    dispatcher_class: type
+    TypingError: Any
+
+    def module(self, name: str) -> Any:
+        return importlib.import_module(f"{self.package}.{name}")
+
+    @functools.cached_property
+    def types(self) -> Any:
+        return self.module("types")
+
+    @property
+    @abc.abstractmethod
+    def frontend(self) -> Frontend:
+        """Made once, which registers our calls with the compiler."""
+
+    @abc.abstractmethod
+    def typeof(self, kernel: Any, value: Any) -> Any:
+        """The type that a launch gives an argument."""
+
+    @abc.abstractmethod
+    def declared_types(self, kernel: Any, given: tuple[Any, ...]) -> tuple[Any, ...] | None:
+        """The signature among those that the kernel declares that takes arguments of these types."""
+
+    @abc.abstractmethod
+    def array_parameters(self, kind: Any, address: int, array: Any) -> Sequence[int]:
+        """The 64-bit parameters that an array is passed as."""
+
+    @abc.abstractmethod
+    def complex_parameters(self, number: Any) -> Sequence[Any]:
+        """The parameters that a NumPy complex number is passed as."""
+
+    @abc.abstractmethod
+    def lower_kernel(self, kernel: Any, types: tuple[Any, ...], target: Target, lines: bool) -> LoweredKernel:
+        """As a launch would, for any target and with no GPU."""
+
+    def check_usable(self, caller: str) -> None:  # noqa: B027
+        """Refuses a setting or an installation that this compiler cannot work with."""
+
+    def as_kernel(self, kernel: Any, caller: str) -> Any:
+        if not isinstance(kernel, self.dispatcher_class):
+            raise TypeError(f"{caller}: kernel={kernel!r} must be a @cuda.jit kernel or a plain function")
+        dispatcher: Any = kernel
+        if dispatcher.targetoptions.get("device"):
+            raise TypeError(
+                f"{caller}: {dispatcher.__name__} is a device function; pass a kernel that calls it"
+            )
+        return dispatcher
+
+    def argument_types(self, signature: Any, caller: str) -> tuple[Any, ...]:
+        sigutils = self.module("core.sigutils")
+        if not sigutils.is_signature(signature):
+            raise TypeError(
+                f"{caller}: signature={signature!r} must be a tuple of Numba types "
+                'or a string such as "void(float32[::1])"'
+            )
+        arguments, result = sigutils.normalize_signature(signature)
+        if result not in (None, self.types.void):
+            raise TypeError(
+                f"{caller}: a kernel returns nothing, but signature={signature!r} returns {result}"
+            )
+        return tuple(arguments)
+
+    def launch_types(self, kernel: Any, args: Sequence[Any]) -> tuple[Any, ...]:
+        """The types that a launch compiles for: those of `args`, unless the kernel declares its own."""
+        given = tuple(self.typeof(kernel, arg) for arg in args)
+        declared = given if kernel._can_compile else self.declared_types(kernel, given)
+        if declared is None:
+            raise TypeError(f"{kernel.__name__} declares no signature that takes {given}")
+        return declared
+
+    def without_hint(self, argument: Any) -> Any:
+        """Out of any `cuda.In` or `cuda.Out`."""
+        return argument.value if isinstance(argument, self.module("args").ArgHint) else argument
+
+    @functools.cached_property
+    def toolkit_targets(self) -> tuple[tuple[int, int], ...]:
+        """The compute capabilities that the installed CUDA toolkit compiles for."""
+        try:
+            from cuda.bindings import nvjitlink
+
+            self.module("cudadrv.nvvm").NVVM()
+            self.module("cudadrv.nvvm").LibDevice()
+            nvjitlink.version()
+            return tuple(self.module("cudadrv.nvrtc").get_supported_ccs())
+        except Exception as error:  # Each library has its own way of being absent.
+            raise RuntimeError(
+                'No usable CUDA toolkit was found: run pip install "numba_warp[cu13]" (or [cu12]), '
+                "which needs no GPU."
+            ) from error

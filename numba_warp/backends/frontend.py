@@ -1,0 +1,141 @@
+"""How our objects become callable in a kernel, as far as the two compilers are alike.
+
+This does the job of `numba.extending.intrinsic`, which would cache the first target, retry with constants
+erased, bury our errors in a list of candidates, and refuse keyword-only arguments.
+"""
+
+from __future__ import annotations
+
+import abc
+import contextlib
+import functools
+import inspect
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ..core.errors import Misuse
+from ..core.scalars import Scalar
+from ..core.types import Function, Type
+from ..intrinsics.arguments import FullMask
+from ..intrinsics.device_call import DeviceCall, Lowering
+from .base import Backend
+from .frames import call_location
+from .type_map import TypeMap
+
+
+class TypedCall(NamedTuple):
+    call: DeviceCall
+    #: By parameter name, in the order that the values come.
+    given: dict[str, Type]
+    lowering: Lowering
+
+    @property
+    def key(self) -> tuple[Any, ...]:
+        """Equal for calls that get the same code."""
+        return self.call, *self.given.items()
+
+
+class Frontend(abc.ABC):
+    def __init__(self, backend: Backend, typing_context: Any) -> None:
+        self.backend, self.typing_context = backend, typing_context
+        self.type_map = TypeMap(backend.types, self.plain_bits)
+        self._register_calls()
+        self._register_full_mask()
+
+    @abc.abstractmethod
+    def plain_bits(self, native: Any) -> tuple[Scalar, ...]:
+        """For an fp8 type, a CUDA vector or a datetime: no operator takes them, but they can be moved."""
+
+    @abc.abstractmethod
+    def register_opaque(self, native_class: type) -> None:
+        """Values of this class of types hold nothing at run time."""
+
+    @abc.abstractmethod
+    def lowering_key(self, call: DeviceCall) -> Any:
+        """What the compiler finds the call's lowering by. It is registered by the time this returns."""
+
+    @contextlib.contextmanager
+    def reported(self, call: DeviceCall) -> Iterator[None]:
+        try:
+            yield
+        except Misuse as misuse:
+            message = f"{call.name}: {misuse}"
+            raise self.backend.TypingError(message, loc=call_location(), highlighting=False) from None
+
+    def type_call(self, call: DeviceCall, args: Sequence[Any], keywords: Mapping[str, Any]) -> TypedCall:
+        ours = self.type_map.ours
+        with self.reported(call):
+            given = call.bind([*map(ours, args)], {name: ours(kind) for name, kind in keywords.items()})
+            return TypedCall(call, given, call.lower(self, given))
+
+    def signature(self, call: DeviceCall, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+        """It has exactly the arguments given, so that the compiler neither casts nor fills in any."""
+        typed = self.type_call(call, args, keywords)
+        names = [*(f"_{i}" for i in range(len(args))), *keywords]
+        parameters = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in names]
+        result = self.type_map.native(typed.lowering.result)
+        signature = self._signature_class(
+            result, (*args, *keywords.values()), None, inspect.Signature(parameters)
+        )
+        signature.typed = typed
+        return signature
+
+    @functools.cached_property
+    def _signature_class(self) -> Any:
+        """Unlike the compiler's own, it can carry the typed call to the lowering."""
+        return type("CallSignature", (self.backend.module("typing.templates").Signature,), {})
+
+    def function_type(self, function: Function) -> Any:
+        if function.native and not isinstance(function.native, self.backend.types.Dispatcher):
+            return function.native
+        return self.typing_context.resolve_value_type(self._device_function(function.python))
+
+    @functools.lru_cache(maxsize=256)  # noqa: B019 (there is one front end for each compiler)
+    def _device_function(self, function: Any) -> Any:
+        """It may be plain, the other compiler's, or a lambda that numba-cuda-mlir cannot call as it is."""
+        if isinstance(function, self.backend.dispatcher_class):
+            return function
+        return self.backend.cuda.jit(device=True)(getattr(function, "py_func", function))
+
+    def call_signature(self, function: Function, arguments: Sequence[Type]) -> Any:
+        natives = tuple(map(self.type_map.native, arguments))
+        return self.typing_context.resolve_function_type(self.function_type(function), natives, {})
+
+    def result_type(self, function: Function, arguments: Sequence[Type]) -> Type | None:
+        signature = self.call_signature(function, arguments)
+        return None if signature is None else self.type_map.ours(signature.return_type)
+
+    def register_typeof(self, cls: type, typeof: Any) -> None:
+        self.backend.module("typing.typeof").typeof_impl.register(cls)(typeof)
+
+    def _register_calls(self) -> None:
+        frontend, types = self, self.backend.types
+
+        class Collective(types.Callable, types.Opaque):  # type: ignore[name-defined]
+            def __init__(self, call: DeviceCall) -> None:
+                self.call, self.impl_key = call, frontend.lowering_key(call)
+                super().__init__(repr(call))
+
+            @property
+            def key(self) -> DeviceCall:
+                return self.call
+
+            def get_call_type(self, context: Any, args: Sequence[Any], kws: Any) -> Any:
+                return frontend.signature(self.call, args, dict(kws))
+
+            def get_call_signatures(self) -> tuple[list[Any], bool]:
+                return [], True
+
+            def get_impl_key(self, signature: Any) -> Any:
+                return self.impl_key
+
+        self.register_opaque(Collective)
+        self.register_typeof(DeviceCall, lambda call, context: Collective(call))
+
+    def _register_full_mask(self) -> None:
+        types = self.backend.types
+
+        def typeof(value: int, context: Any) -> Any:
+            return types.IntegerLiteral(int(value)) if context.purpose.name == "constant" else types.int64
+
+        self.register_typeof(FullMask, typeof)

@@ -1,0 +1,49 @@
+"""The back end for numba-cuda-mlir."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+from numba_cuda_mlir import cuda
+from numba_cuda_mlir.array_storage import ArrayStorageLayout
+from numba_cuda_mlir.descriptor import MLIRDispatcher
+from numba_cuda_mlir.numba_cuda.core.errors import TypingError
+from numba_cuda_mlir.numba_cuda.typing.typeof import Purpose, typeof
+
+from ...core.targets import Target
+from .. import PACKAGES
+from ..base import Backend, LoweredKernel
+from ..frontend import Frontend
+from .kernels import lower_kernel
+from .lowering import MlirFrontend
+
+
+class Mlir(Backend):
+    package, cuda, TypingError, dispatcher_class = PACKAGES["mlir"], cuda, TypingError, MLIRDispatcher
+
+    @functools.cached_property
+    def frontend(self) -> Frontend:
+        return MlirFrontend(self)
+
+    def typeof(self, kernel: Any, value: Any) -> Any:
+        return typeof(self.without_hint(value), Purpose.argument)
+
+    def declared_types(self, kernel: Any, given: tuple[Any, ...]) -> tuple[Any, ...] | None:
+        best, _ = kernel._resolve_overload(given)
+        return tuple(best[0]) if best else None
+
+    def array_parameters(self, kind: Any, address: int, array: Any) -> Sequence[int]:
+        """A memref: the allocation, the first element, an offset, the shape, and strides in units."""
+        unit = ArrayStorageLayout(kind).unit_bytes
+        return address, address, 0, *array.shape, *(stride // unit for stride in array.strides)
+
+    def complex_parameters(self, number: Any) -> Sequence[Any]:
+        return [number]
+
+    def lower_kernel(self, kernel: Any, types: tuple[Any, ...], target: Target, lines: bool) -> LoweredKernel:
+        return lower_kernel(self, kernel, types, target, lines)
+
+
+BACKEND = Mlir()

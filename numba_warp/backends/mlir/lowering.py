@@ -1,0 +1,112 @@
+"""Our calls in numba-cuda-mlir: each is built as an llvmlite function, printed as MLIR, and inlined there."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from llvmlite import ir
+from numba_cuda_mlir import extending, models, types
+from numba_cuda_mlir._mlir.dialects import func, llvm
+from numba_cuda_mlir.descriptor import mlir_target
+from numba_cuda_mlir.lowering_utilities.link import link_inplace
+from numba_cuda_mlir.type_defs.float_types import numeric_storage_bitwidth
+from numba_cuda_mlir.type_defs.vector_types import VectorType
+
+from ...core.scalars import INT64, Scalar, integer
+from ...core.targets import Codegen, Target
+from ...core.types import scalars_of
+from ...emit import Emitter
+from ...emit.functions import shared_function
+from ...emit.values import assemble
+from ...intrinsics.device_call import DeviceCall
+from ..base import Backend
+from ..frontend import Frontend, TypedCall
+from .printer import Printer
+from .thunks import Thunks
+from .values import Values, mlir_type, piece_types
+
+_module_numbers = itertools.count()
+
+
+class MlirFrontend(Frontend):
+    def __init__(self, backend: Backend) -> None:
+        super().__init__(backend, mlir_target.typing_context)
+
+    def plain_bits(self, native: Any) -> tuple[Scalar, ...]:
+        if isinstance(native, VectorType):
+            return (
+                scalars_of(self.type_map.ours(native.dtype)) * native.length if len(native.shape) == 1 else ()
+            )
+        if isinstance(native, types.NPDatetime | types.NPTimedelta):
+            return (INT64,)
+        bits = numeric_storage_bitwidth(native)
+        return (integer(bits, signed=False),) if bits else ()
+
+    def register_opaque(self, native_class: type) -> None:
+        extending.register_model(native_class)(models.OpaqueModel)
+
+    def lowering_key(self, call: DeviceCall) -> DeviceCall:
+        """This compiler finds a lowering by the Python object that is called."""
+        context = mlir_target.target_context
+        if call not in context._defns:
+            context.insert_func_defn(
+                [(functools.partial(self.lower, call), call, (types.VarArg(types.Any),))]
+            )
+        return call
+
+    def lower(self, call: DeviceCall, lowerer: Any, target: Any, args: Sequence[Any], kws: Any) -> None:
+        type_of, keywords = lowerer.get_numba_type, dict(kws)
+        typed = self.type_call(
+            call, [*map(type_of, args)], {name: type_of(v) for name, v in keywords.items()}
+        )
+        variables = dict(zip(typed.given, [*args, *keywords.values()], strict=True))
+        with self.reported(call):
+            value = self._emit(typed, lowerer, variables)
+        result = self.type_map.native(typed.lowering.result)
+        lowerer.store_var(
+            target, value if result == type_of(target) else lowerer.lower_cast(result, type_of(target), value)
+        )
+
+    def _emit(self, typed: TypedCall, lowerer: Any, variables: Mapping[str, Any]) -> Any:
+        values, result = Values(lowerer, self.type_map), typed.lowering.result
+        thunks = Thunks(self, values, typed.given, variables)
+        layouts = {name: piece_types(kind) for name, kind in typed.given.items()}
+        returned = ir.LiteralStructType(piece_types(result) or [ir.IntType(32)])
+
+        def body(builder: ir.IRBuilder, parameters: Sequence[Any]) -> Any:
+            remaining = iter(parameters)
+            arguments = {name: [next(remaining) for _ in layout] for name, layout in layouts.items()}
+            scalars = typed.lowering.build(Emitter(builder, arguments, _codegen(lowerer), thunks))
+            return assemble(builder, returned, iter(scalars)) if scalars else returned(ir.Undefined)
+
+        module, linked = _module_of(lowerer)
+        signature = ir.FunctionType(returned, [piece for layout in layouts.values() for piece in layout])
+        function = shared_function(module, object() if typed.lowering.inline else typed.key, signature, body)
+        if function.name not in linked:
+            hidden = [str(value.type) for value in thunks.hidden]
+            link_inplace(lowerer.mlir_module, Printer(function, module.name, hidden, thunks.takes).text())
+            linked.add(function.name)
+        operands = [
+            piece for name, kind in typed.given.items() for piece in values.of_variable(kind, variables[name])
+        ]
+        whole = func.call([mlir_type(returned)], function.name, [*operands, *thunks.hidden])
+        pieces = (llvm.extractvalue(mlir_type(kind), whole, [i]) for i, kind in enumerate(returned.elements))
+        return values.whole(result, pieces)
+
+
+def _module_of(lowerer: Any) -> tuple[ir.Module, set[str]]:
+    """Where our code for one of the user's functions is built, and which of it is linked already."""
+    if not hasattr(lowerer, "numba_warp_module"):
+        lowerer.numba_warp_module = ir.Module(f"nw{next(_module_numbers)}"), set()
+    return lowerer.numba_warp_module
+
+
+def _codegen(lowerer: Any) -> Codegen:
+    """A device function is lowered once, for the first GPU, and then copied into kernels for any."""
+    target = Target.parse(lowerer.targetoptions["chip"])
+    return (
+        Codegen(target, is_final=True) if lowerer._is_kernel else Codegen(Target(target.major, target.minor))
+    )

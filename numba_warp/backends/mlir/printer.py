@@ -1,0 +1,187 @@
+"""An llvmlite function as the text of an MLIR module.
+
+Linking LLVM's own IR beside the kernel would be simpler, but needs LTO, which miscompiles it for sm_100a.
+"""
+
+from __future__ import annotations
+
+import re
+import struct
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from llvmlite import ir
+
+_SPECIAL_REGISTER = "llvm.nvvm.read.ptx.sreg."
+
+
+def spell(kind: ir.Type) -> str:
+    if isinstance(kind, ir.PointerType):
+        return f"!llvm.ptr<{kind.addrspace}>" if kind.addrspace else "!llvm.ptr"
+    if isinstance(kind, ir.VectorType):
+        return f"vector<{kind.count}x{spell(kind.element)}>"
+    if isinstance(kind, ir.ArrayType):
+        return f"!llvm.array<{kind.count} x {spell(kind.element)}>"
+    if isinstance(kind, ir.BaseStructType):
+        return f"!llvm.struct<({', '.join(map(spell, kind.elements))})>"
+    return {"float": "f32", "double": "f64", "void": "()"}.get(str(kind), str(kind))
+
+
+def _quoted(text: str) -> str:
+    return '"' + re.sub(r'["\\\n\0]', lambda found: f"\\{ord(found[0]):02X}", text) + '"'
+
+
+def _constant(constant: ir.Constant) -> str:
+    kind, value = spell(constant.type), constant.constant
+    if value is ir.Undefined or isinstance(constant.type, ir.VectorType):  # The emitter fills vectors in.
+        return f"llvm.mlir.undef : {kind}"
+    if kind in ("f32", "f64"):
+        value = "0x" + struct.pack(">f" if kind == "f32" else ">d", value).hex()
+    return f"llvm.mlir.constant({value if isinstance(value, str) else int(value)} : {kind}) : {kind}"
+
+
+def _types(values: Sequence[Any]) -> str:
+    return ", ".join(spell(value.type) for value in values)
+
+
+def _phis(block: ir.Block) -> list[Any]:
+    return [instruction for instruction in block.instructions if isinstance(instruction, ir.PhiInstr)]
+
+
+class Printer:
+    """Variables get `prefix`, since linking keeps only the first symbol of each name.
+
+    `hidden` are the MLIR types of further parameters, and `takes` says which of those each callee also gets.
+    """
+
+    def __init__(
+        self, function: ir.Function, prefix: str, hidden: Sequence[str], takes: Mapping[str, Sequence[int]]
+    ) -> None:
+        self.function, self.prefix, self.hidden, self.takes = function, prefix, hidden, takes
+        self.lines: list[str] = []
+        self.declarations: dict[str, str] = {}
+        self.names: dict[int, str] = {}
+
+    def text(self) -> str:
+        function = self.function
+        parameters = self._declared(function.args) + [f"%h{i}: {kind}" for i, kind in enumerate(self.hidden)]
+        result = spell(function.ftype.return_type)
+        header = f"@{function.name}({', '.join(parameters)}) -> {result}"
+        self.lines.append(f"func.func private {header} attributes {{always_inline}} {{")
+        for block in function.blocks:
+            phis = _phis(block)
+            if block is not function.blocks[0]:
+                self.lines.append(f"{self._name(block)}({', '.join(self._declared(phis))}):")
+            for instruction in block.instructions[len(phis) :]:
+                text = self._instruction(instruction)
+                has_result = not isinstance(instruction.type, ir.VoidType)
+                self.lines.append(f"{self._name(instruction)} = {text}" if has_result else text)
+        return "\n".join([*self.declarations.values(), *self.lines, "}"])
+
+    def _name(self, value: Any) -> str:
+        sign = "^" if isinstance(value, ir.Block) else "%"
+        return self.names.setdefault(id(value), f"{sign}v{len(self.names)}")
+
+    def _declared(self, values: Sequence[Any]) -> list[str]:
+        return [f"{self._name(value)}: {spell(value.type)}" for value in values]
+
+    def _use(self, value: Any) -> str:
+        """MLIR has no constants among operands, so each gets a line before its use."""
+        if isinstance(value, ir.GlobalVariable):
+            text = f"llvm.mlir.addressof {self._variable(value)} : {spell(value.type)}"
+        elif isinstance(value, ir.Constant):
+            text = _constant(value)
+        else:
+            return self._name(value)
+        name = f"%c{len(self.lines)}"
+        self.lines.append(f"{name} = {text}")
+        return name
+
+    def _uses(self, values: Sequence[Any]) -> str:
+        return ", ".join(map(self._use, values))
+
+    def _variable(self, variable: ir.GlobalVariable) -> str:
+        symbol = f"@{self.prefix}_{variable.name.replace('.', '_')}"
+        is_text = variable.global_constant
+        content = _quoted(variable.initializer.constant.decode()) if is_text else ""
+        self.declarations[symbol] = (
+            f"llvm.mlir.global internal {'constant' * is_text} {symbol}({content}) "
+            f"{{addr_space = {variable.addrspace} : i32, alignment = {variable.align or 1} : i64}} "
+            f": {spell(variable.value_type)}"
+        )
+        return symbol
+
+    def _instruction(self, instruction: Any) -> str:
+        name, kind, operands = instruction.opname, spell(instruction.type), instruction.operands
+        if special := getattr(self, f"_{name.partition(' ')[0]}", None):
+            return special(instruction, *operands)
+        if isinstance(instruction, ir.CastInstr):
+            return f"llvm.{name} {self._uses(operands)} : {_types(operands)} to {kind}"
+        return f"llvm.{name} {self._uses(operands)} : {kind}"
+
+    def _edge(self, source: ir.Block, target: ir.Block) -> str:
+        values = [next(value for value, block in phi.incomings if block is source) for phi in _phis(target)]
+        return self._name(target) + (f"({self._uses(values)} : {_types(values)})" if values else "")
+
+    def _br(self, branch: Any, *operands: Any) -> str:
+        if len(operands) == 1:
+            return f"llvm.br {self._edge(branch.parent, operands[0])}"
+        condition, *targets = operands
+        edges = ", ".join(self._edge(branch.parent, target) for target in targets)
+        odds = [weight.constant for weight in branch.metadata["prof"].operands[1:]] if branch.metadata else []
+        return f"llvm.cond_br {self._use(condition)} {f'weights({odds})' if odds else ''}, {edges}"
+
+    def _ret(self, ret: Any, *values: Any) -> str:
+        return f"return {self._uses(values)} : {_types(values)}" if values else "return"
+
+    def _call(self, call: Any, callee: Any, *args: Any) -> str:
+        result = spell(call.type)
+        if isinstance(callee, ir.InlineAsm):
+            effects = "has_side_effects" * callee.side_effect
+            code = f"{effects} {_quoted(callee.asm)}, {_quoted(callee.constraint)}"
+            return f"llvm.inline_asm {code} {self._uses(args)} : ({_types(args)}) -> {result}"
+        if callee.name.startswith(_SPECIAL_REGISTER):
+            return f"{callee.name.removeprefix('llvm.')} : {result}"
+        if callee.name.startswith("llvm."):
+            return f"llvm.intr.{callee.name.split('.')[1]}({self._uses(args)}) : ({_types(args)}) -> {result}"
+        passed = self.takes.get(callee.name, ())
+        values = [*map(self._use, args), *(f"%h{i}" for i in passed)]
+        kinds = [*(spell(arg.type) for arg in args), *(self.hidden[i] for i in passed)]
+        signature = f"({', '.join(kinds)}) -> {result}"
+        self.declarations[callee.name] = f"func.func private @{callee.name}{signature}"
+        return f"func.call @{callee.name}({', '.join(values)}) : {signature}"
+
+    def _getelementptr(self, gep: Any, base: Any, *indices: Any) -> str:
+        return (
+            f"llvm.getelementptr {'inbounds' * gep.inbounds} {self._use(base)}[{self._uses(indices)}] "
+            f": ({_types(gep.operands)}) -> {spell(gep.type)}, {spell(base.type.pointee)}"
+        )
+
+    def _load(self, load: Any, pointer: Any) -> str:
+        return (
+            f"llvm.load {'volatile' * getattr(load, 'is_volatile', False)} {self._use(pointer)} "
+            f"{{alignment = {load.align} : i64}} : {spell(pointer.type)} -> {spell(load.type)}"
+        )
+
+    def _store(self, store: Any, *operands: Any) -> str:
+        return f"llvm.store {self._uses(operands)} {{alignment = {store.align} : i64}} : {_types(operands)}"
+
+    def _icmp(self, compare: Any, *operands: Any) -> str:
+        return f'llvm.icmp "{compare.op}" {self._uses(operands)} : {spell(operands[0].type)}'
+
+    def _select(self, select: Any, *operands: Any) -> str:
+        return f"llvm.select {self._uses(operands)} : i1, {spell(select.type)}"
+
+    def _extractvalue(self, extract: Any, whole: Any) -> str:
+        return f"llvm.extractvalue {self._use(whole)}{list(extract.indices)} : {spell(whole.type)}"
+
+    def _insertvalue(self, insert: Any, whole: Any, part: Any) -> str:
+        return f"llvm.insertvalue {self._uses([part, whole])}{list(insert.indices)} : {spell(whole.type)}"
+
+    def _extractelement(self, extract: Any, whole: Any, index: Any) -> str:
+        return f"llvm.extractelement {self._use(whole)}[{self._use(index)} : i32] : {spell(whole.type)}"
+
+    def _insertelement(self, insert: Any, whole: Any, part: Any, index: Any) -> str:
+        return (
+            f"llvm.insertelement {self._uses([part, whole])}[{self._use(index)} : i32] : {spell(whole.type)}"
+        )

@@ -1,0 +1,105 @@
+"""Calls of users' functions from our code. The compiler makes each call itself, inside a small function."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from llvmlite import ir
+from numba_cuda_mlir._mlir import ir as mlir
+from numba_cuda_mlir._mlir.dialects import func, llvm
+from numba_cuda_mlir.numba_cuda.core import ir as numba_ir
+
+from ...core.types import Function, Type
+from ...emit import Emitter, State, flatten
+from ...emit.emitter import Operand
+from ..frontend import Frontend
+from .values import Values, mlir_type, piece_types
+
+_numbers = itertools.count()
+
+
+def _mlir_values(held: Any) -> Iterator[Any]:
+    if isinstance(held, tuple):
+        for member in held:
+            yield from _mlir_values(member)
+    elif isinstance(held, mlir.Value):
+        yield held
+
+
+def _with_values(held: Any, values: Iterator[Any]) -> Any:
+    if isinstance(held, tuple):
+        return tuple(_with_values(member, values) for member in held)
+    return next(values) if isinstance(held, mlir.Value) else held
+
+
+class Thunks:
+    """For one of our calls. Arguments that it only passes on go past our code, as `hidden` parameters."""
+
+    def __init__(
+        self, frontend: Frontend, values: Values, given: Mapping[str, Type], variables: Mapping[str, Any]
+    ) -> None:
+        self.frontend, self.values, self.lowerer = frontend, values, values.lowerer
+        self.given, self.variables = given, variables
+        self.hidden: list[Any] = []
+        #: For each thunk by name, its positions in `hidden`.
+        self.takes: dict[str, range] = {}
+        self._made: dict[Any, tuple[ir.Function, Type]] = {}
+
+    def call(self, e: Emitter, function: Function, operands: Sequence[Operand]) -> tuple[Type, State]:
+        shape = tuple(operand if isinstance(operand, str) else operand[0] for operand in operands)
+        if (function, shape) not in self._made:
+            self._made[function, shape] = self._make(e.builder.module, function, shape)
+        thunk, kind = self._made[function, shape]
+        registers = [
+            register.ir for operand in operands if not isinstance(operand, str) for register in operand[1]
+        ]
+        return kind, flatten(e, [e.builder.call(thunk, registers)], kind)
+
+    def _make(
+        self, module: ir.Module, function: Function, shape: Sequence[Type | str]
+    ) -> tuple[ir.Function, Type]:
+        lowerer, native = self.lowerer, self.frontend.type_map.native
+        kinds = [self.given[item] if isinstance(item, str) else item for item in shape]
+        result = self.frontend.result_type(function, kinds)
+        assert result is not None
+        own = [piece for item in shape if not isinstance(item, str) for piece in piece_types(item)]
+        returned, name = ir.LiteralStructType(piece_types(result)), f"nw_thunk_{next(_numbers)}"
+        passed = {item: lowerer.load_var(self.variables[item]) for item in shape if isinstance(item, str)}
+        hidden = list(_mlir_values(tuple(passed.values())))
+        self.takes[name] = range(len(self.hidden), len(self.hidden) + len(hidden))
+        self.hidden += hidden
+
+        signature = [*map(mlir_type, own), *(value.type for value in hidden)], [mlir_type(returned)]
+        with mlir.InsertionPoint(lowerer.mlir_gpu_module.regions[0].blocks[0]):
+            thunk = func.FuncOp(name, signature, visibility="private")
+            thunk.attributes["always_inline"] = mlir.UnitAttr.get()
+        with mlir.InsertionPoint(thunk.add_entry_block()):
+            parameters = list(thunk.arguments)
+            pieces, others = iter(parameters), iter(parameters[len(own) :])
+            held = [
+                _with_values(passed[item], others)
+                if isinstance(item, str)
+                else self.values.whole(item, pieces)
+                for item in shape
+            ]
+            operands = [self._variable(native(kind), value) for kind, value in zip(kinds, held, strict=True)]
+            callee_type = self.frontend.function_type(function)
+            callee = self._variable(callee_type, getattr(callee_type, "dispatcher", function.python))
+            answer = self._variable(native(result))
+            lowerer.lower_call_expr_assign(answer, callee, operands, [])
+            whole = llvm.mlir_undef(mlir_type(returned))
+            for index, piece in enumerate(self.values.of_variable(result, answer)):
+                whole = llvm.insertvalue(whole, piece, [index])
+            func.ReturnOp([whole])
+        return ir.Function(module, ir.FunctionType(returned, own), name), result
+
+    def _variable(self, native: Any, value: Any = None) -> Any:
+        """The compiler's lowerings take variables, not values."""
+        block = self.lowerer.blocks[self.lowerer.firstblk]
+        variable = numba_ir.Var(block.scope, f"$nw{next(_numbers)}", self.lowerer.loc)
+        self.lowerer.fndesc.typemap[variable.name] = native
+        if value is not None:
+            self.lowerer.store_var(variable, value)
+        return variable

@@ -1,0 +1,103 @@
+"""The compiler's values as pieces that LLVM's types can hold, and back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from llvmlite import ir
+from numba_cuda_mlir._mlir import ir as mlir
+from numba_cuda_mlir._mlir.dialects import arith, llvm, memref
+from numba_cuda_mlir._mlir.dialects import complex as complex_dialect
+from numba_cuda_mlir.array_storage import ArrayStorageLayout
+from numba_cuda_mlir.lowering_utilities import convert, memref_data_pointer
+
+from ...core.scalars import INT64, Scalar
+from ...core.types import ArrayType, Complex, Constant, TupleType, Type, scalars_of
+from ...emit.registers import llvm_type
+from ..type_map import TypeMap
+from .printer import spell
+
+
+def mlir_type(kind: ir.Type) -> Any:
+    return mlir.Type.parse(spell(kind))
+
+
+def piece_types(kind: Type) -> list[ir.Type]:
+    if isinstance(kind, TupleType):
+        return [piece for member in kind for piece in piece_types(member)]
+    if isinstance(kind, ArrayType):
+        return [ir.IntType(8).as_pointer(), *[llvm_type(INT64)] * (2 * kind.ndim)]
+    return [llvm_type(scalar) for scalar in scalars_of(kind)]
+
+
+def _as_type(value: Any, kind: Any) -> Any:
+    """The same bits: the emitter keeps 16-bit floats in integers."""
+    return value if value.type == kind else arith.bitcast(kind, value)
+
+
+class Values:
+    """For one function that `lowerer` is lowering."""
+
+    def __init__(self, lowerer: Any, type_map: TypeMap) -> None:
+        self.lowerer, self.native = lowerer, type_map.native
+
+    def of_variable(self, kind: Type, variable: Any) -> list[Any]:
+        return self.pieces(kind, self.lowerer.load_var(variable)) if piece_types(kind) else []
+
+    def pieces(self, kind: Type, value: Any) -> list[Any]:
+        if isinstance(kind, TupleType):
+            return [piece for pair in zip(kind, value, strict=True) for piece in self.pieces(*pair)]
+        if not (wanted := [*map(mlir_type, piece_types(kind))]):
+            return []
+        if isinstance(kind, Constant):
+            half = 1 << wanted[0].width - 1
+            return [arith.constant(wanted[0], (int(kind.value) + half) % (2 * half) - half)]
+        native = self.native(kind)
+        if isinstance(kind, ArrayType):
+            return self._array(value, ArrayStorageLayout(native).unit_bytes, kind.ndim)
+        # The compiler may hold a value in another type than its own, such as an index.
+        value = convert(value, self.lowerer.get_mlir_type(native), signed=getattr(kind, "signed", True))
+        if isinstance(kind, Complex):
+            parts = [complex_dialect.re(value), complex_dialect.im(value)]
+        elif isinstance(value.type, mlir.VectorType):
+            parts = [llvm.extractelement(value, _int64(index)) for index in range(len(wanted))]
+        else:
+            parts = [value if isinstance(kind, Scalar) else self.lowerer.as_storage(native, value)]
+        return list(map(_as_type, parts, wanted))
+
+    def _array(self, array: Any, unit: int, ndim: int) -> list[Any]:
+        sizes = [
+            arith.index_cast(_int64_type(), size) for size in list(memref.extract_strided_metadata(array))[2:]
+        ]
+        strides = [arith.muli(stride, _int64(unit)) for stride in sizes[ndim:]]
+        return [memref_data_pointer(array, unit_bytes=unit), *sizes[:ndim], *strides]
+
+    def whole(self, kind: Type, pieces: Iterator[Any]) -> Any:
+        """The compiler's value of the next `pieces`."""
+        if isinstance(kind, TupleType):
+            return tuple(self.whole(member, pieces) for member in kind)
+        if not (parts := [next(pieces) for _ in piece_types(kind)]):
+            return mlir.NoneType.get()
+        native = self.native(kind)
+        held = self.lowerer.get_mlir_type(native)
+        if isinstance(kind, Complex):
+            return complex_dialect.create_(held, *(_as_type(part, held.element_type) for part in parts))
+        if isinstance(held, mlir.VectorType):
+            vector = llvm.mlir_undef(held)
+            for index, part in enumerate(parts):
+                vector = llvm.insertelement(vector, _as_type(part, held.element_type), _int64(index))
+            return vector
+        return (
+            _as_type(parts[0], held)
+            if isinstance(kind, Scalar)
+            else self.lowerer.from_storage(native, *parts)
+        )
+
+
+def _int64_type() -> Any:
+    return mlir.IntegerType.get_signless(64)
+
+
+def _int64(number: int) -> Any:
+    return arith.constant(_int64_type(), number)

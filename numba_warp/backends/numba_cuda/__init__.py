@@ -1,0 +1,69 @@
+"""The back end for numba-cuda."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from numba import cuda
+from numba.core.errors import TypingError
+
+from ...core.targets import Target
+from .. import PACKAGES, versions
+from ..base import Backend, LoweredKernel
+from ..frontend import Frontend
+
+
+class NumbaCuda(Backend):
+    package, cuda, TypingError = PACKAGES["numba_cuda"], cuda, TypingError
+
+    @functools.cached_property
+    def dispatcher_class(self) -> type:  # type: ignore[override]
+        return self.module("dispatcher").CUDADispatcher
+
+    @functools.cached_property
+    def frontend(self) -> Frontend:
+        from .lowering import NumbaCudaFrontend
+
+        return NumbaCudaFrontend(self)
+
+    def check_usable(self, caller: str) -> None:
+        if cuda.config.ENABLE_CUDASIM:
+            raise RuntimeError(
+                f"{caller} needs Numba's real compiler, which its simulator replaces: "
+                "unset NUMBA_ENABLE_CUDASIM."
+            )
+        versions.check_numpy()
+
+    def as_kernel(self, kernel: Any, caller: str) -> Any:
+        return (
+            _with_default_options(kernel) if inspect.isfunction(kernel) else super().as_kernel(kernel, caller)
+        )
+
+    def typeof(self, kernel: Any, value: Any) -> Any:
+        return kernel.typeof_pyval(value)
+
+    def declared_types(self, kernel: Any, given: tuple[Any, ...]) -> tuple[Any, ...] | None:
+        declared = kernel.typingctx.resolve_overload(kernel, kernel.nopython_signatures, given, {})
+        return None if declared is None else tuple(declared.args)
+
+    def array_parameters(self, kind: Any, address: int, array: Any) -> Sequence[int]:
+        return 0, 0, array.size, array.itemsize, address, *array.shape, *array.strides
+
+    def complex_parameters(self, number: Any) -> Sequence[Any]:
+        return number.real, number.imag
+
+    def lower_kernel(self, kernel: Any, types: tuple[Any, ...], target: Target, lines: bool) -> LoweredKernel:
+        from .kernels import lower_kernel
+
+        return lower_kernel(self, kernel, types, target, lines)
+
+
+@functools.lru_cache(maxsize=256)
+def _with_default_options(function: Callable[..., Any]) -> Any:
+    return cuda.jit(function)
+
+
+BACKEND = NumbaCuda()

@@ -1,0 +1,98 @@
+"""Our calls in numba-cuda's LLVM IR."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from llvmlite import ir
+from numba import cuda
+from numba.cuda.descriptor import cuda_target
+from numba.cuda.extending import core_models, lower_builtin, register_model
+from numba.cuda.vector_types import VectorType
+
+from ...core.scalars import INT64, UINT8, Scalar
+from ...core.types import ArrayType, Function, Type, scalars_of
+from ...emit import Emitter, State, flatten
+from ...emit.emitter import Operand
+from ...emit.functions import shared_function
+from ...emit.values import assemble
+from ...intrinsics.device_call import DeviceCall
+from ..base import Backend
+from ..frontend import Frontend, TypedCall
+from .codegen import current_codegen
+
+
+class NumbaCudaFrontend(Frontend):
+    def __init__(self, backend: Backend) -> None:
+        super().__init__(backend, cuda_target.typing_context)
+        lower_builtin(DeviceCall, cuda.types.VarArg(cuda.types.Any))(self.lower)
+
+    def plain_bits(self, native: Any) -> tuple[Scalar, ...]:
+        if isinstance(native, VectorType):
+            return scalars_of(self.type_map.ours(native.base_type)) * native.num_elements
+        if isinstance(native, cuda.types.NPDatetime | cuda.types.NPTimedelta):
+            return (INT64,)
+        is_fp8 = type(native).__module__.endswith("cuda_fp8") and isinstance(native, cuda.types.Number)
+        return (UINT8,) if is_fp8 else ()
+
+    def register_opaque(self, native_class: type) -> None:
+        register_model(native_class)(core_models.OpaqueModel)
+
+    def lowering_key(self, call: DeviceCall) -> type:
+        return DeviceCall
+
+    def lower(self, context: Any, builder: ir.IRBuilder, signature: Any, values: Sequence[Any]) -> Any:
+        typed: TypedCall = signature.typed
+        result = context.get_value_type(signature.return_type)
+
+        def body(inside: ir.IRBuilder, held: Sequence[Any]) -> Any:
+            site = _CallSite(self, context, typed.given, held)
+            scalars = typed.lowering.build(Emitter(inside, site.opened(inside), current_codegen(), site))
+            return assemble(inside, result, iter(scalars)) if scalars else context.get_dummy_value()
+
+        builder.function.attributes.add("convergent")
+        with self.reported(typed.call):
+            if typed.lowering.inline:
+                return body(builder, values)
+            kind = ir.FunctionType(result, [value.type for value in values])
+            function = shared_function(builder.module, typed.key, kind, body)
+        return builder.call(function, values, attrs=("convergent",))
+
+
+class _CallSite:
+    """One call's arguments as Numba holds them."""
+
+    def __init__(
+        self, frontend: Frontend, context: Any, given: Mapping[str, Type], values: Sequence[Any]
+    ) -> None:
+        self.frontend, self.context, self.given = frontend, context, given
+        self.native = frontend.type_map.native
+        self.values = dict(zip(given, values, strict=True))
+
+    def opened(self, builder: ir.IRBuilder) -> dict[str, list[Any]]:
+        return {name: self._open(builder, self.given[name], value) for name, value in self.values.items()}
+
+    def _open(self, builder: ir.IRBuilder, kind: Type, value: Any) -> list[Any]:
+        if not isinstance(kind, ArrayType):
+            return [value]
+        array = self.context.make_array(self.native(kind))(self.context, builder, value)
+        return [builder.bitcast(array.data, ir.IntType(8).as_pointer()), array.shape, array.strides]
+
+    def call(self, e: Emitter, function: Function, operands: Sequence[Operand]) -> tuple[Type, State]:
+        context, frontend = self.context, self.frontend
+        kinds = [self.given[operand] if isinstance(operand, str) else operand[0] for operand in operands]
+        signature, values = frontend.call_signature(function, kinds), []
+        for operand, native, parameter in zip(
+            operands, map(self.native, kinds), signature.args, strict=False
+        ):
+            if isinstance(operand, str):
+                value = self.values[operand]
+            else:
+                value = assemble(e.builder, context.get_value_type(native), iter(operand[1]))
+            values.append(context.cast(e.builder, value, native, parameter))
+        # Parameters that keep their defaults.
+        values += [context.get_dummy_value()] * (len(signature.args) - len(values))
+        returned = context.get_function(frontend.function_type(function), signature)(e.builder, values)
+        kind = frontend.type_map.ours(signature.return_type)
+        return kind, flatten(e, [returned], kind)

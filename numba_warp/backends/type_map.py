@@ -1,0 +1,72 @@
+"""A compiler's types as ours, and back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from ..core.dtypes import NUMBERS
+from ..core.scalars import Scalar
+from ..core.types import (
+    NOTHING,
+    TEXT,
+    ArrayType,
+    Complex,
+    Constant,
+    Foreign,
+    Function,
+    TupleType,
+    Type,
+    TypeName,
+)
+
+
+class TypeMap:
+    """`types` is the compiler's module of them. `plain_bits` gives the scalars of one that can be moved."""
+
+    def __init__(self, types: Any, plain_bits: Callable[[Any], tuple[Scalar, ...]]) -> None:
+        self.types, self.plain_bits = types, plain_bits
+        # Where a compiler has two types for one of ours, a result gets the one that came in last.
+        self._natives: dict[Type, Any] = {NOTHING: types.none, TEXT: types.unicode_type}
+
+    def ours(self, native: Any) -> Type:
+        types = self.types
+        if isinstance(native, types.BaseTuple):
+            return TupleType(tuple(map(self.ours, native)), getattr(native, "instance_class", None))
+        if isinstance(native, types.Dispatcher):
+            return Function(native.dispatcher, native)
+        if isinstance(native, types.Function):
+            return Function(native.typing_key, native)
+        kind = self._describe(native)
+        self._natives[kind] = native
+        return kind
+
+    def _describe(self, native: Any) -> Type:
+        types = self.types
+        if isinstance(native, types.Literal):
+            value, at_run_time = native.literal_value, types.unliteral(native)
+            return (
+                Constant(value, self.ours(at_run_time))
+                if isinstance(value, int | str)
+                else self.ours(at_run_time)
+            )
+        if isinstance(native, types.Array):
+            return ArrayType(
+                self.ours(native.dtype), native.ndim, native.layout, native.mutable, native.aligned
+            )
+        if isinstance(native, types.DTypeSpec):
+            return TypeName(self.ours(native.dtype))
+        if isinstance(native, types.Complex):
+            part = self.ours(native.underlying_float)
+            assert isinstance(part, Scalar)
+            return Complex(part)
+        if native in (types.none, types.unicode_type):
+            return NOTHING if native == types.none else TEXT
+        return NUMBERS.get(str(native)) or Foreign(str(native), native, self.plain_bits(native))
+
+    def native(self, kind: Type) -> Any:
+        if isinstance(kind, TupleType):
+            return self.types.BaseTuple.from_types(list(map(self.native, kind)), kind.named)
+        if isinstance(kind, Function):
+            return kind.native
+        return self._natives[kind] if kind in self._natives else getattr(self.types, str(kind))

@@ -1,0 +1,44 @@
+"""Checks of what is installed, each failing with one sentence that says what to do."""
+
+from __future__ import annotations
+
+import importlib.util
+import re
+
+import numpy as np
+
+# The back end reaches into this release's private names. The extra `mlir` has the same range.
+_TESTED_MLIR = (0, 6, 1), (0, 7)
+
+
+def is_tested_mlir(version: str) -> bool:
+    return _TESTED_MLIR[0] <= tuple(map(int, re.findall(r"\d+", version)[:3])) < _TESTED_MLIR[1]
+
+
+def check_numpy() -> None:
+    """numba-cuda looks up `np.row_stack` on its first compile."""
+    if not hasattr(np, "row_stack"):
+        raise RuntimeError(
+            f'numba-cuda cannot compile with NumPy {np.__version__}: run pip install "numpy<2.5".'
+        )
+
+
+def require(backend: str) -> None:
+    if backend == "numba_cuda":
+        if importlib.util.find_spec("numba_cuda") is None:
+            raise RuntimeError(
+                "A plain function is compiled by numba-cuda, which is not installed: run pip install "
+                '"numba_warp[cu13]", or decorate it with the cuda.jit of numba_cuda_mlir.'
+            )
+    elif not is_tested_mlir(version := importlib.import_module("numba_cuda_mlir").__version__):
+        lowest, beyond = (".".join(map(str, bound)) for bound in _TESTED_MLIR)
+        raise RuntimeError(
+            f"numba_warp has not been tested with numba-cuda-mlir {version}: "
+            f'run pip install "numba-cuda-mlir>={lowest},<{beyond}".'
+        )
+
+
+def usable_backend() -> str:
+    """numba-cuda, unless only the other compiler can work here."""
+    has_numba_cuda = importlib.util.find_spec("numba_cuda") and hasattr(np, "row_stack")
+    return "mlir" if not has_numba_cuda and importlib.util.find_spec("numba_cuda_mlir") else "numba_cuda"

@@ -1,0 +1,45 @@
+"""Number types by name, and as host code gives them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .errors import Misuse
+from .scalars import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, integer
+from .types import Complex, TupleType, Type
+
+_INTEGERS = [integer(bits, signed) for bits in (8, 16, 32, 64) for signed in (True, False)]
+_NUMBERS: list[Type] = [BOOL, *_INTEGERS, FLOAT16, BFLOAT16, FLOAT32, FLOAT64]
+_NUMBERS += [Complex(FLOAT32), Complex(FLOAT64)]
+
+#: By NumPy's names, which are also the compilers' but for bfloat16.
+NUMBERS: dict[str, Type] = {str(kind): kind for kind in _NUMBERS} | {
+    "__nv_bfloat16": BFLOAT16,
+    "bf16": BFLOAT16,
+}
+
+
+def _is_compilers_type(dtype: Any) -> bool:
+    return hasattr(dtype, "can_convert_to") and not isinstance(dtype, type)
+
+
+def parse_dtype(dtype: Any) -> Type:
+    """For a number type of either compiler, or whatever NumPy takes as one."""
+    try:
+        is_named = _is_compilers_type(dtype) or (isinstance(dtype, str) and dtype == "bfloat16")
+        parsed = NUMBERS.get(str(dtype) if is_named else np.dtype(dtype).name)
+    except (TypeError, ValueError):
+        parsed = None
+    if dtype is None or parsed is None:
+        raise Misuse(f"dtype={dtype!r} must be a number type such as float32, or bool")
+    return parsed
+
+
+def parse_value_type(dtype: Any) -> Type:
+    """Like `parse_dtype`, but a tuple describes a compound value."""
+    members = (
+        dtype if isinstance(dtype, tuple) else _is_compilers_type(dtype) and getattr(dtype, "types", None)
+    )
+    return TupleType(tuple(map(parse_value_type, members))) if members else parse_dtype(dtype)
