@@ -7,7 +7,7 @@ from numba import float32, int64
 
 import numba_warp as nw
 
-pytestmark = pytest.mark.host
+pytestmark = [pytest.mark.host, pytest.mark.default_compiler]
 
 
 @pytest.mark.parametrize(

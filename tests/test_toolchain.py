@@ -5,9 +5,6 @@ import re
 
 import numpy as np
 import pytest
-from numba import cuda, float32, int32
-from numba.core.errors import TypingError
-from numba.cuda import types
 from numba.cuda.extending import overload
 
 import numba_warp as nw
@@ -15,6 +12,7 @@ from numba_warp.backends.numba_cuda import BACKEND
 from numba_warp.backends.numba_cuda.device import pretend_device
 
 from .emulator.inline_ptx import ptx_function
+from .harness.compiler import TypingError, cuda, float32, int32, types
 
 pytestmark = pytest.mark.host
 

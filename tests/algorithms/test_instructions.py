@@ -3,14 +3,14 @@
 import re
 
 import pytest
-from numba import cuda, types
-from numba.cuda.types import bfloat16, float16, float32, float64, int32, int64, uint32
 
 import numba_warp as nw
 from numba_warp import toolchain
 from numba_warp.backends.numba_cuda import BACKEND
 from numba_warp.backends.numba_cuda.codegen import probe_nvvm
 from numba_warp.core.targets import Target
+
+from ..harness.compiler import bfloat16, cuda, float16, float32, float64, int32, int64, types, uint32
 
 pytestmark = pytest.mark.host
 

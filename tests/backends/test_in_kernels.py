@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from numba import cuda
 
 import numba_warp as nw
 
 from .. import oracle
+from ..harness.compiler import cuda
 from ..harness.kernels import TARGETS, Kernel
 from ..harness.samples import WARPS, batch, finite, indices, moments, samples, validity, variants_for
 from ..oracle.values import BFLOAT16, FLOATS, Expected, convert

@@ -14,6 +14,8 @@ from numba.cuda.serialize import dumps
 
 import numba_warp as nw
 
+pytestmark = pytest.mark.default_compiler
+
 ROOT = Path(__file__).parents[2]
 VALUES = np.random.default_rng(0).integers(-99, 99, 128).astype(np.float32)
 pair_maximum = nw.AllReduce("max", 64)

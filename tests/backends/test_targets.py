@@ -6,13 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from cuda.core import Linker, LinkerOptions, ObjectCode
-from numba import cuda, float32, int32
 
 import numba_warp as nw
 from numba_warp.backends.numba_cuda import BACKEND
 from numba_warp.backends.numba_cuda.codegen import probe_nvvm
 from numba_warp.backends.numba_cuda.device import pretend_device
 from numba_warp.core.targets import Target
+
+from ..harness.compiler import cuda, float32, int32
 
 pytestmark = pytest.mark.host
 

@@ -2,11 +2,11 @@ from collections import namedtuple
 
 import numpy as np
 import pytest
-from numba import cuda
 
 import numba_warp as nw
 
 from .. import oracle
+from ..harness.compiler import cuda
 from ..harness.kernels import TARGETS, WIDTHS, Kernel, Source
 from ..harness.samples import random_bits, samples, seeded
 from ..harness.slots import FP8

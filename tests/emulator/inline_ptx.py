@@ -2,7 +2,7 @@
 
 import itertools
 
-from numba import cuda
+from ..harness.compiler import cuda
 
 _numbers = itertools.count()
 

@@ -4,7 +4,7 @@ import pytest
 
 from ..project.test_design import PACKAGE, imports_of
 
-pytestmark = pytest.mark.host
+pytestmark = [pytest.mark.host, pytest.mark.default_compiler]
 
 ORDER = ["ptx", "instructions", "faults", "geometry", "memory", "threads", "host", "__init__"]
 

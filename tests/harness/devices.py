@@ -5,11 +5,14 @@ import re
 
 import numpy as np
 from cuda.core import Device, LaunchConfig, Linker, LinkerOptions, ObjectCode, launch
-from numba import cuda
 
 import numba_warp as nw
+from numba_warp.backends import backend_of
+from numba_warp.backends.parameters import parameters
 from numba_warp.core.targets import Target
 from numba_warp.emulator.host.transfers import on_device
+
+from .compiler import cuda
 
 
 class Emulator:
@@ -52,10 +55,22 @@ def _launch_live(kernel, config, args):
 def _launch_old_ptx(kernel, target, card, config, args):
     grid, block, *rest = config
     options = LaunchConfig(grid=grid, block=block, shmem_size=rest[1] if len(rest) > 1 else 0)
+    backend = backend_of(kernel)
     with on_device(kernel, args) as copies:
-        signature = tuple(map(kernel.typeof_pyval, copies))
-        words = [word for arg in copies for word in _parameters(arg)]
+        signature = backend.launch_types(kernel, copies)
+        addresses = _addresses(copies)
+        scalars = parameters(backend, kernel, signature, args, lambda name, array: next(addresses))
+        words = [np.asarray(scalar)[()] for scalar in scalars]
+        words = [word if np.iscomplexobj(word) else word.view(f"u{word.itemsize}") for word in words]
         launch(Device().default_stream, options, _load(kernel, signature, target, card), *words)
+
+
+def _addresses(argument):
+    if isinstance(argument, tuple):
+        for item in argument:
+            yield from _addresses(item)
+    elif hasattr(argument, "__cuda_array_interface__"):
+        yield argument.__cuda_array_interface__["data"][0]
 
 
 @functools.cache
@@ -63,16 +78,3 @@ def _load(kernel, signature, target, card):
     ptx = nw.compile_for(kernel, signature, target=target).ptx
     cubin = Linker(ObjectCode.from_ptx(ptx.encode()), options=LinkerOptions(arch=card)).link("cubin")
     return cubin.get_kernel(re.search(r"\.entry\s+([\w$]+)", ptx)[1])
-
-
-def _parameters(arg):
-    if isinstance(arg, tuple):
-        return [word for item in arg for word in _parameters(item)]
-    if isinstance(arg, cuda.devicearray.DeviceNDArray):
-        address = arg.__cuda_array_interface__["data"][0]
-        header = (0, 0, arg.size, arg.dtype.itemsize, address)
-        return [np.int64(word) for word in (*header, *arg.shape, *arg.strides)]
-    value = np.asarray(arg)[()]
-    if np.iscomplexobj(value):
-        return [value.real, value.imag]
-    return [value.view(f"u{value.itemsize}")]

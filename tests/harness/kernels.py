@@ -15,13 +15,13 @@ import textwrap
 from dataclasses import dataclass
 
 import numpy as np
-from numba import cuda
 
 import numba_warp as nw
 
 from .. import oracle
 from ..oracle.grouping import callers
 from ..oracle.values import Expected, each, leaves
+from .compiler import cuda
 from .slots import SLOT, column, fetch, keep, numba_type, scalar_type
 
 TARGETS = ("sm_75", "sm_90", "sm_100a")

@@ -4,9 +4,9 @@ import zlib
 
 import ml_dtypes
 import numpy as np
-from numba import cuda
 
 from ..oracle.values import BOOL, COMPLEXES, FLOATS, INTEGERS, bits, convert
+from .compiler import cuda
 
 WARPS = (32, 64)
 ARITHMETIC = ("sum", "prod")

@@ -5,11 +5,10 @@ from types import ModuleType
 
 import numpy as np
 import pytest
-from numba import cuda, types
-from numba.core.errors import TypingError
 
 import numba_warp as nw
 
+from ..harness.compiler import TypingError, cuda, types
 from ..harness.kernels import define
 
 pytestmark = pytest.mark.host

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 import pytest
-from numba import cuda
 
 import numba_warp as nw
 
+from ..harness.compiler import cuda
 from ..harness.kernels import Kernel, Source
 from ..oracle.values import FLOATS, INTEGERS, convert, saturate
 

@@ -5,8 +5,8 @@ from collections import namedtuple
 
 import numpy as np
 import pytest
-from numba import cuda
 
+from ..harness.compiler import cuda
 from ..harness.kernels import TARGETS, WIDTHS, Kernel, Source, define, written_lambda
 from ..harness.samples import (
     WARPS,

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from numba import cuda
 
 import numba_warp as nw
 
+from ..harness.compiler import cuda
 from ..harness.kernels import TARGETS, Kernel
 from ..oracle.values import BFLOAT16, Expected
 

@@ -9,7 +9,7 @@ from .. import oracle
 from ..harness.samples import finite, heads, masks, samples, validity
 from .values import BFLOAT16, Expected, convert
 
-pytestmark = pytest.mark.host
+pytestmark = [pytest.mark.host, pytest.mark.default_compiler]
 UFUNCS = {"sum": np.add, "prod": np.multiply, "min": np.minimum, "max": np.maximum, "xor": np.bitwise_xor}
 
 

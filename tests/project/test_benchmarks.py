@@ -15,6 +15,8 @@ from benchmarks.recipes import OLDEST_CUB, Toolchain, compiled_cub_version, find
 from benchmarks.results import CORE, CUB, OURS, PUBLISHED, STOCK, TORCH, WHOLE, CaseResult, Results, Timing
 from benchmarks.whole.cases import whole_kernels
 
+pytestmark = pytest.mark.default_compiler
+
 # The first case of each way to write a step. The benchmark itself checks every case before it times it.
 ONE_OF_EACH_STEP = list({case.ours[0]: case for case in reversed(PRIMITIVES)}.values())
 SIXTEEN_BIT = [case for case in PRIMITIVES if case.name == "bfloat16 sum"]

@@ -8,7 +8,7 @@ import pytest
 
 import numba_warp as nw
 
-pytestmark = pytest.mark.host
+pytestmark = [pytest.mark.host, pytest.mark.default_compiler]
 
 PACKAGE = Path(nw.__file__).parent
 MODULES = sorted(PACKAGE.rglob("*.py"))

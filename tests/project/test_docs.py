@@ -11,7 +11,7 @@ from benchmarks.results import Results
 from benchmarks.tables import manual_page
 from tools import ROOT, strategy_table
 
-pytestmark = pytest.mark.host
+pytestmark = [pytest.mark.host, pytest.mark.default_compiler]
 
 SAMPLES = {
     page.name: samples

@@ -12,6 +12,8 @@ import numba_warp as nw
 from benchmarks.whole.cases import whole_kernels
 from examples import compaction, norms, producer_consumer, router, softmax, spmv, whole_array
 
+pytestmark = pytest.mark.default_compiler
+
 BFLOAT16 = ml_dtypes.bfloat16
 RELATIVE_ERRORS = {np.float32: 1e-5, BFLOAT16: 2**-8 + 1e-5}
 

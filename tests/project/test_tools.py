@@ -11,7 +11,7 @@ from tools import ROOT, check_install, mutate
 nbformat, yaml = pytest.importorskip("nbformat"), pytest.importorskip("yaml")
 run_notebooks = pytest.importorskip("tools.run_notebooks")
 
-pytestmark = pytest.mark.host
+pytestmark = [pytest.mark.host, pytest.mark.default_compiler]
 
 
 @pytest.mark.parametrize("mutation", mutate.MUTATIONS, ids=lambda mutation: mutation.name)

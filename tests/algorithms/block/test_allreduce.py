@@ -2,13 +2,12 @@ import operator
 
 import numpy as np
 import pytest
-from numba import cuda
-from numba.cuda.types import bfloat16
 
 import numba_warp as nw
 
 from ... import oracle
 from ...harness.blocks import looping_kernel, random_operands
+from ...harness.compiler import bfloat16, cuda
 from ...harness.kernels import TARGETS, Kernel, define
 from ...harness.samples import add, batch, compose, finite, pick, recurrence, samples, seeded, validity
 from ...oracle.values import BFLOAT16, Expected, convert

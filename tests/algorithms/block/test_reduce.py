@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from numba import cuda
 
 import numba_warp as nw
 
 from ...harness.blocks import BLOCKS, compound_operands, looping_kernel, random_operands
+from ...harness.compiler import cuda
 from ...harness.kernels import TARGETS, Kernel
 from ...harness.samples import (
     batch,

@@ -2,12 +2,12 @@ import itertools
 
 import numpy as np
 import pytest
-from numba import cuda
 
 import numba_warp as nw
 
 from ... import oracle
 from ...harness.blocks import BLOCKS, compound_operands, looping_kernel
+from ...harness.compiler import cuda
 from ...harness.samples import (
     batch,
     compose,

@@ -4,11 +4,11 @@ import itertools
 
 import numpy as np
 import pytest
-from numba import cuda
 
 import numba_warp as nw
 
 from ... import oracle
+from ...harness.compiler import cuda
 from ...harness.kernels import define
 from ...harness.samples import compose_packed, finite, pick, samples, seeded
 from ...harness.slots import scalar_type

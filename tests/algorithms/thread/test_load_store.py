@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from numba import cuda
 
 import numba_warp as nw
 
 from ... import oracle
+from ...harness.compiler import cuda
 from ...harness.kernels import define
 from ...harness.samples import finite, samples
 from ...harness.slots import SLOT, column, keep, numba_type

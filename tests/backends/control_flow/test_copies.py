@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 import pytest
-from numba import cuda
 
 import numba_warp as nw
 from numba_warp import block_reduce
 from numba_warp.backends.bytecode.copies import jumps_to_originals
 
+from ...harness.compiler import cuda
 from ...harness.kernels import define
 
 reduce = nw.AllReduce(lambda a, b: a + b, 64)

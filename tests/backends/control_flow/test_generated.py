@@ -4,11 +4,11 @@ import os
 
 import numpy as np
 import pytest
-from numba import cuda
 
 import numba_warp as nw
 from numba_warp.backends.bytecode import patch
 
+from ...harness.compiler import cuda
 from ...harness.kernels import define
 from .programs import THREADS, Program
 from .threads import ModelBlock

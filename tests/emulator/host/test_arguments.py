@@ -5,9 +5,10 @@ import enum
 
 import numpy as np
 import pytest
-from numba import cuda
 
 import numba_warp as nw
+
+from ...harness.compiler import cuda
 
 Pair = collections.namedtuple("Pair", "first second")
 RECORD = np.dtype([("flag", "i1"), ("weight", "f8"), ("counts", "i2", 3)], align=True)

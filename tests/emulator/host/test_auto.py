@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
-from numba import cuda
 
 import numba_warp as nw
 from numba_warp.backends import host_arguments
 from numba_warp.emulator.host import launch
+
+from ...harness.compiler import cuda
 
 
 class Buffer:

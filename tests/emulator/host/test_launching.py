@@ -9,11 +9,12 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from numba import cuda
 
 import numba_warp as nw
 from numba_warp import toolchain
 from numba_warp.emulator.host import launch, runner
+
+from ...harness.compiler import cuda
 
 pytestmark = pytest.mark.host
 

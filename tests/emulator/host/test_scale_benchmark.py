@@ -2,7 +2,7 @@ import pytest
 
 from benchmarks import emulator_scale
 
-pytestmark = pytest.mark.host
+pytestmark = [pytest.mark.host, pytest.mark.default_compiler]
 
 
 def test_prints_a_checked_row_for_each_kernel_and_size(monkeypatch, capsys):

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numba import cuda
 
+from ...harness.compiler import cuda
 from ..inline_ptx import ptx_function
 from . import exact
 

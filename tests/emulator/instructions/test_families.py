@@ -4,11 +4,11 @@ import functools
 
 import numpy as np
 import pytest
-from numba import cuda
 
 import numba_warp as nw
 from numba_warp.emulator.instructions import operation_for
 
+from ...harness.compiler import cuda
 from . import float_forms, harness, integer_forms, warp_forms
 from .exact import FORMATS
 

@@ -6,7 +6,8 @@ import math
 import ml_dtypes
 import numpy as np
 import pytest
-from numba import cuda
+
+from ...harness.compiler import cuda
 
 _EXPONENTIALS = ("exp", "exp2") if hasattr(math, "exp2") else ("exp",)  # new in Python 3.11
 _UNARY = "sin cos tan atan asinh tanh erf erfc fabs ceil floor trunc isnan isinf isfinite degrees radians"

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from numba import cuda
+
+from ...harness.compiler import cuda
 
 THREADS, CELLS = 512, 40
 INTEGERS, FLOATS = ["i4", "u4", "i8", "u8"], ["f4", "f8"]

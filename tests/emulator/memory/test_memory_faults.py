@@ -4,10 +4,10 @@ import pickle
 
 import numpy as np
 import pytest
-from numba import cuda, float32, int32
 
 import numba_warp as nw
 
+from ...harness.compiler import cuda, float32, int32
 from ..faulting import fault_of
 from ..inline_ptx import ptx_function
 

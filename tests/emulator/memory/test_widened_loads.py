@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from numba import cuda
 
 import numba_warp as nw
 
+from ...harness.compiler import cuda
 from ..faulting import fault_of
 from ..inline_ptx import ptx_function
 

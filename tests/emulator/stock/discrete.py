@@ -4,8 +4,8 @@ import math
 import zlib
 
 import numpy as np
-from numba import cuda, int32, int64, uint32
 
+from ...harness.compiler import cuda, int32, int64, uint32
 from ..inline_ptx import ptx_function
 from .job import Job, job
 

@@ -5,9 +5,9 @@ import math
 
 import ml_dtypes
 import numpy as np
-from numba import cuda, float32, float64
 from numba.cuda.random import xoroshiro128p_dtype, xoroshiro128p_uniform_float32
 
+from ...harness.compiler import cuda, float32, float64
 from .job import Job, job
 
 TILE = 16

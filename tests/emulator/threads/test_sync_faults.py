@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from numba import cuda, int32
 
 import numba_warp as nw
 
+from ...harness.compiler import cuda, int32
 from ..faulting import fault_of
 from ..inline_ptx import ptx_function
 
