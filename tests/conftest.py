@@ -1,3 +1,5 @@
+import functools
+import inspect
 import os
 
 import pytest
@@ -34,17 +36,23 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture(scope="session", autouse=True)
 def _only_the_chosen_compiler(request):
-    """A plain function means numba-cuda, so a test that passes one would pass without trying the other."""
-    find = backends.backend
+    """A plain function means numba-cuda, so a test that passes one would never try the other compiler."""
+    if request.config.getoption("--compiler") != "mlir":
+        yield
+        return
+    mlir = backends.backend("mlir")
+    as_kernel, jit = mlir.as_kernel, functools.cache(mlir.cuda.jit)
 
-    def refuse_numba_cuda(name):
-        if name != "mlir":
-            pytest.fail("numba-cuda was used under --compiler=mlir: use cuda.jit of tests.harness.compiler")
-        return find(name)
+    def jit_plain_functions(kernel, caller):
+        return as_kernel(jit(kernel) if inspect.isfunction(kernel) else kernel, caller)
+
+    def refuse(*args):
+        pytest.fail("numba-cuda compiled under --compiler=mlir: take cuda from tests.harness.compiler")
 
     with pytest.MonkeyPatch.context() as patch:
-        if request.config.getoption("--compiler") == "mlir":
-            patch.setattr(backends, "backend", refuse_numba_cuda)
+        patch.setattr(backends, "backend", lambda name: mlir)
+        patch.setattr(mlir, "as_kernel", jit_plain_functions)
+        patch.setattr("numba.cuda.core.bytecode.ByteCode.__init__", refuse)
         yield
 
 
