@@ -30,7 +30,8 @@ def fetch(lowerer, target, args, keywords):
             whole = lowerer.get_mlir_type(kind)
             parts = (llvm.load(whole.element_type, at(byte)) for byte in (0, kind.bitwidth // 16))
             return complex_dialect.create_(whole, *parts)
-        return lowerer.from_storage(kind, llvm.load(lowerer.get_storage_type(kind), at()))
+        stored, held = llvm.load(lowerer.get_storage_type(kind), at()), lowerer.get_mlir_type(kind)
+        return lowerer.from_storage(kind, stored) if kind == types.boolean else arith.bitcast(held, stored)
 
     lowerer.store_var(target, read(lowerer.get_numba_type(target)))
 
@@ -47,8 +48,10 @@ def keep(lowerer, target, args, keywords):
         if isinstance(kind, types.Complex):
             llvm.store(complex_dialect.re(value), at())
             llvm.store(complex_dialect.im(value), at(kind.bitwidth // 16))
-        else:
+        elif kind == types.boolean:
             llvm.store(lowerer.as_storage(kind, value), at())
+        else:  # The compiler's own conversion would change an fp8's bits.
+            llvm.store(arith.bitcast(lowerer.get_storage_type(kind), value), at())
 
     write(lowerer.get_numba_type(args[4]), lowerer.load_var(args[4]))
     lowerer.store_var(target, ir.NoneType.get())

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from llvmlite import ir
-from numba_cuda_mlir import extending, models, types
+from numba_cuda_mlir import types
 from numba_cuda_mlir._mlir.dialects import func, llvm
 from numba_cuda_mlir.descriptor import mlir_target
 from numba_cuda_mlir.lowering_utilities.link import link_inplace
@@ -23,7 +23,9 @@ from ...emit.functions import shared_function
 from ...emit.values import assemble
 from ...intrinsics.device_call import DeviceCall
 from ..base import Backend
+from ..frames import frames
 from ..frontend import Frontend, TypedCall
+from .constants import hold_calls, hold_code
 from .printer import Printer
 from .thunks import Thunks
 from .values import Values, mlir_type, piece_types
@@ -34,6 +36,7 @@ _module_numbers = itertools.count()
 class MlirFrontend(Frontend):
     def __init__(self, backend: Backend) -> None:
         super().__init__(backend, mlir_target.typing_context)
+        hold_code()
 
     def plain_bits(self, native: Any) -> tuple[Scalar, ...]:
         if isinstance(native, VectorType):
@@ -46,7 +49,7 @@ class MlirFrontend(Frontend):
         return (integer(bits, signed=False),) if bits else ()
 
     def register_opaque(self, native_class: type) -> None:
-        extending.register_model(native_class)(models.OpaqueModel)
+        hold_calls(native_class)
 
     def lowering_key(self, call: DeviceCall) -> DeviceCall:
         """This compiler finds a lowering by the Python object that is called."""
@@ -107,6 +110,9 @@ def _module_of(lowerer: Any) -> tuple[ir.Module, set[str]]:
 def _codegen(lowerer: Any) -> Codegen:
     """A device function is lowered once, for the first GPU, and then copied into kernels for any."""
     target = Target.parse(lowerer.targetoptions["chip"])
-    return (
-        Codegen(target, is_final=True) if lowerer._is_kernel else Codegen(Target(target.major, target.minor))
-    )
+    if lowerer._is_kernel:
+        return Codegen(target, is_final=True)
+    # A suffix's instructions would not assemble in a kernel that asks for a `chip` without it.
+    callers = (frame.f_locals for frame in frames() if frame.f_code.co_name == "compile_mlir")
+    agreed = all(caller["targetoptions"]["chip"] == target.name for caller in callers)
+    return Codegen(target if agreed else Target(target.major, target.minor))

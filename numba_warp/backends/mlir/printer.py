@@ -48,6 +48,20 @@ def _phis(block: ir.Block) -> list[Any]:
     return [instruction for instruction in block.instructions if isinstance(instruction, ir.PhiInstr)]
 
 
+def _definitions_first(entry: ir.Block) -> list[ir.Block]:
+    """In reverse postorder: below sm_100 the compiler translates blocks in the order that it finds them."""
+    order, seen = [], {entry}
+    path = [entry]
+    while path:
+        targets = (target for target in path[-1].terminator.operands[::-1] if isinstance(target, ir.Block))
+        if following := next((target for target in targets if target not in seen), None):
+            seen.add(following)
+            path.append(following)
+        else:
+            order.append(path.pop())
+    return order[::-1]
+
+
 class Printer:
     """Variables get `prefix`, since linking keeps only the first symbol of each name.
 
@@ -68,7 +82,7 @@ class Printer:
         result = spell(function.ftype.return_type)
         header = f"@{function.name}({', '.join(parameters)}) -> {result}"
         self.lines.append(f"func.func private {header} attributes {{always_inline}} {{")
-        for block in function.blocks:
+        for block in _definitions_first(function.blocks[0]):
             phis = _phis(block)
             if block is not function.blocks[0]:
                 self.lines.append(f"{self._name(block)}({', '.join(self._declared(phis))}):")
@@ -88,11 +102,10 @@ class Printer:
     def _use(self, value: Any) -> str:
         """MLIR has no constants among operands, so each gets a line before its use."""
         if isinstance(value, ir.GlobalVariable):
-            text = f"llvm.mlir.addressof {self._variable(value)} : {spell(value.type)}"
-        elif isinstance(value, ir.Constant):
-            text = _constant(value)
-        else:
-            return self._name(value)
+            return self._temporary(f"llvm.mlir.addressof {self._variable(value)} : {spell(value.type)}")
+        return self._temporary(_constant(value)) if isinstance(value, ir.Constant) else self._name(value)
+
+    def _temporary(self, text: str) -> str:
         name = f"%c{len(self.lines)}"
         self.lines.append(f"{name} = {text}")
         return name
@@ -158,10 +171,28 @@ class Printer:
         )
 
     def _load(self, load: Any, pointer: Any) -> str:
-        return (
-            f"llvm.load {'volatile' * getattr(load, 'is_volatile', False)} {self._use(pointer)} "
-            f"{{alignment = {load.align} : i64}} : {spell(pointer.type)} -> {spell(load.type)}"
-        )
+        if getattr(load, "is_volatile", False):
+            return self._volatile_load(load.type, pointer)
+        kinds = f"{spell(pointer.type)} -> {spell(load.type)}"
+        return f"llvm.load {self._use(pointer)} {{alignment = {load.align} : i64}} : {kinds}"
+
+    def _volatile_load(self, kind: ir.Type, pointer: Any) -> str:
+        """Of words in shared memory. It is PTX, since below sm_100 the compiler drops `volatile`."""
+        count = getattr(kind, "count", 1)
+        address = self._temporary(f"llvm.ptrtoint {self._use(pointer)} : {spell(pointer.type)} to i32")
+        registers = ", ".join(f"${index}" for index in range(count))
+        shape = f"v{count}.b32 {{{registers}}}" if count > 1 else f"b32 {registers}"
+        code = f'"ld.volatile.shared.{shape}, [${count}];", "{"=r," * count}r,~{{memory}}"'
+        call = f"llvm.inline_asm has_side_effects {code} {address} : (i32) -> "
+        if count == 1:
+            return call + "i32"
+        words = spell(ir.LiteralStructType([kind.element] * count))
+        loaded, text = self._temporary(call + words), _constant(kind(ir.Undefined))
+        for index in range(count):
+            word = self._temporary(f"llvm.extractvalue {loaded}[{index}] : {words}")
+            vector, position = self._temporary(text), self._use(kind.element(index))
+            text = f"llvm.insertelement {word}, {vector}[{position} : i32] : {spell(kind)}"
+        return text
 
     def _store(self, store: Any, *operands: Any) -> str:
         return f"llvm.store {self._uses(operands)} {{alignment = {store.align} : i64}} : {_types(operands)}"

@@ -36,6 +36,11 @@ def _as_type(value: Any, kind: Any) -> Any:
     return value if value.type == kind else arith.bitcast(kind, value)
 
 
+def _fills(held: Any, piece: Any) -> bool:
+    """If so the bits are taken as they are: the compiler would convert some fp8 types by their value."""
+    return bool(held.width == piece.width)
+
+
 class Values:
     """For one function that `lowerer` is lowering."""
 
@@ -63,7 +68,7 @@ class Values:
         elif isinstance(value.type, mlir.VectorType):
             parts = [llvm.extractelement(value, _int64(index)) for index in range(len(wanted))]
         else:
-            parts = [value if isinstance(kind, Scalar) else self.lowerer.as_storage(native, value)]
+            parts = [value if _fills(value.type, wanted[0]) else self.lowerer.as_storage(native, value)]
         return list(map(_as_type, parts, wanted))
 
     def _array(self, array: Any, unit: int, ndim: int) -> list[Any]:
@@ -88,11 +93,8 @@ class Values:
             for index, part in enumerate(parts):
                 vector = llvm.insertelement(vector, _as_type(part, held.element_type), _int64(index))
             return vector
-        return (
-            _as_type(parts[0], held)
-            if isinstance(kind, Scalar)
-            else self.lowerer.from_storage(native, *parts)
-        )
+        (part,) = parts
+        return _as_type(part, held) if _fills(held, part.type) else self.lowerer.from_storage(native, part)
 
 
 def _int64_type() -> Any:

@@ -94,7 +94,7 @@ def test_scratch_is_safe_with_one_warp_far_behind_or_ahead(device, path, target)
     @cuda.jit
     def kernel(x, delays, out, spent):
         t = cuda.threadIdx.x
-        for turn in range(len(x)):
+        for turn in range(x.shape[0]):
             for _ in range(delays[turn, t // 32]):
                 spent[t] = spent[t] * 3 + 1
             out[turn, 0, t] = largest(x[turn, t])

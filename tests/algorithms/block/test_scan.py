@@ -110,7 +110,7 @@ def test_100000_floats_carried_through_initial(device):
     x = finite("f4", (100, 1000))
     out, carry = np.zeros_like(x), np.zeros((1, 1), "f4")
     device(long_scan)[1, 1000](x.ravel(), out.ravel(), carry[0])
-    for row in range(len(x)):
+    for row in range(x.shape[0]):
         prefix, total = oracle.block_scan(x[row : row + 1], initial=carry, total=True)
         Expected(prefix.values[0]).check(out[row], f"tile {row}")
         carry = total.values

@@ -234,7 +234,7 @@ def test_a_reduction_in_shared_memory_needs_no_barrier_round_it(device, shape):
     def kernel(x, out):
         tile, sums = cuda.shared.array((rows, columns), np.float32), cuda.shared.array(rows, np.float32)
         t = cuda.threadIdx.x
-        for turn in range(len(x)):
+        for turn in range(x.shape[0]):
             for i in range(127 - t, tile.size, 128):
                 tile[divmod(i, columns)] = x[turn][divmod(i, columns)]
             nw.tile_reduce(tile, sums)

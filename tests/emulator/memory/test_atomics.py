@@ -29,7 +29,7 @@ def kernel_for(names, dtype):
     """Row 2k of each array is atomic k in global memory, and row 2k + 1 the same in shared memory."""
     lines = ["def kernel(cells, places, values, found):", "  t = cuda.threadIdx.x"]
     lines.append(f"  shared = cuda.shared.array(({2 * len(names)}, {CELLS}), dtype)")
-    copy = "  for row in range(1, len(cells), 2):\n    if t < cells.shape[1]: {}[row, t] = {}[row, t]"
+    copy = "  for row in range(1, cells.shape[0], 2):\n    if t < cells.shape[1]: {}[row, t] = {}[row, t]"
     lines += [copy.format("shared", "cells"), "  cuda.syncthreads()"]
     for row in range(2 * len(names)):
         name, array = names[row // 2], ("cells", "shared")[row % 2]

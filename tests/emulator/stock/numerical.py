@@ -291,7 +291,7 @@ def nearest_centre_with_debug(rng):
     @cuda.jit(debug=True, opt=False)
     def kernel(points, centres, labels):
         i = cuda.grid(1)
-        for k in range(len(centres)):
+        for k in range(centres.shape[0]):
             if distance(points[i], centres[k]) < distance(points[i], centres[labels[i]]):
                 labels[i] = k
 

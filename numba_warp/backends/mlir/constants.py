@@ -1,0 +1,53 @@
+"""Values that their type says all about, and that the compiler cannot hold by itself: our calls, and code."""
+
+from __future__ import annotations
+
+from types import CodeType
+from typing import Any
+
+from numba_cuda_mlir import extending, models
+from numba_cuda_mlir._mlir import ir as mlir
+from numba_cuda_mlir._mlir.dialects import arith
+from numba_cuda_mlir.mlir_lowering import MLIRLower
+
+
+class _CallModel(models.PrimitiveModel):
+    """The compiler holds the Python object. Where it needs a register or a slot, a byte stands in."""
+
+    def __init__(self, manager: Any, fe_type: Any) -> None:
+        super().__init__(manager, fe_type, mlir.IntegerType.get_signless(8))
+
+    def as_data(self, lowerer: Any, value: Any) -> Any:
+        return arith.constant(self.be_type, 0)
+
+    def from_data(self, lowerer: Any, value: Any) -> Any:
+        return self.fe_type.call
+
+    as_argument = as_return = as_data
+    from_argument = from_return = from_data
+
+
+def hold_calls(native_class: type) -> None:
+    """Lets a call be an argument, a result, or a variable that is assigned in several places."""
+    extending.register_model(native_class)(_CallModel)
+    store = MLIRLower._store_stack_slot
+
+    def store_any(lowerer: Any, kind: Any, slot: Any, value: Any) -> None:
+        store(
+            lowerer, kind, slot, lowerer.as_storage(kind, value) if isinstance(kind, native_class) else value
+        )
+
+    MLIRLower._store_stack_slot = store_any
+
+
+def hold_code() -> None:
+    """A lambda in a kernel becomes a device function, but leaves its code behind as an unused constant."""
+    lower = MLIRLower.lower_const_assign
+
+    def lower_any(lowerer: Any, target: Any, constant: Any) -> None:
+        if isinstance(constant.value, CodeType):
+            lowerer.store_var(target, constant.value)
+        else:
+            lower(lowerer, target, constant)
+
+    MLIRLower.lower_const_assign = lower_any
