@@ -17,15 +17,21 @@ PYTEST := $(PYTHON) -m pytest -q -n $(WORKERS) --dist worksteal
 sanitize = seq $(WORKERS) | xargs -P $(WORKERS) -I SHARE \
 	compute-sanitizer --tool $(1) --error-exitcode 1 --report-api-errors no \
 	$(PYTHON) -m pytest -q --device=gpu --shard=SHARE/$(WORKERS) -m "$(2)" -k "not sm_100a and not torch" $(3)
+# numba-cuda-mlir needs Python 3.11.
+MLIR_PYTEST := $(PYTHON) -c 'import sys; sys.exit(sys.version_info >= (3, 11))' || $(PYTEST) --compiler=mlir
 BLOCK_TESTS := tests/algorithms/block tests/backends/control_flow tests/project/test_examples.py
 
-.PHONY: demo test test-pythons test-gpu lint docs notebooks wheel mutations benchmark
+.PHONY: demo test test-mlir test-pythons test-gpu lint docs notebooks wheel mutations benchmark
 
 demo: $(ENVIRONMENT)
 	$(PYTHON) -m numba_warp
 
 test: $(ENVIRONMENT)
 	$(PYTEST)
+	$(MLIR_PYTEST) --shard=1/20
+
+test-mlir: $(ENVIRONMENT)
+	$(MLIR_PYTEST)
 
 # Each version of CPython copies other code, so control flow is tested on all of them.
 test-pythons: $(PYTHONS:%=$(VENV)/python-%/installed-$(CUDA))
@@ -35,6 +41,7 @@ test-pythons: $(PYTHONS:%=$(VENV)/python-%/installed-$(CUDA))
 
 test-gpu: $(ENVIRONMENT)
 	$(PYTEST) --device=gpu
+	$(MLIR_PYTEST) --device=gpu
 	$(call sanitize,memcheck,not host,tests/algorithms tests/emit tests/intrinsics tests/ops tests/backends tests/project/test_examples.py)
 	$(call sanitize,racecheck,not host and not crossing_barriers,$(BLOCK_TESTS))
 	$(call sanitize,synccheck,not host,$(BLOCK_TESTS))

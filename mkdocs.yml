@@ -11,6 +11,7 @@ nav:
   - Performance: performance.md
   - Benchmark results: results.md
   - The emulator: emulator.md
+  - Two compilers: compilers.md
   - Coming from elsewhere: migrating.md
   - Reference: reference.md
   - Architecture: architecture.md

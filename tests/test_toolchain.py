@@ -8,11 +8,11 @@ import pytest
 from numba.cuda.extending import overload
 
 import numba_warp as nw
-from numba_warp.backends.numba_cuda import BACKEND
+from numba_warp.backends import backend_of
 from numba_warp.backends.numba_cuda.device import pretend_device
 
 from .emulator.inline_ptx import ptx_function
-from .harness.compiler import TypingError, cuda, float32, int32, types
+from .harness.compiler import IS_MLIR, TypingError, cuda, float32, int32, mlir_limit, module, types
 
 pytestmark = pytest.mark.host
 
@@ -102,9 +102,9 @@ def test_too_much_shared_memory():
 @pytest.mark.parametrize(
     ("options", "evidence"),
     [
-        ({"fastmath": True}, "div.approx"),
+        pytest.param({"fastmath": True}, "div.approx", marks=mlir_limit("ignores fastmath below sm_100")),
         ({"lineinfo": True}, ".loc"),
-        ({"debug": True, "opt": False}, "__errcode__"),
+        ({"debug": True, "opt": False}, ".debug_info" if IS_MLIR else "__errcode__"),
         ({"launch_bounds": 128}, ".maxntid 128"),
     ],
 )
@@ -135,11 +135,14 @@ def test_float16_arithmetic_links(options):
         x[0] = x[0] * x[0]
 
     kernel, x = cuda.jit(square, **options), np.array([1.5], np.float16)
-    assert nw.compile_for(kernel, (types.float16[::1],)).count("mul.f16") > 0
+    # A debug build of numba-cuda-mlir multiplies in float32.
+    code = nw.compile_for(kernel, (types.float16[::1],))
+    assert code.count("mul.f32" if IS_MLIR and "debug" in options else "mul.f16") > 0
     nw.emulate(kernel)[1, 1](x)
     assert x[0] == 2.25
 
 
+@pytest.mark.default_compiler
 def test_device_functions_lambdas_and_overloads_leave_no_trace():
     def doubled(a):
         raise NotImplementedError
@@ -198,7 +201,7 @@ def test_bad_input(kernel, signature, target, error, message):
 
 
 def test_target_that_the_toolkit_lacks(monkeypatch):
-    monkeypatch.setattr(BACKEND, "toolkit_targets", ((7, 0), (7, 5), (9, 0)))
+    monkeypatch.setattr(backend_of(divide), "toolkit_targets", ((7, 0), (7, 5), (9, 0)))
     with pytest.raises(ValueError, match="has no sm_120: choose one of sm_75, sm_90, or install"):
         nw.compile_for(divide, FLOATS, "sm_120")
 
@@ -207,12 +210,13 @@ def test_missing_toolkit(monkeypatch):
     def absent():
         raise OSError("libnvvm.so: cannot open shared object file")
 
-    monkeypatch.setattr("numba.cuda.cudadrv.nvvm.NVVM", absent)
-    monkeypatch.delitem(vars(BACKEND), "toolkit_targets", raising=False)
+    monkeypatch.setattr(module("cudadrv.nvvm"), "NVVM", absent)
+    monkeypatch.delitem(vars(backend_of(divide)), "toolkit_targets", raising=False)
     with pytest.raises(RuntimeError, match=r'No usable CUDA toolkit .* pip install "numba_warp\[cu13\]"'):
         nw.compile_for(divide, FLOATS)
 
 
+@pytest.mark.default_compiler
 def test_numpy_that_breaks_numba_cuda(monkeypatch):
     monkeypatch.delattr(np, "row_stack")
     with pytest.raises(RuntimeError, match=r'pip install "numpy<2\.5"'):

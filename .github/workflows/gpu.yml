@@ -23,7 +23,7 @@ jobs:
     name: Tests and compute-sanitizer on a GPU
     if: ${{ !github.event.repository.fork }}
     runs-on: [self-hosted, linux, gpu]
-    timeout-minutes: 30
+    timeout-minutes: 45
     steps:
       - uses: actions/checkout@v5
         with:

@@ -104,6 +104,11 @@ class Backend(abc.ABC):
             raise TypeError(f"{kernel.__name__} declares no signature that takes {given}")
         return declared
 
+    @property
+    def device_array_class(self) -> Any:
+        """One that a launch passes with exactly the strides that it was given."""
+        return self.module("cudadrv.devicearray").DeviceNDArray
+
     def without_hint(self, argument: Any) -> Any:
         """Out of any `cuda.In` or `cuda.Out`."""
         return argument.value if isinstance(argument, self.module("args").ArgHint) else argument

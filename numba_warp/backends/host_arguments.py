@@ -26,8 +26,10 @@ def map_host_arrays(kernel: Any, argument: Any, replace: Callable[[Any, bool], A
 
 def device_view(kernel: Any, buffer: Any, offset: int, like: Any) -> Any:
     """An array or record laid out as `like`, whose first element is `offset` bytes into a device buffer."""
-    arrays = backend_of(kernel).module("cudadrv.devicearray")
+    backend = backend_of(kernel)
     if isinstance(like, np.void):
-        return arrays.DeviceRecord(like.dtype, gpu_data=buffer[offset:].gpu_data)
+        return backend.module("cudadrv.devicearray").DeviceRecord(
+            like.dtype, gpu_data=buffer[offset:].gpu_data
+        )
     memory = buffer[offset:].gpu_data if like.size else None
-    return arrays.DeviceNDArray(like.shape, like.strides, like.dtype, gpu_data=memory)
+    return backend.device_array_class(like.shape, like.strides, like.dtype, gpu_data=memory)

@@ -13,7 +13,7 @@ from numba_warp.backends.numba_cuda.codegen import probe_nvvm
 from numba_warp.backends.numba_cuda.device import pretend_device
 from numba_warp.core.targets import Target
 
-from ..harness.compiler import cuda, float32, int32
+from ..harness.compiler import IS_MLIR, cuda, float32, int32
 
 pytestmark = pytest.mark.host
 
@@ -50,6 +50,7 @@ def test_targets_in_any_order_through_a_shared_device_function(order):
 
 
 @pytest.mark.parametrize("first", ["sm_75", "sm_90", "sm_100", "sm_120"])
+@pytest.mark.default_compiler
 def test_plain_compile_ptx_reuses_a_device_function_rightly(first):
     """Numba keeps the IR that it made for the first GPU."""
     kernel = maximum_through_a_device_function().py_func
@@ -78,6 +79,7 @@ def test_sm_107_has_float_redux_with_a_suffix(target, like):
 
 
 @pytest.mark.parametrize("card", [(10, 0), (10, 3)])
+@pytest.mark.default_compiler
 def test_a_live_launch_on_blackwell_gets_float_redux(card, monkeypatch):
     """A launch types the kernel for the bare capability, and then builds it with the suffix."""
     from numba.cuda.codegen import CUDACodeLibrary
@@ -127,7 +129,8 @@ def test_arch_at_least(target, expected, options):
     kernel, out = cuda.jit(kernel, **options), np.zeros(1, np.int32)
     nw.emulate(kernel, target)[1, 32](out)
     assert out[0] == expected
-    if "debug" not in options:  # a debug build keeps every branch that the user wrote
+    # A debug build keeps every branch that the user wrote, and so does numba-cuda-mlir without its optimiser.
+    if "debug" not in options and not (IS_MLIR and options):
         code = nw.compile_for(kernel, (int32[::1],), target)
         assert (code.count("bar"), code.count("bar.warp")) == (1, target == "sm_75")
 
@@ -142,11 +145,13 @@ def test_arch_at_least(target, expected, options):
         ((10, 7), "sm_107"),
     ],
 )
+@pytest.mark.default_compiler
 def test_target_spellings(target, name):
     assert Target.parse(target).name == name
 
 
 @pytest.mark.parametrize("target", ["sm_70", "sm_91", "sm_80a", "sm_90f", "hopper", "", (9,), (9, 0, "b")])
+@pytest.mark.default_compiler
 def test_unknown_targets(target):
     with pytest.raises(ValueError, match=r"target=.* must be one of sm_75"):
         nw.explain("sum", "int32", target=target)

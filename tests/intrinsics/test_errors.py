@@ -233,6 +233,7 @@ def test_moving_and_ordering(call, fragments):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
+@pytest.mark.default_compiler
 def test_allreduce_checks_its_arguments_on_the_host(arguments, named):
     with pytest.raises((ValueError, TypeError), match=f"^AllReduce: .*{named}") as caught:
         nw.AllReduce(**{"op": "sum", "threads": 64} | arguments)
@@ -273,6 +274,7 @@ def test_an_unknown_target(entry, target):
         ("AllReduce", lambda: nw.AllReduce("sum", 64)(1.0)),
     ],
 )
+@pytest.mark.default_compiler
 def test_a_call_from_host_python_says_to_use_a_kernel(name, call):
     with pytest.raises((TypeError, RuntimeError), match=f"{name}.*kernel") as caught:
         call()

@@ -6,7 +6,7 @@ from collections import namedtuple
 import numpy as np
 import pytest
 
-from ..harness.compiler import cuda
+from ..harness.compiler import IS_MLIR, cuda
 from ..harness.kernels import TARGETS, WIDTHS, Kernel, Source, define, written_lambda
 from ..harness.samples import (
     WARPS,
@@ -87,7 +87,8 @@ def test_lambdas_and_compound_states(device):
     kernel.call(
         "warp_reduce", (x, (y, x)), written_lambda("lambda a, b: (b[0], (a[1][0], a[1][1] + b[1][1]))")
     )
-    kernel.call("warp_reduce", Span(x, y), cover)
+    # numba-cuda-mlir cannot make a named tuple, only pass one on.
+    kernel.call("warp_reduce", Span(x, y), written_lambda("lambda a, b: b") if IS_MLIR else cover)
     kernel.check(device)
 
 

@@ -10,6 +10,7 @@ from numba_cuda_mlir import cuda
 from numba_cuda_mlir.array_storage import ArrayStorageLayout
 from numba_cuda_mlir.descriptor import MLIRDispatcher
 from numba_cuda_mlir.numba_cuda.core.errors import TypingError
+from numba_cuda_mlir.numba_cuda.cudadrv.devicearray import DeviceNDArray
 from numba_cuda_mlir.numba_cuda.typing.typeof import Purpose, typeof
 
 from ...core.targets import Target
@@ -20,8 +21,16 @@ from .kernels import lower_kernel
 from .lowering import MlirFrontend
 
 
+class _StridedArray(DeviceNDArray):
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        """The launcher reads this. The compiler's own calls a broadcast array contiguous."""
+        return super().__cuda_array_interface__ | {"strides": self.strides}
+
+
 class Mlir(Backend):
     package, cuda, TypingError, dispatcher_class = PACKAGES["mlir"], cuda, TypingError, MLIRDispatcher
+    device_array_class = _StridedArray
 
     @functools.cached_property
     def frontend(self) -> Frontend:

@@ -89,8 +89,12 @@ class Printer:
             for instruction in block.instructions[len(phis) :]:
                 text = self._instruction(instruction)
                 has_result = not isinstance(instruction.type, ir.VoidType)
-                self.lines.append(f"{self._name(instruction)} = {text}" if has_result else text)
+                self._write(f"{self._name(instruction)} = {text}" if has_result else text)
         return "\n".join([*self.declarations.values(), *self.lines, "}"])
+
+    def _write(self, operation: str) -> None:
+        """Without a place of its own, it is given the line of the call that it is inlined at."""
+        self.lines.append(f"{operation} loc(unknown)")
 
     def _name(self, value: Any) -> str:
         sign = "^" if isinstance(value, ir.Block) else "%"
@@ -107,7 +111,7 @@ class Printer:
 
     def _temporary(self, text: str) -> str:
         name = f"%c{len(self.lines)}"
-        self.lines.append(f"{name} = {text}")
+        self._write(f"{name} = {text}")
         return name
 
     def _uses(self, values: Sequence[Any]) -> str:

@@ -11,7 +11,7 @@ from numba_cuda_mlir._mlir import ir as mlir
 from numba_cuda_mlir._mlir.dialects import func, llvm
 from numba_cuda_mlir.numba_cuda.core import ir as numba_ir
 
-from ...core.types import Function, Type
+from ...core.types import Function, TupleType, Type
 from ...emit import Emitter, State, flatten
 from ...emit.emitter import Operand
 from ..frontend import Frontend
@@ -32,6 +32,10 @@ def _with_values(held: Any, values: Iterator[Any]) -> Any:
     if isinstance(held, tuple):
         return tuple(_with_values(member, values) for member in held)
     return next(values) if isinstance(held, mlir.Value) else held
+
+
+def _only_member(kind: Type) -> Type:
+    return _only_member(*kind) if isinstance(kind, TupleType) and len(kind) == 1 else kind
 
 
 class Thunks:
@@ -87,10 +91,12 @@ class Thunks:
             operands = [self._variable(native(kind), value) for kind, value in zip(kinds, held, strict=True)]
             callee_type = self.frontend.function_type(function)
             callee = self._variable(callee_type, getattr(callee_type, "dispatcher", function.python))
-            answer = self._variable(native(result))
+            # The compiler fails on a device function's tuple of one value, which it returns bare.
+            bare = _only_member(result) if hasattr(callee_type, "dispatcher") else result
+            answer = self._variable(native(bare))
             lowerer.lower_call_expr_assign(answer, callee, operands, [])
             whole = llvm.mlir_undef(mlir_type(returned))
-            for index, piece in enumerate(self.values.of_variable(result, answer)):
+            for index, piece in enumerate(self.values.of_variable(bare, answer)):
                 whole = llvm.insertvalue(whole, piece, [index])
             func.ReturnOp([whole])
         return ir.Function(module, ir.FunctionType(returned, own), name), result

@@ -12,7 +12,7 @@ from numba_cuda_mlir._mlir.dialects import complex as complex_dialect
 from numba_cuda_mlir.array_storage import ArrayStorageLayout
 from numba_cuda_mlir.lowering_utilities import convert, memref_data_pointer
 
-from ...core.scalars import INT64, Scalar
+from ...core.scalars import INT64
 from ...core.types import ArrayType, Complex, Constant, TupleType, Type, scalars_of
 from ...emit.registers import llvm_type
 from ..type_map import TypeMap

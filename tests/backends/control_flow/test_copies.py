@@ -9,7 +9,7 @@ import numba_warp as nw
 from numba_warp import block_reduce
 from numba_warp.backends.bytecode.copies import jumps_to_originals
 
-from ...harness.compiler import cuda
+from ...harness.compiler import IS_MLIR, cuda
 from ...harness.kernels import define
 
 reduce = nw.AllReduce(lambda a, b: a + b, 64)
@@ -63,7 +63,9 @@ def test_a_call_before_a_return(device, function, calls, inline):
     out = np.zeros(64, np.int64)
     device(kernel)[1, 64](out)
     assert (out == sum(i for i in range(64) if i % 3)).all()
-    assert nw.compile_for(kernel, "int64[::1],").count("bar") == 2 * calls
+    # numba-cuda-mlir inlines it all the same, and also leaves the function in the PTX.
+    functions = 2 if IS_MLIR and inline == "never" else 1
+    assert nw.compile_for(kernel, "int64[::1],").count("bar") == 2 * calls * functions
 
 
 def test_calls_that_the_user_wrote_apart_keep_their_constants(device):

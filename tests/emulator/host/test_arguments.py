@@ -8,7 +8,7 @@ import pytest
 
 import numba_warp as nw
 
-from ...harness.compiler import cuda
+from ...harness.compiler import cuda, mlir_limit
 
 Pair = collections.namedtuple("Pair", "first second")
 RECORD = np.dtype([("flag", "i1"), ("weight", "f8"), ("counts", "i2", 3)], align=True)
@@ -143,6 +143,7 @@ def test_indices_in_three_dimensions(device):
     np.testing.assert_array_equal(out, np.stack(expected, axis=-1))
 
 
+@mlir_limit("types a reshaped array with its old number of dimensions")
 def test_reshape_links_numbas_helper(device):
     @cuda.jit
     def kernel(x):

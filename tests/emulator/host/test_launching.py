@@ -14,7 +14,7 @@ import numba_warp as nw
 from numba_warp import toolchain
 from numba_warp.emulator.host import launch, runner
 
-from ...harness.compiler import cuda
+from ...harness.compiler import cuda, mlir_limit
 
 pytestmark = pytest.mark.host
 
@@ -105,6 +105,7 @@ def test_a_block_that_needs_more_registers_than_a_gpu_has_is_refused():
     assert x[:192:96].tolist() == [96, 0]
 
 
+@mlir_limit("prints each item by itself, so that threads' lines interleave")
 def test_print(capsys):
     def kernel(x):
         i = cuda.grid(1)
@@ -127,6 +128,7 @@ def test_print_before_a_fault_shows_once(capsys):
     assert capsys.readouterr().out == "reached\n"
 
 
+@mlir_limit("keeps neither the message nor the thread of an exception")
 def test_debug_raises_the_kernels_own_exceptions():
     @cuda.jit(debug=True, opt=False)
     def kernel(x):
@@ -150,6 +152,7 @@ def test_debug_raises_the_kernels_own_exceptions():
     assert x[0] == 4
 
 
+@mlir_limit("ignores fastmath below sm_100")
 def test_fastmath_is_honoured():
     def halve(x):
         x[0] *= np.float32(0.5)
@@ -198,6 +201,7 @@ def test_progress_shows_only_on_a_terminal(terminal, monkeypatch):
     assert ("/7" in stream.getvalue()) == terminal
 
 
+@pytest.mark.default_compiler
 def test_numbas_simulator_is_refused_in_one_sentence():
     script = """
 import numba_warp as nw

@@ -7,7 +7,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from ...harness.compiler import cuda
+from ...harness.compiler import cuda, mlir_limit
 
 _EXPONENTIALS = ("exp", "exp2") if hasattr(math, "exp2") else ("exp",)  # new in Python 3.11
 _UNARY = "sin cos tan atan asinh tanh erf erfc fabs ceil floor trunc isnan isinf isfinite degrees radians"
@@ -79,7 +79,10 @@ def test_complex_functions(dtype, device):
 
 
 @pytest.mark.parametrize("target", ["sm_75", "sm_90"])
-@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
+@pytest.mark.parametrize(
+    "dtype",
+    [np.float16, pytest.param(ml_dtypes.bfloat16, marks=mlir_limit("fails on math functions of bfloat16"))],
+)
 def test_16_bit_functions(dtype, target, device):
     tolerance = float(ml_dtypes.finfo(dtype).eps)
     assert_close(HALF, lambda kernel: device(kernel, target), *samples(dtype, 1), tolerance)

@@ -7,7 +7,7 @@ import pytest
 
 import numba_warp as nw
 
-from ...harness.compiler import cuda, float32, int32
+from ...harness.compiler import cuda, float32, int32, mlir_limit
 from ..faulting import fault_of
 from ..inline_ptx import ptx_function
 
@@ -100,6 +100,7 @@ def test_leaving_an_array_in_another_space(space):
     fault_of(kernel, (1, 1, 0, 20), np.array([5, 0, 0]), match=f"outside .*{space}")
 
 
+@mlir_limit("reads a view of bytes at any alignment")
 def test_misaligned_access():
     def kernel(raw, start):
         raw[start : start + 8].view(float32)[0] = 1  # fault
@@ -122,6 +123,7 @@ def test_vector_access_needs_its_whole_width_aligned():
 
 
 @pytest.mark.parametrize("options", [{}, {"lto": False}, {"debug": True, "opt": False}])
+@mlir_limit("records no line for the call of a device function")
 def test_fault_in_a_device_function_gives_both_lines(options):
     @cuda.jit(device=True)
     def last(x):

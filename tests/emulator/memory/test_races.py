@@ -5,7 +5,7 @@ import pytest
 
 import numba_warp as nw
 
-from ...harness.compiler import cuda, float32, int32, uint8
+from ...harness.compiler import IS_MLIR, cuda, float32, int32, mlir_limit, uint8
 from ..faulting import fault_of
 from ..inline_ptx import ptx_function
 
@@ -18,7 +18,8 @@ REACH = {NOTHING: 1, WARP: 32, HALF_WARP: 16, BLOCK: 128, PAIR_OF_WARPS: 64, SHU
 named_barrier = ptx_function("{ .reg .b32 n; cvt.u32.u64 n, %0; bar.sync n, 64; }", arguments=1)
 
 
-@cuda.jit(device=True)
+# numba-cuda-mlir links the files of a device function only if it inlines that early.
+@cuda.jit(device=True, inline="always" if IS_MLIR else "never")
 def synchronise(how):
     if how == WARP:
         cuda.syncwarp()
@@ -182,6 +183,7 @@ def test_atomics_race_only_with_plain_accesses(target):
     fault_of(kernel, (1, 64), out, BLOCK, WARP, match="it reads .* atomically updates", target=target)
 
 
+@mlir_limit("has no threadfence")
 def test_lock_with_fences_orders_accesses():
     def kernel(out, fenced):
         lock, total = cuda.shared.array(1, int32), cuda.shared.array(1, int32)

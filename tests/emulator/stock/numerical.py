@@ -5,10 +5,12 @@ import math
 
 import ml_dtypes
 import numpy as np
-from numba.cuda.random import xoroshiro128p_dtype, xoroshiro128p_uniform_float32
 
-from ...harness.compiler import cuda, float32, float64
+from ...harness.compiler import cuda, float32, float64, module
 from .job import Job, job
+
+xoroshiro128p_dtype = module("random").xoroshiro128p_dtype
+xoroshiro128p_uniform_float32 = module("random").xoroshiro128p_uniform_float32
 
 TILE = 16
 WEIGHTS = np.array([1, 4, 6, 4, 1], np.int32)
