@@ -9,6 +9,7 @@ from . import backends, moved_names
 from .intrinsics.allreduce import AllReduce
 from .intrinsics.arch import arch_at_least
 from .intrinsics.arguments import FULL_MASK
+from .intrinsics.fragments import Layout
 from .intrinsics.memory import load, store
 from .intrinsics.ordering import warp_sort, warp_topk
 from .intrinsics.reduce import block_reduce, warp_reduce, warp_reduce_scatter
@@ -34,6 +35,7 @@ __all__ = [
     "FULL_MASK",
     "AllReduce",
     "KernelFault",
+    "Layout",
     "arch_at_least",
     "auto",
     "block_reduce",

@@ -42,6 +42,11 @@ def is_vote(op: Operator) -> bool:
     return isinstance(op, FlagArithmetic) or (isinstance(op, Primitive) and op.state == (BOOL,))
 
 
+def is_order_free(op: Operator) -> bool:
+    """Whether any order of the operands will do: it gives the same bits, or none are promised."""
+    return isinstance(op, OnlineSoftmax) or (isinstance(op, Primitive) and not op.state[0].is_float)
+
+
 def has_integer_redux(op: Operator) -> bool:
     return isinstance(op, Primitive) and not op.state[0].is_float and op.verb != "mul"
 

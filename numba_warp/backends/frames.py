@@ -23,5 +23,5 @@ def owner(frame: FrameType | None) -> str:
 
 def call_location() -> Any:
     """The source line that is being typed or lowered."""
-    workers = (frame for frame in frames() if owner(frame).endswith(("Constraint", "Lower")))
+    workers = (frame for frame in frames() if owner(frame).endswith(("Constraint", "Propagate", "Lower")))
     return next((frame.f_locals["self"].loc for frame in workers), None)

@@ -19,6 +19,7 @@ from ..core.types import Function, Type
 from ..intrinsics.arguments import FullMask
 from ..intrinsics.device_call import DeviceCall, Lowering
 from .base import Backend
+from .fragments import FragmentTypes
 from .frames import call_location
 from .type_map import TypeMap
 
@@ -41,6 +42,8 @@ class Frontend(abc.ABC):
         self.type_map = TypeMap(backend.types, self.plain_bits)
         self._register_calls()
         self._register_full_mask()
+        self.fragments = FragmentTypes(self)
+        self.type_map.fragment_class = self.fragments.fragment
 
     @abc.abstractmethod
     def plain_bits(self, native: Any) -> tuple[Scalar, ...]:
@@ -55,35 +58,44 @@ class Frontend(abc.ABC):
         """What the compiler finds the call's lowering by. It is registered by the time this returns."""
 
     @contextlib.contextmanager
-    def reported(self, call: DeviceCall) -> Iterator[None]:
+    def reported(self, name: str) -> Iterator[None]:
         try:
             yield
         except Misuse as misuse:
-            message = f"{call.name}: {misuse}"
+            message = f"{name}: {misuse}"
             raise self.backend.TypingError(message, loc=call_location(), highlighting=False) from None
 
     def type_call(self, call: DeviceCall, args: Sequence[Any], keywords: Mapping[str, Any]) -> TypedCall:
         ours = self.type_map.ours
-        with self.reported(call):
+        with self.reported(call.name):
             given = call.bind([*map(ours, args)], {name: ours(kind) for name, kind in keywords.items()})
             return TypedCall(call, given, call.lower(self, given))
 
-    def signature(self, call: DeviceCall, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+    def signature(
+        self, call: DeviceCall, args: Sequence[Any], keywords: Mapping[str, Any], receiver: Any = None
+    ) -> Any:
         """It has exactly the arguments given, so that the compiler neither casts nor fills in any."""
-        typed = self.type_call(call, args, keywords)
+        typed = self.type_call(call, args if receiver is None else (receiver, *args), keywords)
         names = [*(f"_{i}" for i in range(len(args))), *keywords]
-        parameters = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in names]
-        result = self.type_map.native(typed.lowering.result)
-        signature = self._signature_class(
-            result, (*args, *keywords.values()), None, inspect.Signature(parameters)
+        given = inspect.Signature(
+            [inspect.Parameter(n, inspect.Parameter.POSITIONAL_OR_KEYWORD) for n in names]
         )
-        signature.typed = typed
-        return signature
+        result = self.type_map.native(typed.lowering.result)
+        return self._signature_class(typed, result, (*args, *keywords.values()), receiver, given)
 
     @functools.cached_property
     def _signature_class(self) -> Any:
-        """Unlike the compiler's own, it can carry the typed call to the lowering."""
-        return type("CallSignature", (self.backend.module("typing.templates").Signature,), {})
+        class CallSignature(self.backend.module("typing.templates").Signature):  # type: ignore[misc]
+            """It carries the typed call to the lowering."""
+
+            def __init__(self, typed: TypedCall, *parts: Any) -> None:
+                super().__init__(*parts)
+                self.typed = typed
+
+            def as_function(self) -> Any:
+                return CallSignature(self.typed, self.return_type, super().as_function().args, None)
+
+        return CallSignature
 
     def function_type(self, function: Function) -> Any:
         if function.native and not isinstance(function.native, self.backend.types.Dispatcher):

@@ -9,11 +9,13 @@ from ..core.dtypes import NUMBERS
 from ..core.scalars import Scalar
 from ..core.types import (
     NOTHING,
+    SLICE,
     TEXT,
     ArrayType,
     Complex,
     Constant,
     Foreign,
+    FragmentType,
     Function,
     TupleType,
     Type,
@@ -23,6 +25,9 @@ from ..core.types import (
 
 class TypeMap:
     """`types` is the compiler's module of them. `plain_bits` gives the scalars of one that can be moved."""
+
+    #: Makes the compiler's type for a `FragmentType`.
+    fragment_class: Callable[[FragmentType], Any]
 
     def __init__(self, types: Any, plain_bits: Callable[[Any], tuple[Scalar, ...]]) -> None:
         self.types, self.plain_bits = types, plain_bits
@@ -37,12 +42,18 @@ class TypeMap:
             return Function(native.dispatcher, native)
         if isinstance(native, types.Function):
             return Function(native.typing_key, native)
+        if isinstance(native, types.Omitted):  # How an operator's constant operand is offered.
+            return self.ours(types.literal(native.value) if isinstance(native.value, int) else types.float64)
         kind = self._describe(native)
         self._natives[kind] = native
         return kind
 
     def _describe(self, native: Any) -> Type:
         types = self.types
+        if (described := getattr(native, "ours", None)) is not None:
+            return described
+        if isinstance(native, types.SliceType) and not native.has_step:
+            return SLICE
         if isinstance(native, types.Literal):
             value, at_run_time = native.literal_value, types.unliteral(native)
             return (
@@ -69,4 +80,6 @@ class TypeMap:
             return self.types.BaseTuple.from_types(list(map(self.native, kind)), kind.named)
         if isinstance(kind, Function):
             return kind.native
+        if isinstance(kind, FragmentType):
+            return self.fragment_class(kind)
         return self._natives[kind] if kind in self._natives else getattr(self.types, str(kind))

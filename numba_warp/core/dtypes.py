@@ -8,7 +8,7 @@ import numpy as np
 
 from .errors import Misuse
 from .scalars import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, integer
-from .types import Complex, TupleType, Type
+from .types import FLOAT8, Complex, TupleType, Type
 
 _INTEGERS = [integer(bits, signed) for bits in (8, 16, 32, 64) for signed in (True, False)]
 _NUMBERS: list[Type] = [BOOL, *_INTEGERS, FLOAT16, BFLOAT16, FLOAT32, FLOAT64]
@@ -34,6 +34,15 @@ def parse_dtype(dtype: Any) -> Type:
         parsed = None
     if dtype is None or parsed is None:
         raise Misuse(f"dtype={dtype!r} must be a number type such as float32, or bool")
+    return parsed
+
+
+def parse_stored_dtype(dtype: Any) -> Type:
+    """For a real type that a fragment is loaded from, which may be an 8-bit float."""
+    name = dtype if isinstance(dtype, str) else getattr(dtype, "__name__", str(dtype))
+    parsed = next((kind for kind in FLOAT8 if name == str(kind)), None) or parse_dtype(dtype)
+    if isinstance(parsed, Complex):
+        raise Misuse(f"dtype={parsed} must be a real type: a fragment holds no complex numbers")
     return parsed
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import operator
 from collections.abc import Iterator
+from typing import Any
 
 
 class Misuse(Exception):
@@ -16,3 +18,9 @@ def reported_on_host(function: str) -> Iterator[None]:
         yield
     except Misuse as misuse:
         raise ValueError(f"{function}: {misuse}") from None
+
+
+def host_integer(function: str, name: str, value: Any) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{function}: {name}={value!r} must be an integer")
+    return operator.index(value)

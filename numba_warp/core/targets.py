@@ -83,6 +83,7 @@ class Codegen:
     target: Target
     #: If not, `target` is a hint: the compiler may reuse this code for another one.
     is_final: bool = False
+    fastmath: bool = False
     #: Whether NVVM's rarer intrinsics get through to it.
     has_intrinsics: bool = False
     # A launch types its kernel for (10, 0), and then builds sm_100a.

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeGuard
 
-from .scalars import BOOL, Scalar
+from .layouts import Placement
+from .scalars import BOOL, INT32, INT64, Scalar
 
 
 @dataclass(frozen=True)
@@ -98,10 +99,43 @@ class Foreign:
         return self.name
 
 
-Type = Scalar | Complex | TupleType | ArrayType | Constant | TypeName | Function | Foreign
+@dataclass(frozen=True)
+class LayoutType:
+    placement: Placement
+
+    def __str__(self) -> str:
+        return str(self.placement)
+
+
+@dataclass(frozen=True)
+class FragmentType:
+    placement: Placement
+    dtype: Scalar
+
+    def __str__(self) -> str:
+        return f"fragment({self.dtype}, {self.placement})"
+
+
+Type = (
+    LayoutType
+    | FragmentType
+    | Scalar
+    | Complex
+    | TupleType
+    | ArrayType
+    | Constant
+    | TypeName
+    | Function
+    | Foreign
+)
 
 NOTHING = Foreign("none")
 TEXT = Foreign("unicode_type")
+#: `start:stop`, with no step.
+SLICE = Foreign("slice")
+# The compilers have no arrays of these, so they occur only as a `dtype=`.
+FLOAT8_E4M3, FLOAT8_E5M2 = Foreign("float8_e4m3fn"), Foreign("float8_e5m2")
+FLOAT8 = FLOAT8_E4M3, FLOAT8_E5M2
 
 
 def is_real(kind: Type) -> TypeGuard[Scalar]:
@@ -149,6 +183,10 @@ def scalars_of(kind: Type) -> tuple[Scalar, ...]:
         return kind.part, kind.part
     if isinstance(kind, Constant):
         return scalars_of(kind.type)
+    if isinstance(kind, FragmentType):
+        return *(kind.dtype,) * kind.placement.items, INT32
+    if kind == SLICE:
+        return INT64, INT64
     return kind.bits if isinstance(kind, Foreign) else ()
 
 

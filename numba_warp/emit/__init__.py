@@ -1,12 +1,26 @@
 """The only code that speaks llvmlite or PTX. Algorithms see typed registers and these calls."""
 
+from . import float8, maths
 from .arrays import Array
 from .claims import claim, reachable_by_block, same_in_block, same_in_lanes
-from .convert import convert, convert_all, saturate
+from .convert import convert, convert_all, convert_many, saturate
 from .emitter import Emitter
 from .registers import Reg, State, select
 from .scratch import Scratch
-from .sync import WHOLE_WARP, FixedMask, Shuffle, ballot, barrier, redux, shuffle, shuffle_in_bounds, vote_any
+from .sync import (
+    WHOLE_WARP,
+    FixedMask,
+    GroupMask,
+    Shuffle,
+    ballot,
+    barrier,
+    redux,
+    shuffle,
+    shuffle_in_bounds,
+    sync_lanes,
+    unaligned_barrier,
+    vote_any,
+)
 from .values import convert_value, flatten
 from .words import join_words, pack, split_words, unpack, word_count
 
@@ -15,6 +29,7 @@ __all__ = [
     "Array",
     "Emitter",
     "FixedMask",
+    "GroupMask",
     "Reg",
     "Scratch",
     "Shuffle",
@@ -24,9 +39,12 @@ __all__ = [
     "claim",
     "convert",
     "convert_all",
+    "convert_many",
     "convert_value",
     "flatten",
+    "float8",
     "join_words",
+    "maths",
     "pack",
     "reachable_by_block",
     "redux",
@@ -37,6 +55,8 @@ __all__ = [
     "shuffle",
     "shuffle_in_bounds",
     "split_words",
+    "sync_lanes",
+    "unaligned_barrier",
     "unpack",
     "vote_any",
     "word_count",

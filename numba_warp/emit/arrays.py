@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ..core.scalars import BOOL, INT64, UINT8, Scalar
+from llvmlite import ir
+
+from ..core.scalars import BOOL, INT64, UINT8, Scalar, integer
 from ..core.types import ArrayType, scalars_of
 from .emitter import Emitter
 from .registers import Reg, State, llvm_type
 from .values import leaves
 from .vectors import load_words, store_words
+from .words import pack
 
 
 class Array:
@@ -23,7 +26,8 @@ class Array:
         self.itemsize = sum(dtype.stored_bits for dtype in self.dtypes) // 8
         registers = [Reg(e, INT64, size) for size in sizes]
         self.shape, self.strides = registers[: kind.ndim], registers[kind.ndim :]
-        if kind.layout != "A":
+        self.is_contiguous = kind.layout != "A"
+        if self.is_contiguous:
             self.strides[-1 if kind.layout == "C" else 0] = e.const(INT64, self.itemsize)
 
     def address(self, offset: Reg) -> Reg:
@@ -47,6 +51,31 @@ class Array:
     def write_words(self, offset: Reg, words: Sequence[Reg]) -> None:
         store_words(self.e, self._pointer(offset), words, len(words))
 
+    def read_bits(self, offset: Reg, size: int) -> State:
+        """A power of two of bytes, at an address aligned to that or to 16. Fewer than 4 come in a word."""
+        if size >= 4 and self.aligned:
+            return self.read_words(offset, size // 4)
+        bits = Reg(
+            self.e,
+            integer(8 * size, False),
+            self.e.builder.load(self._bits(offset, size), align=self._align(size)),
+        )
+        return pack([bits])
+
+    def write_bits(self, offset: Reg, words: Sequence[Reg], size: int) -> None:
+        if size >= 4:
+            self.write_words(offset, words)
+        else:
+            self.e.builder.store(
+                words[0].resize(integer(8 * size, False)).ir, self._bits(offset, size), align=size
+            )
+
+    def _bits(self, offset: Reg, size: int) -> Any:
+        return self.e.builder.bitcast(self._pointer(offset), ir.IntType(8 * size).as_pointer())
+
+    def _align(self, size: int) -> int:
+        return size if self.aligned else 1
+
     def _pointer(self, offset: Reg) -> Any:
         return self.e.builder.gep(self._data, [offset.ir])
 
@@ -56,5 +85,5 @@ class Array:
             stored, size = UINT8 if dtype == BOOL else dtype, dtype.stored_bits // 8
             pointer = self._pointer(offset + index * size if index else offset)
             typed = self.e.builder.bitcast(pointer, llvm_type(stored).as_pointer())
-            fields.append((stored, typed, size if self.aligned else 1))
+            fields.append((stored, typed, self._align(size)))
         return fields

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..core.scalars import BFLOAT16, BOOL, FLOAT16, FLOAT32, INT32, UINT16, UINT32, Scalar
-from ..core.targets import Tier
 from .registers import Reg, State
 from .words import unpack
+
+_PAIRS_FROM = 80
 
 
 def convert(value: Reg, dtype: Scalar) -> Reg:
@@ -23,8 +24,7 @@ def convert(value: Reg, dtype: Scalar) -> Reg:
     if source.bits < 32:
         return convert(value.resize(INT32), dtype)
     if dtype.is_half:
-        single = _round_to_odd(value)
-        return _narrow_pair(single, single, dtype)[0]
+        return _narrow([round_to_odd(value)], dtype)[0]
     if not dtype.is_float:
         # Through a signed type where one is wide enough, so that negative values wrap as Numba's do.
         return _cvt(".rzi", value, INT32 if dtype.bits < 32 else dtype).resize(dtype)
@@ -49,10 +49,17 @@ def convert_all(values: Sequence[Reg], dtypes: Sequence[Scalar]) -> State:
     while pending:
         value, dtype = pending.pop(0)
         if dtype.is_half and value.dtype == FLOAT32 and pending and pending[0][1] == dtype:
-            done += _narrow_pair(value, _round_to_odd(pending.pop(0)[0]), dtype)
+            done += _narrow([value, round_to_odd(pending.pop(0)[0])], dtype)
         else:
             done.append(convert(value, dtype))
     return tuple(done)
+
+
+def convert_many(values: Sequence[Reg], dtype: Scalar) -> State:
+    """Like `convert_all` for values of one type, with one choice of instructions for all of them."""
+    if not dtype.is_half or values[0].dtype == dtype:
+        return tuple(convert(value, dtype) for value in values)
+    return _narrow([round_to_odd(value) for value in values], dtype)
 
 
 def _cvt(rounding: str, value: Reg, dtype: Scalar) -> Reg:
@@ -68,8 +75,8 @@ def _widen(half: Reg) -> Reg:
     return _cvt("", half, FLOAT32)
 
 
-def _round_to_odd(value: Reg) -> Reg:
-    """A float32 that rounds to the same 16-bit float as `value` does."""
+def round_to_odd(value: Reg) -> Reg:
+    """A float32 that rounds to the same narrower float as `value` does."""
     if value.dtype == FLOAT32 or value.dtype.bits < 32:
         return convert(value, FLOAT32)
     truncated = _cvt(".rz", value, FLOAT32)
@@ -77,14 +84,20 @@ def _round_to_odd(value: Reg) -> Reg:
     return (truncated.view(UINT32) | inexact.resize(UINT32)).view(FLOAT32)
 
 
-def _narrow_pair(low: Reg, high: Reg, dtype: Scalar) -> State:
-    def build(tier: Tier) -> State:
-        if tier is Tier.SHUFFLE:
-            return _narrow_on_sm_75(low, dtype), _narrow_on_sm_75(high, dtype)
-        kind = "f16x2" if dtype == FLOAT16 else "bf16x2"
-        return unpack([low.e.compute(f"cvt.rn.{kind}.f32", UINT32, high, low)], [dtype, dtype])
+def _narrow(singles: Sequence[Reg], dtype: Scalar) -> State:
+    """From sm_80 on, an instruction takes two."""
+    e, opcode = singles[0].e, f"cvt.rn.{'f16x2' if dtype == FLOAT16 else 'bf16x2'}.f32"
 
-    return low.e.by_tier([Tier.SHUFFLE, Tier.INT_REDUX], build)
+    def in_pairs() -> State:
+        words = [e.compute(opcode, UINT32, high, low) for low, high in pairs_of(singles)]
+        return unpack(words, [dtype] * len(singles))
+
+    return e.by_arch(_PAIRS_FROM, in_pairs, lambda: [_narrow_on_sm_75(single, dtype) for single in singles])
+
+
+def pairs_of(values: Sequence[Reg]) -> list[tuple[Reg, Reg]]:
+    """An odd one out is paired with itself."""
+    return [(values[i], values[min(i + 1, len(values) - 1)]) for i in range(0, len(values), 2)]
 
 
 def _narrow_on_sm_75(value: Reg, dtype: Scalar) -> Reg:

@@ -7,6 +7,7 @@ import itertools
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, Protocol
 
 from llvmlite import ir
@@ -14,6 +15,7 @@ from llvmlite import ir
 from ..core.scalars import BOOL, FLOAT32, FLOAT64, UINT32, Scalar
 from ..core.targets import FLOAT_REDUX_ON, INT_REDUX_FROM, Codegen, Tier
 from ..core.types import Function, Type
+from .functions import limit_registers
 from .registers import Reg, State, llvm_type
 
 Body = Callable[[], Sequence[Reg]]
@@ -44,6 +46,7 @@ class Emitter:
         self, builder: ir.IRBuilder, arguments: Mapping[str, Sequence[Any]], codegen: Codegen, caller: Caller
     ) -> None:
         self.builder, self.arguments, self.codegen, self.caller = builder, arguments, codegen, caller
+        self._is_newer: dict[int, bool] = {}
 
     def const(self, dtype: Scalar, value: float) -> Reg:
         if dtype.is_half:
@@ -105,6 +108,10 @@ class Emitter:
 
     def block_size(self) -> Reg:
         return self.special("ntid.x") * self.special("ntid.y") * self.special("ntid.z")
+
+    def limit_registers(self, most: int | None) -> None:
+        """For every kernel that this code ends up in."""
+        limit_registers(self.builder.module, most)
 
     def require(self, condition: Reg, reason: str) -> None:
         with self.when(~condition, likely=False):
@@ -177,6 +184,28 @@ class Emitter:
         if self.codegen.is_final:
             return self.const(BOOL, self.codegen.target.number >= number)
         return self._reflect("__CUDA_ARCH") >= 10 * number
+
+    def by_arch(self, number: int, on_newer: Body, on_older: Body) -> State:
+        """Targets from `sm_{number}` on keep the first body, and the others the second."""
+        is_newer = (
+            self.codegen.target.number >= number if self.codegen.is_final else self._is_newer.get(number)
+        )
+        if is_newer is not None:
+            return tuple(on_newer() if is_newer else on_older())
+
+        def knowing(answer: bool, body: Body) -> State:
+            self._is_newer[number] = answer
+            registers = tuple(body())
+            del self._is_newer[number]
+            return registers
+
+        return self.branch(
+            self.arch_at_least(number), partial(knowing, True, on_newer), partial(knowing, False, on_older)
+        )
+
+    def choosing_once(self, number: int, body: Body) -> State:
+        """One branch on the target round `body`, which spares each `by_arch` inside it its own."""
+        return self.by_arch(number, body, body)
 
     def by_tier(self, tiers: Sequence[Tier], build: Callable[[Tier], Sequence[Reg]]) -> State:
         """Builds for each of the ascending `tiers`; a target keeps the highest one that it can run."""

@@ -29,3 +29,13 @@ def shared_function(
         builder.ret(body(builder, function.args))
         functions[key] = function
     return functions[key]
+
+
+def register_limit(module: ir.Module) -> int | None:
+    """How many registers a thread may have in a kernel that holds this module's code."""
+    return vars(module).get("numba_warp_registers")
+
+
+def limit_registers(module: ir.Module, most: int | None) -> None:
+    if most is not None:
+        vars(module)["numba_warp_registers"] = min(most, register_limit(module) or most)

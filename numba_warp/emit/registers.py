@@ -47,6 +47,10 @@ class Reg:
             return Reg(self.e, dtype, self.ir)
         return self.e.compute(f"mov.b{dtype.bits}", dtype, self)
 
+    def opaque(self) -> Reg:
+        """The same value, whose origin LLVM cannot see."""
+        return self.e.compute(f"mov.b{self.dtype.bits}", self.dtype, self)
+
     def bitcast(self, dtype: Scalar) -> Reg:
         """Like `view`, for bits that are only moved."""
         return Reg(self.e, dtype, self.e.builder.bitcast(self.ir, llvm_type(dtype)))

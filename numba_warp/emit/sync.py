@@ -17,6 +17,10 @@ class FixedMask(int):
     """Lanes that the call itself names, having no `mask=` with which to leave some out."""
 
 
+class GroupMask(Reg):
+    """At run time, all the lanes of the caller's own group."""
+
+
 WHOLE_WARP = FixedMask(ALL_LANES)
 
 
@@ -120,3 +124,12 @@ def barrier(e: Emitter, number: int | None = None, threads: int | None = None, o
     """
     operands = "0" if number is None else f"{number}, {threads}"
     e.asm(f"bar.sync {operands}; {MARK}{': tile' if of_tile else ''}", [], [], sync=True)
+
+
+def unaligned_barrier(e: Emitter) -> None:
+    """The block's barrier, for threads that may come to different copies of it."""
+    e.asm("barrier.sync 0;", [], [], sync=True)
+
+
+def sync_lanes(e: Emitter, mask: Reg | int) -> None:
+    e.asm(f"bar.warp.sync $0; {MARK}", [], [mask], sync=True)

@@ -9,10 +9,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 from ..core.errors import Misuse
-from ..core.types import Function, Type
+from ..core.types import Function, Type, members_of
 from ..emit import Emitter, Reg
 from .arguments import Argument
 
+_VARIADIC = "args["
 Declared = TypeVar("Declared", bound=Callable[..., Any])
 
 
@@ -38,6 +39,16 @@ class Call:
 
     def __getattr__(self, parameter: str) -> Argument:
         return self._arguments[parameter]
+
+    @property
+    def variadic(self) -> list[Argument]:
+        """Those that `*args` took."""
+        return [argument for name, argument in self._arguments.items() if name.startswith(_VARIADIC)]
+
+    @property
+    def types(self) -> list[Type]:
+        """Of all the arguments, with their tuples opened."""
+        return [kind for argument in self._arguments.values() for kind in members_of(argument.type)]
 
 
 Definition = Callable[[Call], Lowering]
@@ -72,19 +83,22 @@ class DeviceCall:
         try:
             self._signature.bind(*args, **keywords)
         except TypeError as error:
-            raise Misuse(f"{error}; the call is {self.name}{self._signature}") from None
-        return dict(zip(self._signature.parameters, args, strict=False)) | dict(keywords)
+            shown = str(self._signature).replace("(self, ", "(").replace("(self", "(")
+            raise Misuse(f"{error}; the call is {self.name}{shown}") from None
+        named = [n for n, p in self._signature.parameters.items() if p.kind is p.POSITIONAL_OR_KEYWORD]
+        names = [*named, *(f"{_VARIADIC}{i}]" for i in range(len(args) - len(named)))]
+        return dict(zip(names, args, strict=False)) | dict(keywords)
 
     def lower(self, compiler: Compiler, given: Mapping[str, Type]) -> Lowering:
-        parameters = self._signature.parameters.items()
+        arguments = {n: Argument(n, default=p.default) for n, p in self._signature.parameters.items()}
         return self.definition(
-            Call(compiler, {n: Argument(n, given.get(n), p.default) for n, p in parameters})
+            Call(compiler, arguments | {n: Argument(n, kind) for n, kind in given.items()})
         )
 
 
 class _DeviceFunction(DeviceCall):
     def __init__(self, declaration: Callable[..., Any]) -> None:
-        super().__init__(declaration.__name__, declaration)
+        super().__init__(declaration.__qualname__, declaration)
         functools.update_wrapper(self, declaration)
         self.__module__ = "numba_warp"
 

@@ -1,9 +1,9 @@
 """Operators: what their state is, how two states combine, and what nobody's result is."""
 
-from .adapters import Flipped, Packed, Skipping, UserFunction
+from .adapters import Flipped, Packed, Segmented, Skipping, UserFunction
 from .arithmetic import ANY, Arithmetic, ComplexProduct, FlagArithmetic
 from .base import Operator, Primitive, concatenate, split_among
-from .extremes import ArgExtreme, Extreme, FloatReduxExtreme, HighHalfExtreme
+from .extremes import ArgExtreme, Extreme, FloatExtreme, FloatReduxExtreme, HighHalfExtreme
 from .statistics import OnlineSoftmax, Welford
 
 __all__ = [
@@ -14,12 +14,14 @@ __all__ = [
     "Extreme",
     "FlagArithmetic",
     "Flipped",
+    "FloatExtreme",
     "FloatReduxExtreme",
     "HighHalfExtreme",
     "OnlineSoftmax",
     "Operator",
     "Packed",
     "Primitive",
+    "Segmented",
     "Skipping",
     "UserFunction",
     "Welford",

@@ -62,6 +62,18 @@ class Skipping(_Wrapper):
         return (*merged, has_lower | has_upper)
 
 
+class Segmented(Operator):
+    """For an operator with a neutral state: a last flag says that nothing earlier gets past this one."""
+
+    def __init__(self, inner: Operator) -> None:
+        assert inner.neutral is not None
+        self.inner, self.state, self.neutral = inner, (*inner.state, BOOL), (*inner.neutral, 0)
+
+    def combine(self, lower: State, upper: State) -> State:
+        joined = select(upper[-1], upper[:-1], self.inner.combine(lower[:-1], upper[:-1]))
+        return *joined, lower[-1] | upper[-1]
+
+
 class Packed(Operator):
     """Narrow operators side by side, so that their states travel in one word."""
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from ..core.scalars import FLOAT32, INT32, UINT16, UINT32, Scalar, integer
-from ..emit import Reg, State, convert, join_words, select, split_words
+from ..emit import Reg, State, convert, join_words, maths, select, split_words
 from .base import Operator, Primitive
 from .ordered_bits import flip_negatives
 
@@ -84,6 +84,25 @@ class FloatReduxExtreme(Operator):
         self.operands, self.state, self.results = extreme.operands, (FLOAT32,), extreme.results
         self.identity = extreme.identity
         self.neutral = extreme.identity if extreme.propagate_nan else (math.nan,)
+
+
+class FloatExtreme(FloatReduxExtreme):
+    """An `Extreme` of floats within a thread, where one instruction does what takes three on keys."""
+
+    commutative = True
+
+    def __init__(self, extreme: Extreme) -> None:
+        super().__init__(extreme)
+        self.magnitude, self.propagate_nan = extreme.magnitude, extreme.propagate_nan
+        self.state = (extreme.operands[0].widened,)
+
+    def enter(self, operands: State) -> State:
+        (value,) = super().enter(operands)
+        return (maths.function("abs", value) if self.magnitude else value,)
+
+    def combine(self, lower: State, upper: State) -> State:
+        (a,), (b,) = lower, upper
+        return (maths.extreme_or_nan(self.verb, a, b) if self.propagate_nan else a.apply(self.verb, b),)
 
 
 class ArgExtreme(Operator):

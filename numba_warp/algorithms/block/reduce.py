@@ -152,3 +152,13 @@ class _Relay:
             return self.cells.read(first, dtypes, self.columns)
         own = first + self.place % self.stride
         return [self.cells.read(own + column, dtypes)[0] for column in range(0, self.columns, self.stride)]
+
+
+def block_scratch(e: Emitter, group: Group, ops: Sequence[Operator]) -> Scratch | None:
+    """For `reduce_terms_in_block`, on terms that may be absent. None if the group is within a warp."""
+    return Scratch.allocate(e, scratch_words(group, ops, has_valid=True)) if group.crosses_warps else None
+
+
+def reduce_terms_in_block(group: Group, lanes: Lanes, scratch: Scratch, terms: Sequence[Term]) -> list[State]:
+    """Each term's result, where a warp's total is that of any one of the groups of its `lanes`."""
+    return _reduce_terms(Place(lanes.e, group), lanes, scratch, terms)

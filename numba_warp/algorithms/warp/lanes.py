@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...core.groups import WARP_SIZE, Group
 from ...core.targets import Tier
-from ...emit import WHOLE_WARP, Emitter, Reg, Shuffle, State, ballot, shuffle
+from ...emit import WHOLE_WARP, Emitter, GroupMask, Reg, Shuffle, State, ballot, shuffle
 
 
 class Lanes(NamedTuple):
@@ -20,7 +20,7 @@ class Lanes(NamedTuple):
     def has_holes(self) -> bool:
         """Whether some calling lane's group may lack a member."""
         if isinstance(self.mask, Reg):
-            return True
+            return not isinstance(self.mask, GroupMask)
         whole = (1 << self.group.threads) - 1
         return any(
             self.mask >> first & whole not in (0, whole) for first in range(0, WARP_SIZE, self.group.threads)

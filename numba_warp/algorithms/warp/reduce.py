@@ -28,14 +28,18 @@ def warp_reduce(
 
     def build(tier: Tier) -> State:
         on_tier = lanes._replace(tier=tier)
-        terms = enter_for(on_tier, ops, values, valid)
-        results = []
-        for bundle in plan_bundles(on_tier, terms):
-            scattered = bundle.op.leave(reduce_scattered(on_tier, bundle.op, bundle.states(terms)))
-            results.append((bundle, broadcast(on_tier, scattered, len(bundle.elements))))
-        return with_identities(ops, in_term_order(terms, results))
+        return with_identities(ops, reduce_terms(on_tier, enter_for(on_tier, ops, values, valid)))
 
     return lanes.e.by_tier(distinct_tiers(ops, lanes.group), build)
+
+
+def reduce_terms(lanes: Lanes, terms: Sequence[Term]) -> list[State]:
+    """Each term's result."""
+    results = []
+    for bundle in plan_bundles(lanes, terms):
+        scattered = bundle.op.leave(reduce_scattered(lanes, bundle.op, bundle.states(terms)))
+        results.append((bundle, broadcast(lanes, scattered, len(bundle.elements))))
+    return in_term_order(terms, results)
 
 
 def warp_reduce_scatter(lanes: Lanes, ops: Sequence[Operator], elements: Sequence[State]) -> State:

@@ -26,7 +26,7 @@ def _absorb(lanes: Lanes, op: Operator, mine: State, theirs: State, distance: in
 def _all_have_partners(lanes: Lanes, distance: int) -> bool:
     mask = lanes.mask
     if isinstance(mask, Reg):
-        return False
+        return not lanes.has_holes
     return mask == ALL_LANES or all(mask >> i & 1 == mask >> (i ^ distance) & 1 for i in range(WARP_SIZE))
 
 

@@ -63,7 +63,7 @@ class MlirFrontend(Frontend):
             call, [*map(type_of, args)], {name: type_of(v) for name, v in keywords.items()}
         )
         variables = dict(zip(typed.given, [*args, *keywords.values()], strict=True))
-        with self.reported(call):
+        with self.reported(call.name):
             value = self._emit(typed, lowerer, variables)
         result = self.type_map.native(typed.lowering.result)
         lowerer.store_var(

@@ -53,13 +53,14 @@ def probe_nvvm() -> tuple[bool, bool]:
 def current_codegen() -> Codegen:
     from numba.cuda.core.targetconfig import ConfigStack
 
-    target = Target(*ConfigStack().top().compute_capability)
+    flags = ConfigStack().top()
     compiling = next((frame for frame in frames() if frame.f_code.co_name == "compile_cuda"), None)
     # Past the wrapper that takes Numba's compiler lock.
     is_launch = owner(compiling and compiling.f_back and compiling.f_back.f_back) == "_Kernel"
     reflects_family, has_float_intrinsic = probe_nvvm()
     return Codegen(
-        target,
+        Target(*flags.compute_capability),
+        fastmath=bool(flags.fastmath),
         has_intrinsics=True,
         is_launch=is_launch,
         reflects_family=reflects_family,

@@ -7,19 +7,22 @@ from typing import Any
 
 from llvmlite import ir
 from numba import cuda
+from numba.cuda.core.targetconfig import ConfigStack
+from numba.cuda.cudaimpl import registry
 from numba.cuda.descriptor import cuda_target
 from numba.cuda.extending import core_models, lower_builtin, register_model
 from numba.cuda.vector_types import VectorType
 
 from ...core.scalars import INT64, UINT8, Scalar
-from ...core.types import ArrayType, Function, Type, scalars_of
+from ...core.types import SLICE, ArrayType, Function, Type, scalars_of
 from ...emit import Emitter, State, flatten
 from ...emit.emitter import Operand
-from ...emit.functions import shared_function
+from ...emit.functions import limit_registers, register_limit, shared_function
 from ...emit.values import assemble
 from ...intrinsics.device_call import DeviceCall
 from ..base import Backend
 from ..frontend import Frontend, TypedCall
+from . import register_limits
 from .codegen import current_codegen
 
 
@@ -27,6 +30,27 @@ class NumbaCudaFrontend(Frontend):
     def __init__(self, backend: Backend) -> None:
         super().__init__(backend, cuda_target.typing_context)
         lower_builtin(DeviceCall, cuda.types.VarArg(cuda.types.Any))(self.lower)
+        register_model(self.fragments.fragment)(self._fragment_model)
+        register_model(self.fragments.method)(lambda manager, method: manager[method.this])
+        for native_class in (self.fragments.fragment, self.fragments.layout):
+            registry.lower_getattr_generic(native_class)(self._lower_attribute)
+        register_limits.install()
+        cuda_target.target_context.refresh()
+
+    def _fragment_model(self, manager: Any, native: Any) -> Any:
+        items = cuda.types.UniTuple(self.type_map.native(native.ours.dtype), native.ours.placement.items)
+        return core_models.StructModel(manager, native, [("items", items), ("length", cuda.types.int32)])
+
+    def _lower_attribute(
+        self, context: Any, builder: ir.IRBuilder, native: Any, value: Any, name: str
+    ) -> Any:
+        kind = self.typing_context.resolve_getattr(native, name)
+        is_number = isinstance(kind, cuda.types.IntegerLiteral)
+        return (
+            context.get_constant(cuda.types.int64, kind.literal_value)
+            if is_number
+            else context.get_dummy_value()
+        )
 
     def plain_bits(self, native: Any) -> tuple[Scalar, ...]:
         if isinstance(native, VectorType):
@@ -43,6 +67,8 @@ class NumbaCudaFrontend(Frontend):
         return DeviceCall
 
     def lower(self, context: Any, builder: ir.IRBuilder, signature: Any, values: Sequence[Any]) -> Any:
+        if not all(isinstance(value, ir.Value) for value in values):
+            raise NotImplementedError("Numba first offers an operator its constants as Python's own values")
         typed: TypedCall = signature.typed
         result = context.get_value_type(signature.return_type)
 
@@ -52,12 +78,17 @@ class NumbaCudaFrontend(Frontend):
             return assemble(inside, result, iter(scalars)) if scalars else context.get_dummy_value()
 
         builder.function.attributes.add("convergent")
-        with self.reported(typed.call):
+        with self.reported(typed.call.name):
             if typed.lowering.inline:
-                return body(builder, values)
-            kind = ir.FunctionType(result, [value.type for value in values])
-            function = shared_function(builder.module, typed.key, kind, body)
-        return builder.call(function, values, attrs=("convergent",))
+                value = body(builder, values)
+            else:
+                kind = ir.FunctionType(result, [value.type for value in values])
+                value = builder.call(
+                    shared_function(builder.module, typed.key, kind, body), values, attrs=("convergent",)
+                )
+        if register_limit(builder.module):  # The limit in the PTX would override a lower one of the user's.
+            limit_registers(builder.module, ConfigStack().top().max_registers)
+        return value
 
 
 class _CallSite:
@@ -74,6 +105,8 @@ class _CallSite:
         return {name: self._open(builder, self.given[name], value) for name, value in self.values.items()}
 
     def _open(self, builder: ir.IRBuilder, kind: Type, value: Any) -> list[Any]:
+        if kind == SLICE:
+            return [builder.extract_value(value, field) for field in range(2)]
         if not isinstance(kind, ArrayType):
             return [value]
         array = self.context.make_array(self.native(kind))(self.context, builder, value)

@@ -1,0 +1,100 @@
+"""Elements by index: of an array for each item, and of a fragment for the whole group."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Sequence
+from functools import partial
+
+from ...core.groups import WARP_SIZE
+from ...core.scalars import INT32, INT64, UINT32, UINT64
+from ...emit import (
+    Array,
+    Reg,
+    Scratch,
+    Shuffle,
+    State,
+    claim,
+    same_in_block,
+    same_in_lanes,
+    shuffle,
+    unaligned_barrier,
+    word_count,
+)
+from .share import Row, Share
+
+
+def _wrapped(index: Reg, length: Reg) -> tuple[Reg, Reg]:
+    """The int64 position that an index names, and whether there is such a one."""
+    position = index.resize(INT64)
+    if index.dtype.signed:
+        position = (position < 0).choose(position + length, position)
+    return position, position.view(UINT64) < length.view(UINT64)
+
+
+def _offsets(array: Array, indices: Sequence[Reg], wanted: Sequence[Reg], function: str) -> State:
+    """One test for all of them, so that no trap stands between two accesses."""
+    positions, inside = zip(*(_wrapped(index, array.shape[0]) for index in indices), strict=True)
+    are_fine = (ok | ~is_wanted for ok, is_wanted in zip(inside, wanted, strict=True))
+    array.e.require(functools.reduce(operator.and_, are_fine), f"{function} was given an index out of range")
+    return tuple(position * array.strides[0] for position in positions)
+
+
+def gather(array: Array, indices: Sequence[Reg], wanted: Sequence[Reg]) -> State:
+    """Items that are not wanted are 0."""
+    e, offsets = array.e, _offsets(array, indices, wanted, "rows.gather")
+    nothing = [e.const(array.dtypes[0], 0)]
+    reads = (partial(array.read, offset) for offset in offsets)
+    return tuple(e.branch(flag, read, lambda: nothing)[0] for flag, read in zip(wanted, reads, strict=True))
+
+
+def scatter(array: Array, indices: Sequence[Reg], items: Sequence[Reg], wanted: Sequence[Reg]) -> None:
+    for offset, item, flag in zip(
+        _offsets(array, indices, wanted, "rows.scatter"), items, wanted, strict=True
+    ):
+        with array.e.when(flag):
+            array.write(offset, [item])
+
+
+def element(share: Share, fragment: Row, index: Reg) -> Reg:
+    """CPython may copy a subscript, so the threads of a group need not come to the same instructions here."""
+    e, placement = share.e, share.placement
+    position, exists = _wrapped(index, fragment.length.resize(INT64))
+    e.require(exists, "the index of a fragment is out of range")
+    position = position.resize(UINT32)
+    run, load = position // placement.run, position // (placement.run * placement.lanes)
+    found = _pick(fragment.items, load % placement.loads * placement.run + position % placement.run)
+    reason = "the index of a fragment must be the same on the whole group"
+    if placement.warps > 1:
+        slot = Scratch.allocate(e, word_count([found.dtype]), pool="element")
+        unaligned_barrier(e)
+        with e.when(share.rank.eq(load // placement.loads * WARP_SIZE + run % WARP_SIZE)):
+            slot.write(e.word(0), [found])
+        unaligned_barrier(e)
+        claim(e, [same_in_block([position], reason)])
+        return slot.read(e.word(0), [found.dtype])[0][0]
+    if placement.threads > 1:
+        mask, bounds = share.lanes().mask, Shuffle.INDEX.bounds(placement.lanes)
+        (found,) = shuffle(Shuffle.INDEX, [found], run, bounds, mask, strict=False)
+        claim(e, [same_in_lanes(mask, [position], reason)])
+    return found
+
+
+def _pick(items: Sequence[Reg], number: Reg) -> Reg:
+    """Without indexing registers at run time."""
+    bit = 1
+    while len(items) > 1:
+        is_odd = (number & bit).ne(0)
+        items, bit = (
+            [is_odd.choose(odd, even) for even, odd in zip(items[::2], items[1::2], strict=True)],
+            2 * bit,
+        )
+    return items[0]
+
+
+def prefix(fragment: Row, stop: Reg) -> Row:
+    """`fragment[:stop]`, for an int64."""
+    length = fragment.length.resize(INT64)
+    end = (stop < 0).choose(stop + length, stop).apply("max", 0).apply("min", length)
+    return Row(fragment.items, end.resize(INT32))

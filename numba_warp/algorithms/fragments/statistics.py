@@ -1,0 +1,35 @@
+"""NumPy's statistics of a row, each in terms of `reduce`."""
+
+from __future__ import annotations
+
+from ...core.scalars import INT32
+from ...emit import Reg, convert
+from ...ops import Arithmetic, Extreme, Operator
+from ...ops.elementwise import is_nan
+from .reduce import Elements, reduce
+from .share import Row, Share
+
+
+def _reduce(share: Share, op: Operator, row: Row) -> Reg:
+    return reduce(share, [op], Elements([(item,) for item in row.items], row.length))[0]
+
+
+def mean(share: Share, row: Row) -> Reg:
+    dtype = row.items[0].dtype
+    return _reduce(share, Arithmetic("add", dtype, dtype), row) / convert(row.length, dtype)
+
+
+def variance(share: Share, row: Row) -> Reg:
+    """Two passes over registers, so that a large mean costs no digits."""
+    centre = mean(share, row)
+    distances = [item - centre for item in row.items]
+    return mean(share, row.holding([distance * distance for distance in distances]))
+
+
+def first_extreme(share: Share, verb: str, row: Row) -> Reg:
+    """The index of the first "min" or "max", or of the first NaN; -1 in an empty row."""
+    dtype = row.items[0].dtype
+    best = _reduce(share, Extreme(verb, dtype, dtype, propagate_nan=dtype.is_float), row)
+    pairs = zip(row.items, share.indices(), strict=True)
+    candidates = [(item.eq(best) | is_nan(item)).choose(index, INT32.highest) for item, index in pairs]
+    return (row.length > 0).choose(_reduce(share, Extreme("min", INT32, INT32), row.holding(candidates)), -1)

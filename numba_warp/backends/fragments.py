@@ -1,0 +1,162 @@
+"""Layouts and fragments as a compiler's types, as far as the two compilers are alike."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import ml_dtypes
+import numpy as np
+
+from ..core.errors import Misuse
+from ..core.types import FLOAT8, FragmentType, LayoutType, TypeName
+from ..intrinsics.device_call import DeviceCall
+from ..intrinsics.fragments import OVERLOADS, Fragment, Layout
+
+if TYPE_CHECKING:
+    from .frontend import Frontend
+
+_CONSTANTS = ("size", "threads", "blocks", "per_block")
+
+
+class FragmentTypes:
+    """Each of these classes of types has an attribute `ours`, which is its description."""
+
+    def __init__(self, frontend: Frontend) -> None:
+        self.frontend, self.types = frontend, frontend.backend.types
+        self.templates = frontend.backend.module("typing.templates")
+        self.fragment, self.layout, self.method = (
+            self._fragment_class(),
+            self._opaque_class(),
+            self._method_class(),
+        )
+        frontend.register_opaque(self.layout)
+        frontend.register_typeof(
+            Layout, lambda layout, context: self.layout(LayoutType(layout._placement), layout)
+        )
+        self._register_float8()
+        self._register_attributes()
+        self._take_over_functions()
+
+    def holds_fragment(self, natives: Sequence[Any]) -> bool:
+        return any(isinstance(native, self.fragment) for native in natives)
+
+    def _opaque_class(self) -> Any:
+        class Described(self.types.Opaque):  # type: ignore[name-defined]
+            def __init__(self, ours: Any, value: Any) -> None:
+                self.ours, self.value = ours, value
+                super().__init__(str(ours))
+
+        return Described
+
+    def _fragment_class(self) -> Any:
+        frontend, types = self.frontend, self.types
+
+        class NativeFragment(types.Type):  # type: ignore[name-defined]
+            def __init__(self, ours: FragmentType) -> None:
+                self.ours = ours
+                super().__init__(str(ours))
+
+            def unify(self, context: Any, other: Any) -> None:
+                """The compiler would only say that it cannot."""
+                with frontend.reported("a name where paths meet"):
+                    if isinstance(other, types.Number | types.Boolean):
+                        raise Misuse(
+                            f"it is a {self} on one and a scalar on another: start with rows.full(n, value)"
+                        )
+                    if isinstance(other, NativeFragment):
+                        raise Misuse(
+                            f"it is a {self} on one and a {other} on another: use one layout, and astype"
+                        )
+
+        return NativeFragment
+
+    def _method_class(self) -> Any:
+        frontend = self.frontend
+
+        class Method(self.types.BoundFunction):  # type: ignore[name-defined]
+            def __init__(self, call: DeviceCall, this: Any) -> None:
+                self.call, self.this, self.typing_key = call, this, frontend.lowering_key(call)
+                frontend.backend.types.Type.__init__(self, f"{call.name} of {this}")
+
+            @property
+            def key(self) -> tuple[Any, ...]:
+                return self.call, self.this
+
+            def unify(self, context: Any, other: Any) -> None:
+                return None
+
+            def get_call_type(self, context: Any, args: Sequence[Any], kws: Any) -> Any:
+                return frontend.signature(self.call, args, dict(kws), receiver=self.this)
+
+            def get_call_signatures(self) -> tuple[list[Any], bool]:
+                return [], True
+
+        return Method
+
+    def _register_float8(self) -> None:
+        """The compilers have no type for these classes, and raise an error for them."""
+        typeof_class = self.frontend.backend.module("typing.typeof").typeof_impl.dispatch(type)
+        names = {getattr(ml_dtypes, str(kind)): TypeName(kind) for kind in FLOAT8}
+        self.frontend.register_typeof(
+            type,
+            lambda cls, context: self.layout(names[cls], cls) if cls in names else typeof_class(cls, context),
+        )
+
+    def _register_attributes(self) -> None:
+        def resolve(template: Any, native: Any, name: str) -> Any:
+            if isinstance(native.ours, LayoutType) and name in _CONSTANTS:
+                return self.types.IntegerLiteral(getattr(native.value, name))
+            if isinstance(native.ours, FragmentType) and name == "dtype":
+                return self.types.DType(self.frontend.type_map.native(native.ours.dtype))
+            call = vars(Fragment if isinstance(native.ours, FragmentType) else Layout).get(name)
+            return self.method(call, native) if isinstance(call, DeviceCall) else None
+
+        for cls in (self.layout, self.fragment):
+            template = type(
+                "Attributes", (self.templates.AttributeTemplate,), {"key": cls, "generic_resolve": resolve}
+            )
+            self.frontend.typing_context.insert_attributes(template(self.frontend.typing_context))
+
+    def _take_over_functions(self) -> None:
+        """A template would be tried again without its constants, and have its errors buried."""
+        context, frontend, resolve = (
+            self.frontend.typing_context,
+            self.frontend,
+            self.types.Function.get_call_type,
+        )
+
+        def get_call_type(function: Any, typing_context: Any, args: Sequence[Any], kws: Any) -> Any:
+            key, keywords = function.typing_key, dict(kws)
+            if not self.holds_fragment([*args, *keywords.values()]):
+                return resolve(function, typing_context, args, kws)
+            if key not in OVERLOADS:
+                _refuse_mathematics(frontend, key)
+                return resolve(function, typing_context, args, kws)
+            signature = frontend.signature(OVERLOADS[key], args, keywords)
+            function._impl_keys[signature.args] = frontend.lowering_key(OVERLOADS[key])
+            return signature
+
+        self.types.Function.get_call_type = get_call_type
+        for key in OVERLOADS:
+            if context._lookup_global(key) is None:
+                template = type(
+                    "Fragments", (self.templates.AbstractTemplate,), {"key": key, "generic": _no_match}
+                )
+                context.insert_global(key, self.types.Function(template))
+
+
+def _no_match(template: Any, args: Any, kws: Any) -> None:
+    return None
+
+
+def _refuse_mathematics(frontend: Frontend, function: Any) -> None:
+    if (
+        isinstance(function, np.ufunc)
+        or getattr(function, "__module__", None) == "math"
+        or function in (min, max, sum)
+    ):
+        with frontend.reported(function.__name__):
+            raise Misuse(
+                "it takes no fragment: use a NumPy function that does, a method such as v.max(), or rows.map"
+            )

@@ -1,0 +1,79 @@
+"""Functions of floats: as exact as a kernel's scalar code, or with `fastmath` the fast instructions."""
+
+from __future__ import annotations
+
+import math
+
+from ..core.scalars import BOOL, FLOAT32
+from .registers import Reg, State
+
+# For each fast function: its instruction, and the factors of its argument and of its result.
+_APPROXIMATIONS = {
+    "exp": ("ex2.approx.ftz", math.log2(math.e), 1),
+    "exp2": ("ex2.approx.ftz", 1, 1),
+    "log": ("lg2.approx.ftz", 1, math.log(2)),
+    "log2": ("lg2.approx.ftz", 1, 1),
+    "sqrt": ("sqrt.approx.ftz", 1, 1),
+    "sin": ("sin.approx.ftz", 1, 1),
+    "cos": ("cos.approx.ftz", 1, 1),
+    "tanh": ("tanh.approx", 1, 1),
+}
+_INSTRUCTIONS = {
+    "sqrt": "sqrt.rn",
+    "abs": "abs",
+    "neg": "neg",
+    "floor": "cvt.rmi.{}",
+    "ceil": "cvt.rpi.{}",
+    "rint": "cvt.rni.{}",
+}
+NAN_MODIFIER_FROM = 80
+
+
+def _is_fast(value: Reg) -> bool:
+    return value.e.codegen.fastmath and value.dtype == FLOAT32
+
+
+def arithmetic(verb: str, a: Reg, b: Reg) -> Reg:
+    """`verb` is add, sub, mul or div. Without a rounding mode, the assembler may fuse them."""
+    e = a.e
+    if not e.codegen.fastmath:
+        return a.apply(verb, b)
+    if verb != "div":
+        return e.compute(f"{verb}.f{a.dtype.bits}", a.dtype, a, b)
+    # The reciprocals of one divisor become one instruction.
+    return arithmetic("mul", a, e.compute("rcp.approx.ftz.f32", FLOAT32, b)) if _is_fast(a) else a / b
+
+
+def function(name: str, *values: Reg) -> Reg:
+    """By its name in C."""
+    first = values[0]
+    e, dtype, suffix = first.e, first.dtype, f"f{first.dtype.bits}"
+    if _is_fast(first) and name in _APPROXIMATIONS:
+        opcode, before, after = _APPROXIMATIONS[name]
+        return _scaled(e.compute(f"{opcode}.f32", dtype, _scaled(first, before)), after)
+    if name in _INSTRUCTIONS:
+        return e.compute(f"{_INSTRUCTIONS[name].format(suffix)}.{suffix}", dtype, first)
+    return e.call(f"__nv_{name}{'f' * (dtype == FLOAT32)}", dtype, *values)
+
+
+def _scaled(value: Reg, factor: float) -> Reg:
+    return value if factor == 1 else arithmetic("mul", value, value.like(factor))
+
+
+def copy_sign(magnitude: Reg, sign: Reg) -> Reg:
+    return sign.e.compute(f"copysign.f{sign.dtype.bits}", sign.dtype, sign, magnitude)
+
+
+def extreme_or_nan(verb: str, a: Reg, b: Reg) -> Reg:
+    """The "min" or "max", and NaN if either is. Many of them belong within one `Emitter.choosing_once`."""
+    e, suffix = a.e, f"f{a.dtype.bits}"
+
+    def by_selection() -> State:
+        return (e.compute(f"setp.num.{suffix}", BOOL, a, b).choose(a.apply(verb, b), math.nan),)
+
+    def by_modifier() -> State:
+        return (e.compute(f"{verb}.NaN.{suffix}", a.dtype, a, b),)
+
+    return (
+        e.by_arch(NAN_MODIFIER_FROM, by_modifier, by_selection) if a.dtype == FLOAT32 else by_selection()
+    )[0]

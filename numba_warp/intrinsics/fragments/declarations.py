@@ -1,0 +1,90 @@
+"""A fragment's methods, and the functions of Python and NumPy that take fragments."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from ..device_call import Definition, DeviceCall, device_function
+
+#: Where one of these functions gets a fragment, the compiler hands the call to us.
+OVERLOADS: dict[Any, DeviceCall] = {}
+
+
+def overload(function: Any, name: str, declaration: Callable[..., Any], definition: Definition) -> None:
+    OVERLOADS[function] = DeviceCall(name, declaration)
+    OVERLOADS[function].definition = definition
+
+
+class Fragment:
+    """In a kernel: an immutable row of numbers, spread over the registers of a `Layout`'s group.
+
+    It has a `dtype`, `len`, `v[i]`, `v[:n]`, Python's operators and NumPy's common functions. Its methods
+    mean what they do in NumPy, and give every thread of the group the result.
+    """
+
+    dtype: Any
+
+    @device_function
+    def astype(self, dtype: Any) -> Fragment:
+        """A float saturates in an integer type. A 16- or 8-bit float type rounds, and gives float32."""
+
+    @device_function
+    def sum(self) -> Any:
+        """Integers narrower than 32 bits, and bool, are summed in 32."""
+
+    @device_function
+    def prod(self) -> Any:
+        """It has the type of `sum`."""
+
+    @device_function
+    def min(self) -> Any:
+        """NaN if there is one. The type's highest value for an empty row."""
+
+    @device_function
+    def max(self) -> Any:
+        """NaN if there is one. The type's lowest value for an empty row."""
+
+    @device_function
+    def argmin(self) -> Any:
+        """The int32 index of the first minimum, or of the first NaN. -1 for an empty row."""
+
+    @device_function
+    def argmax(self) -> Any:
+        """The int32 index of the first maximum, or of the first NaN. -1 for an empty row."""
+
+    @device_function
+    def any(self) -> bool:
+        """Whether some element is not zero."""
+
+    @device_function
+    def all(self) -> bool:
+        """Whether no element is zero."""
+
+    @device_function
+    def mean(self) -> Any:
+        """The sum over the length, of integers as float32."""
+
+    @device_function
+    def var(self) -> Any:
+        """The mean squared distance from the mean."""
+
+    @device_function
+    def cumsum(self) -> Fragment:
+        """It has the type of `sum`."""
+
+    if TYPE_CHECKING:
+
+        def _binary(self, other: Any) -> Fragment: ...
+        def _unary(self) -> Fragment: ...
+        def __len__(self) -> int: ...
+        def __getitem__(self, index: Any) -> Any: ...
+        def __array__(self) -> Any: ...
+        def __eq__(self, other: Any) -> Any: ...
+        def __ne__(self, other: Any) -> Any: ...
+
+        __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = __pow__ = _binary
+        __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rmod__ = __rpow__ = _binary
+        __and__ = __or__ = __xor__ = __lshift__ = __rshift__ = __lt__ = __le__ = __gt__ = __ge__ = _binary
+        __rand__ = __ror__ = __rxor__ = __rlshift__ = __rrshift__ = _binary
+        __neg__ = __pos__ = __invert__ = __abs__ = _unary

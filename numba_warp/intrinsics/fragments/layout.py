@@ -1,0 +1,184 @@
+"""`Layout`: what it is on the host, and what it offers in a kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...core.dtypes import parse_stored_dtype
+from ...core.errors import Misuse, host_integer, reported_on_host
+from ...core.layouts import Placement
+from ...core.scalars import Scalar
+from ..device_call import device_function
+from ..operators import Op
+from .declarations import Fragment
+
+_MOST_BLOCKS = 2**31 - 1
+
+
+class Layout:
+    """A group of threads that holds a row of up to `size` elements in its registers.
+
+    It is made on the host, and a kernel calls its methods. Only a group's own threads must call them, so
+    groups that share a warp or a block may branch apart. No result shows which thread holds which element.
+
+    Args:
+        size: From 1 to 131,072.
+        threads: A power of two up to 1024, with at most 128 elements for each. By default, the fastest.
+        blocks: 1, the blocks in a group.
+        dtype: The type of the arrays that it will load, as a hint for speed alone.
+
+    Raises:
+        ValueError: If one of those is out of range.
+    """
+
+    __module__ = "numba_warp"
+    __slots__ = ("_dtype", "_placement")
+
+    def __init__(
+        self, size: int, *, threads: int | None = None, blocks: int | None = None, dtype: Any = None
+    ) -> None:
+        with reported_on_host("Layout"):
+            size = host_integer("Layout", "size", size)
+            threads = None if threads is None else host_integer("Layout", "threads", threads)
+            if blocks is not None and host_integer("Layout", "blocks", blocks) != 1:
+                raise Misuse(f"blocks={blocks} must be 1: a group is at most one block")
+            hint = parse_stored_dtype("float32" if dtype is None else dtype)
+            itemsize = hint.stored_bits // 8 if isinstance(hint, Scalar) else 1
+            self._placement, self._dtype = Placement.choose(size, threads, itemsize), str(hint)
+
+    @property
+    def size(self) -> int:
+        """The most elements in a row. Like the next three, it is a constant in a kernel."""
+        return self._placement.size
+
+    @property
+    def threads(self) -> int:
+        """The threads in a group."""
+        return self._placement.threads
+
+    @property
+    def blocks(self) -> int:
+        """The blocks in a group."""
+        return 1
+
+    @property
+    def per_block(self) -> int:
+        """The groups in a block, which has 128 threads unless one group has more than 32."""
+        return self._placement.per_block
+
+    def launch(self, count: int) -> tuple[int, int]:
+        """On the host: `(grid, block)` with a group for each of `count` rows, and at least one block."""
+        if not 0 <= (count := host_integer("Layout.launch", "count", count)) <= _MOST_BLOCKS * self.per_block:
+            raise ValueError(
+                f"Layout.launch: count={count} must be from 0 to {_MOST_BLOCKS * self.per_block}: "
+                "for more rows, launch fewer groups and loop"
+            )
+        return max(-(-count // self.per_block), 1), self._placement.block
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Layout) and self._placement == other._placement
+
+    def __hash__(self) -> int:
+        return hash(self._placement)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(Layout, threads=self.threads, dtype=self._dtype), (self.size,)
+
+    def __repr__(self) -> str:
+        return f"Layout({self.size}, threads={self.threads}, dtype={self._dtype!r})"
+
+    @device_function
+    def index(self) -> int:
+        """The number of this thread's group in the launch. The last block may have more groups than rows."""
+
+    @device_function
+    def count(self) -> int:
+        """How many groups the launch has: the step of a loop over more rows than that."""
+
+    @device_function
+    def rank(self) -> int:
+        """This thread's number within its group."""
+
+    @device_function
+    def sync(self) -> None:
+        """A barrier for the group's threads and their memory. Loads and stores are none."""
+
+    @device_function
+    def load(self, array: Any, dtype: Any = None) -> Fragment:
+        """All of a 1-D array of any strides and alignment. One longer than `size` stops the kernel.
+
+        Args:
+            dtype: `ml_dtypes.float8_e4m3fn` or `float8_e5m2` says what a uint8 array holds. Others convert.
+        """
+
+    @device_function
+    def store(self, array: Any, v: Fragment, dtype: Any = None) -> None:
+        """Writes `v` to an array of the same length, converted to its type.
+
+        Args:
+            dtype: An 8-bit float to store in a uint8 array, or a type to convert to first.
+        """
+
+    @device_function
+    def arange(self, n: int, dtype: Any = np.int32) -> Fragment:
+        """0, 1, and so on up to `n - 1`."""
+
+    @device_function
+    def full(self, n: int, value: Any, dtype: Any = None) -> Fragment:
+        """`n` times `value`. Without `dtype` a float gives float32, and an integer int32."""
+
+    @device_function
+    def gather(self, array: Any, indices: Fragment, where: Fragment | None = None, fill: Any = 0) -> Fragment:
+        """`array[i]` for each `i` of `indices`, and `fill` where `where` is false."""
+
+    @device_function
+    def scatter(self, array: Any, indices: Fragment, v: Any, where: Fragment | None = None) -> None:
+        """`array[i] = x` for each `i` of `indices` and `x` of `v`. Two values for one index are a race."""
+
+    @device_function
+    def map(self, f: Callable[..., Any], *args: Any, dtype: Any = None) -> Any:
+        """Calls `f`, a device function or a lambda, once for each element of the fragments among `args`.
+
+        The other arguments, arrays too, reach it unchanged. The result holds what `f` returns, or `dtype`.
+        """
+
+    @device_function
+    def reduce(
+        self,
+        v: Any,
+        op: Op = "sum",
+        *,
+        where: Fragment | None = None,
+        dtype: Any = None,
+        propagate_nan: bool = False,
+    ) -> Any:
+        """Combines a row's elements as `block_reduce` does its threads' values. Every thread gets the result.
+
+        Args:
+            v: A fragment, or a tuple of fragments and scalars, such as `(1, v, 0.0)` for `"welford"`.
+            where: Elements for which it is false contribute nothing.
+        """
+
+    @device_function
+    def scan(
+        self,
+        v: Any,
+        op: Op = "sum",
+        *,
+        where: Fragment | None = None,
+        head: Fragment | None = None,
+        exclusive: bool = False,
+        reverse: bool = False,
+        initial: Any = None,
+        total: bool = False,
+        dtype: Any = None,
+        propagate_nan: bool = False,
+    ) -> Any:
+        """Gives each element the combination of those up to it, in a fragment for each member of `v`.
+
+        `v` and `where` are as for `reduce`, and the other arguments as for `block_scan`.
+        """

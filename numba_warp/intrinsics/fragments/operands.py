@@ -1,0 +1,127 @@
+"""Fragments and scalars among a call's arguments: their checks while typing, and their registers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from ...algorithms.fragments.casts import cast
+from ...algorithms.fragments.share import Row, Share
+from ...core.dtypes import parse_stored_dtype
+from ...core.errors import Misuse
+from ...core.layouts import Placement
+from ...core.scalars import BOOL, Scalar
+from ...core.types import (
+    FLOAT8,
+    Constant,
+    FragmentType,
+    LayoutType,
+    Type,
+    TypeName,
+    at_run_time,
+    is_integer,
+    is_real,
+)
+from ...emit import Emitter, Reg, State
+from ...ops.elementwise import compare_exactly
+from ..arguments import Argument
+from ..device_call import Call
+
+
+class Input(NamedTuple):
+    """A fragment or a scalar, with its registers."""
+
+    name: str
+    kind: Type
+    registers: State
+
+    @classmethod
+    def of(cls, e: Emitter, argument: Argument) -> Input:
+        return cls(argument.name, argument.type, argument.scalars(e))
+
+    def items(self, dtype: Type | None, count: int) -> State:
+        """For each of a thread's `count` items, as `dtype` if that is given."""
+        if isinstance(self.kind, FragmentType):
+            return self.registers[:-1] if dtype is None else cast(self.registers[:-1], dtype)
+        if dtype is None:
+            return self.registers * count
+        if is_integer(dtype) and is_integer(self.registers[0].dtype):
+            self._require_fit(dtype)
+        return cast(self.registers, dtype) * count
+
+    def _require_fit(self, dtype: Scalar) -> None:
+        # Checked while lowering: until typing ends, a variable may look like the constant that it starts as.
+        if isinstance(self.kind, Constant) and not dtype.lowest <= self.kind.value <= dtype.highest:
+            raise Misuse(
+                f"{self.kind} does not fit in {dtype}: convert the fragment to a wider type with astype"
+            )
+        (value,) = self.registers
+        fits = compare_exactly("==", value.resize(dtype), value)
+        value.e.require(fits, f"an integer scalar does not fit in its fragment's type, {dtype}")
+
+
+def common_length(operands: Iterable[Input]) -> Reg:
+    first, *others = (operand.registers[-1] for operand in operands if isinstance(operand.kind, FragmentType))
+    for other in others:
+        first.e.require(first.eq(other), "the fragments of one operation have different lengths")
+    return first
+
+
+def common_placement(kinds: Iterable[Type]) -> Placement:
+    first, *others = (kind.placement for kind in kinds if isinstance(kind, FragmentType | LayoutType))
+    for other in others:
+        if other != first:
+            raise Misuse(f"fragments of {first} and of {other} do not mix: use one layout for both")
+    return first
+
+
+def share_of(e: Emitter, call: Call) -> Share:
+    return Share(e, common_placement(call.types))
+
+
+def fragment_type(argument: Argument) -> FragmentType:
+    if not isinstance(argument.type, FragmentType):
+        argument.refuse("must be a fragment: make one with rows.load, rows.full or rows.arange")
+    return argument.type
+
+
+def fragment_of(e: Emitter, argument: Argument) -> Row:
+    *items, length = argument.scalars(e)
+    return Row(tuple(items), length)
+
+
+def element_types(arguments: Sequence[Argument]) -> tuple[list[Scalar], list[Scalar]]:
+    """Those of the fragments, and those of the scalars."""
+    fragments, scalars = [], []
+    for argument in arguments:
+        if isinstance(kind := at_run_time(argument.type), FragmentType):
+            fragments.append(kind.dtype)
+        elif is_real(kind):
+            scalars.append(kind)
+        else:
+            argument.refuse("must be a fragment or a real number: an array becomes a fragment with rows.load")
+    return fragments, scalars
+
+
+def check_flags(argument: Argument) -> None:
+    if not (argument.is_none or (isinstance(argument.type, FragmentType) and argument.type.dtype == BOOL)):
+        argument.refuse("must be a fragment of bool, such as v > 0")
+
+
+def flags_of(e: Emitter, argument: Argument, length: Reg) -> State | None:
+    if argument.is_none:
+        return None
+    flags = fragment_of(e, argument)
+    e.require(flags.length.eq(length), f"{argument.name} has another length than the fragment")
+    return flags.items
+
+
+def stored_dtype(argument: Argument) -> Type | None:
+    """A `dtype=` that is real, and may be an 8-bit float."""
+    if isinstance(argument.type, TypeName) and argument.type.named in FLOAT8:
+        return argument.type.named
+    if not argument.is_given or isinstance(argument.constant, str):
+        return None if argument.is_none else parse_stored_dtype(argument.constant)
+    if (dtype := argument.dtype()) is not None and not is_real(dtype):
+        argument.refuse("must be a real type: a fragment holds no complex numbers")
+    return dtype

@@ -1,0 +1,115 @@
+"""NumPy's elementwise functions, on registers of one type. No value makes one trap or go wrong."""
+
+from __future__ import annotations
+
+import math
+
+from ..core.scalars import BOOL, integer
+from ..emit import Reg, State, maths
+
+_ON_BOOL = {"add": "or", "mul": "and", "max": "or", "min": "and"}
+
+
+def arithmetic(verb: str, a: Reg, b: Reg) -> Reg:
+    if a.dtype.is_float:
+        return maths.extreme_or_nan(verb, a, b) if verb in ("min", "max") else maths.arithmetic(verb, a, b)
+    return a.apply(_ON_BOOL.get(verb, verb) if a.dtype == BOOL else verb, b)
+
+
+def negative(a: Reg) -> Reg:
+    return maths.function("neg", a) if a.dtype.is_float else -a
+
+
+def absolute(a: Reg) -> Reg:
+    if a.dtype.is_float:
+        return maths.function("abs", a)
+    return (a < 0).choose(-a, a) if a.dtype.signed else a
+
+
+def rounded(name: str, a: Reg) -> Reg:
+    return maths.function(name, a) if a.dtype.is_float else a
+
+
+def is_nan(a: Reg) -> Reg:
+    return a.is_nan() if a.dtype.is_float else a.e.const(BOOL, False)
+
+
+def is_infinite(a: Reg) -> Reg:
+    return a.is_infinite() if a.dtype.is_float else a.e.const(BOOL, False)
+
+
+def is_finite(a: Reg) -> Reg:
+    return absolute(a) < math.inf if a.dtype.is_float else a.e.const(BOOL, True)
+
+
+def shift_left(a: Reg, count: Reg) -> Reg:
+    return _is_within_width(count).choose(a << (count & a.dtype.bits - 1), 0)
+
+
+def shift_right(a: Reg, count: Reg) -> Reg:
+    is_within, last = _is_within_width(count), a.dtype.bits - 1
+    shifted = a >> is_within.choose(count, last)
+    return shifted if a.dtype.signed else is_within.choose(shifted, 0)
+
+
+def _is_within_width(count: Reg) -> Reg:
+    return count.view(integer(count.dtype.bits, signed=False)) < count.dtype.bits
+
+
+def floor_divide(a: Reg, b: Reg) -> Reg:
+    return _divide(a, b)[0]
+
+
+def remainder(a: Reg, b: Reg) -> Reg:
+    return _divide(a, b)[1]
+
+
+def _divide(a: Reg, b: Reg) -> tuple[Reg, Reg]:
+    """The quotient is rounded down, so the remainder has the divisor's sign. Integers over 0 give 0."""
+    if a.dtype.is_float:
+        return _divide_floats(a, b)
+    dividend, divisor = b.ne(0).choose(a, 0), b.ne(0).choose(b, 1)
+    if not a.dtype.signed:
+        return dividend // divisor, dividend % divisor
+    # On magnitudes, where the lowest integer over -1 cannot overflow.
+    unsigned, signs_differ = integer(a.dtype.bits, signed=False), (dividend ^ divisor) < 0
+    whole = (absolute(dividend).view(unsigned) // absolute(divisor).view(unsigned)).view(a.dtype)
+    quotient = signs_differ.choose(-whole, whole)
+    rest = dividend - quotient * divisor
+    steps_down = signs_differ & rest.ne(0)
+    return steps_down.choose(quotient - 1, quotient), steps_down.choose(rest + divisor, rest)
+
+
+def _divide_floats(a: Reg, b: Reg) -> tuple[Reg, Reg]:
+    rest, zero, ratio = maths.function("fmod", a, b), a.like(0), a / b
+    nearly_whole = (a - rest) / b
+    steps_down = rest.ne(0) & ((b < 0) ^ (rest < 0))
+    nearly_whole = steps_down.choose(nearly_whole - 1, nearly_whole)
+    floor = maths.function("floor", nearly_whole)
+    quotient = (nearly_whole - floor > 0.5).choose(floor + 1, floor)
+    quotient = nearly_whole.ne(0).choose(quotient, maths.copy_sign(zero, ratio))
+    rest = rest.ne(0).choose(steps_down.choose(rest + b, rest), maths.copy_sign(zero, b))
+    return b.ne(0).choose(quotient, ratio), rest
+
+
+def power(base: Reg, exponent: Reg) -> Reg:
+    """An integer's exponent is taken as unsigned."""
+    if base.dtype.is_float:
+        return maths.function("pow", base, exponent)
+
+    def square_and_multiply(state: State) -> State:
+        result, square, bits = state
+        return (bits & 1).ne(0).choose(result * square, result), square * square, bits >> 1
+
+    start = base.like(1), base, exponent.view(integer(exponent.dtype.bits, signed=False))
+    return base.e.loop(lambda state: state[2].ne(0), square_and_multiply, start)[0]
+
+
+def compare_exactly(relation: str, a: Reg, b: Reg) -> Reg:
+    """Integers of any two types."""
+    if a.dtype.highest < b.dtype.highest:
+        return compare_exactly(relation.translate(str.maketrans("<>", "><")), b, a)
+    if a.dtype.lowest <= b.dtype.lowest:
+        return a.compare(relation, b.resize(a.dtype))
+    # Only `b` can be negative, and then `a` is the greater.
+    return (b >= 0).choose(a.compare(relation, b.resize(a.dtype)), relation in (">", ">=", "!="))
