@@ -46,7 +46,7 @@ class Kernel:
 
     def bind(self, blocks: int, threads: int, *arguments: Any) -> Callable[[], None]:
         """A launch on torch tensors and NumPy scalars, with its parameters laid out in advance."""
-        words = [word for argument in arguments for word in self._words(argument)]
+        words = [word for argument in arguments for word in parameter_words(self.binary, argument)]
         values = np.array(words + [0] * self.binary.hidden_pointers, dtype=np.uint64)
         addresses = np.array([values.ctypes.data + 8 * i for i in range(len(values))], dtype=np.uint64)
         shape = (blocks, 1, 1, threads, 1, 1, self.binary.dynamic_shared_bytes)
@@ -56,12 +56,18 @@ class Kernel:
 
         return launch
 
-    def _words(self, argument: Any) -> list[int]:
-        if isinstance(argument, np.generic):
-            return [int.from_bytes(argument.tobytes(), "little")]
-        if not self.binary.takes_numba_arrays:
-            return [argument.data_ptr()]
-        itemsize = argument.element_size()
-        strides = [itemsize * stride for stride in argument.stride()]
-        # Numba passes an array as two unused pointers, its size, item size, address, shape and strides.
-        return [0, 0, argument.numel(), itemsize, argument.data_ptr(), *argument.shape, *strides]
+
+def parameter_words(binary: Binary, argument: Any) -> list[int]:
+    """A word for each parameter that a tensor or a NumPy scalar is passed as."""
+    if isinstance(argument, np.generic):
+        return [int.from_bytes(argument.tobytes(), "little")]
+    address = argument.data_ptr()
+    if binary.compiler is None:
+        return [address]
+    if binary.compiler == "mlir":
+        # A memref: the allocation, its first element, an offset, the shape, and strides in elements.
+        return [address, address, 0, *argument.shape, *argument.stride()]
+    itemsize = argument.element_size()
+    strides = [itemsize * stride for stride in argument.stride()]
+    # Two unused pointers, the size, the item size, the address, the shape, and strides in bytes.
+    return [0, 0, argument.numel(), itemsize, address, *argument.shape, *strides]

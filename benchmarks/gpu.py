@@ -13,7 +13,7 @@ from .driver import Kernel, driver_version
 from .recipes import Binary, Recipe
 
 SHORTEST_BLOCKER, LONGEST_BLOCKER = 200_000, 50_000_000  # clock cycles
-PACKAGES = ("numba", "numba-cuda", "numpy", "torch", "triton")
+PACKAGES = ("numba", "numba-cuda", "numba-cuda-mlir", "numpy", "torch", "triton")
 
 
 @dataclass

@@ -25,7 +25,8 @@ class Binary:
     cubin: bytes
     entry: str = ""
     dynamic_shared_bytes: int = 0
-    takes_numba_arrays: bool = False
+    # The Numba compiler whose form of an array it takes. Without one, it takes a pointer.
+    compiler: str | None = None
     hidden_pointers: int = 0
 
 
@@ -40,6 +41,7 @@ class NumbaKernel:
     factory: Callable[..., Any]
     arguments: tuple[object, ...]
     signature: str
+    compiler: str = "numba_cuda"
 
     def kernel(self) -> Any:
         return self.factory(*self.arguments)
@@ -47,7 +49,7 @@ class NumbaKernel:
     def build(self, toolchain: Toolchain) -> Binary:
         compiled = nw.compile_for(self.kernel(), self.signature, target=toolchain.target)
         (entry,) = re.findall(r"\.entry\s+([\w$]+)", compiled.ptx)
-        return Binary(bytes(compiled.cubin), entry, takes_numba_arrays=True)
+        return Binary(bytes(compiled.cubin), entry, compiler=self.compiler)
 
 
 @dataclass(frozen=True)

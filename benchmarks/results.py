@@ -8,11 +8,13 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 OURS, CUB, BY_HAND, STOCK = "numba_warp", "CUB", "best C++", "stock Numba"
+MLIR = "numba_warp on numba-cuda-mlir"
 COPY, TORCH, TRITON = "copy", "torch", "Triton"
 
 CORE, MORE, PUBLISHED, WHOLE = "core", "more", "published", "whole"
 GEOMETRIC_MEAN_TARGET = 1.5
 TIE = 0.97
+MLIR_ALLOWANCE = 1.05
 
 
 @dataclass
@@ -68,6 +70,11 @@ class CaseResult:
                 misses.append(side)
             elif side == CUB and ratio < TIE:
                 misses.append("fastest CUB only")
+        if through_mlir := self.default(MLIR):
+            if (ratio := self.ratio(through_mlir)) is None:
+                return "not measured"
+            if ratio > MLIR_ALLOWANCE or through_mlir.local_bytes:
+                misses.append("MLIR")
         return f"missed: {', '.join(misses)}" if misses else "met"
 
 

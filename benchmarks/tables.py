@@ -1,6 +1,6 @@
 """The results as tables: a compact one for the terminal, and the page of the manual."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from .results import (
     BY_HAND,
@@ -8,6 +8,8 @@ from .results import (
     CORE,
     CUB,
     GEOMETRIC_MEAN_TARGET,
+    MLIR,
+    MLIR_ALLOWANCE,
     MORE,
     OURS,
     PUBLISHED,
@@ -56,6 +58,14 @@ def _time_and_ratio(case: CaseResult, peer: Timing | None) -> str:
     return _time(peer) + (f" {ratio:.2f}x" if ratio else "")
 
 
+def _with_mlir(table: Table, cases: Sequence[CaseResult], cell: Callable[[CaseResult], str]) -> Table:
+    """Adds a column beside ours, if the run had that contender."""
+    if not any(case.default(MLIR) for case in cases):
+        return table
+    column = ["Ours, MLIR", *map(cell, cases)]
+    return [[*row[:2], added, *row[2:]] for row, added in zip(table, column, strict=True)]
+
+
 def primitives_table(cases: Sequence[CaseResult]) -> Table:
     table = [["Case", "Ours", "CUB default", "CUB fastest", "Target", "Best C++", "Stock Numba", "Verdict"]]
     for case in cases:
@@ -65,7 +75,7 @@ def primitives_table(cases: Sequence[CaseResult]) -> Table:
         )
         ours, target = _time(case.default(OURS), with_spread=True), f"{case.targets[CUB]:.2f}x"
         table.append([case.name, ours, default, fastest, target, by_hand, stock, case.verdict()])
-    return table
+    return _with_mlir(table, cases, lambda case: _time_and_ratio(case, case.default(MLIR)))
 
 
 def latency_table(cases: Sequence[CaseResult]) -> Table:
@@ -74,7 +84,8 @@ def latency_table(cases: Sequence[CaseResult]) -> Table:
         return _number(min(found, default=None))
 
     rows = [[case.name, *(lowest(case, side) for side in (OURS, CUB, BY_HAND, STOCK))] for case in cases]
-    return [["Case", "Ours", "CUB lowest", "Best C++", "Stock Numba"], *rows]
+    table = [["Case", "Ours", "CUB lowest", "Best C++", "Stock Numba"], *rows]
+    return _with_mlir(table, cases, lambda case: lowest(case, MLIR))
 
 
 def whole_table(cases: Sequence[CaseResult]) -> Table:
@@ -111,6 +122,12 @@ def summary(results: Results) -> list[str]:
                 f"Geometric mean against CUB's {peer}, over {rows} core rows: {ratio:.2f}x "
                 f"(target {GEOMETRIC_MEAN_TARGET}x over all 20: {verdict})."
             )
+    if ratios := [ratio for case in results.cases if (ratio := case.ratio(case.default(MLIR)))]:
+        lines.append(
+            f'"Ours, MLIR" is the same source through numba-cuda-mlir. Over {len(ratios)} rows it takes '
+            f"{min(ratios):.2f} to {max(ratios):.2f} of numba-cuda's time "
+            f"(target {MLIR_ALLOWANCE} at most: {'met' if max(ratios) <= MLIR_ALLOWANCE else 'missed'})."
+        )
     for case in results.group(PUBLISHED):
         if ratio := case.ratio(case.default(STOCK)) or 0:
             lines.append(

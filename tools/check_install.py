@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import configparser
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -16,6 +18,12 @@ from pathlib import Path
 from . import ROOT
 
 ROUTES = ("wheel", "sdist", "git")
+# These install the wheel: with both compilers, and with numba-cuda-mlir and a NumPy that numba-cuda lacks.
+MLIR_ROUTES = ("both", "mlir-only")
+NO_NUMBA = """
+from importlib.util import find_spec
+assert not find_spec("numba") and not find_spec("numba_cuda"), "a dependency brought Numba"
+"""
 
 
 def run(*command: str | Path, cwd: Path) -> None:
@@ -53,26 +61,49 @@ def build(workspace: Path) -> dict[str, Path]:
     return {"wheel": wheel, "sdist": sdist}
 
 
-def install_and_run(requirement: str, base_python: str) -> None:
+def requirements_without_numba(extra: str) -> list[str]:
+    """Those of setup.cfg with its extra `mlir`, less what only numba-cuda needs, and with a newer NumPy."""
+    setup = configparser.ConfigParser()
+    setup.read(ROOT / "setup.cfg")
+    needed = setup["options"]["install_requires"].split()
+    mlir = setup["options.extras_require"]["mlir"].strip().replace(">", f"[{extra}]>", 1)
+    return [*(line for line in needed if not re.match("numba|numpy", line)), mlir, "numpy>=2.5"]
+
+
+def steps_of(route: str, url: str, extra: str) -> list[list[str]]:
+    """The arguments of each Python command that a route runs."""
+    install, demo = ["-m", "pip", "install", "--no-compile"], ["-m", "numba_warp"]
+    if route == "mlir-only":
+        others = requirements_without_numba(extra)
+        return [[*install, *others], [*install, "--no-deps", f"numba_warp @ {url}"], ["-c", NO_NUMBA], demo]
+    if route == "both":
+        return [[*install, f"numba_warp[{extra},mlir] @ {url}"], demo, [*demo, "--compiler", "mlir"]]
+    return [[*install, f"numba_warp[{extra}] @ {url}"], demo]
+
+
+def run_in_fresh_environment(steps: Sequence[Sequence[str]], base_python: str) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        python = folder / "venv" / "bin" / "python"
         run(base_python, "-m", "venv", folder / "venv", cwd=folder)
-        run(python, "-m", "pip", "install", "--no-compile", requirement, cwd=folder)
-        run(python, "-m", "numba_warp", cwd=folder)
+        for step in steps:
+            run(folder / "venv" / "bin" / "python", *step, cwd=folder)
 
 
 def parse_arguments(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m tools.check_install", description=__doc__)
     parser.add_argument(
-        "routes", nargs="*", metavar="ROUTE", help="wheel, sdist or git (the last commit); default: all three"
+        "routes",
+        nargs="*",
+        metavar="ROUTE",
+        help="wheel, sdist or git (the last commit), which are the default; both (the wheel with either "
+        "compiler; Python 3.11 or newer); mlir-only (with NumPy 2.5 and no Numba; Python 3.12 or newer)",
     )
     parser.add_argument("--extra", choices=("cu12", "cu13"), default="cu13", help="the CUDA wheels to use")
     parser.add_argument("--python", default=sys.executable, help="the interpreter of the fresh environments")
     options = parser.parse_args(arguments)
     # Before Python 3.12, `choices` refuses an empty list.
-    if unknown := [route for route in options.routes if route not in ROUTES]:
-        parser.error(f"unknown route {unknown[0]!r}: choose from {', '.join(ROUTES)}")
+    if unknown := [route for route in options.routes if route not in ROUTES + MLIR_ROUTES]:
+        parser.error(f"unknown route {unknown[0]!r}: choose from {', '.join(ROUTES + MLIR_ROUTES)}")
     if (python := shutil.which(options.python)) is None:
         parser.error(f"--python {options.python} is not an executable")
     options.routes, options.python = options.routes or ROUTES, os.path.abspath(python)
@@ -87,8 +118,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if set(options.routes) != {"git"}:
             urls |= {route: path.as_uri() for route, path in build(Path(workspace)).items()}
         for route in options.routes:
-            print(f"{route}: installing numba_warp[{options.extra}]", flush=True)
-            install_and_run(f"numba_warp[{options.extra}] @ {urls[route]}", options.python)
+            print(f"{route}: installing for {options.extra}", flush=True)
+            url = urls["wheel" if route in MLIR_ROUTES else route]
+            run_in_fresh_environment(steps_of(route, url, options.extra), options.python)
             print(f"{route}: python -m numba_warp passed", flush=True)
 
 

@@ -13,8 +13,8 @@ import numpy as np
 
 from ..case import Checked, Contender, Latency, WrongResult
 from ..recipes import CppUnit, NumbaKernel, Recipe
-from ..results import BY_HAND, CORE, CUB, OURS, STOCK
-from .chain import UNROLL, chain_kernel, chain_signature
+from ..results import BY_HAND, CORE, CUB, MLIR, OURS, STOCK
+from .chain import UNROLL, chain_signature, our_chain, stock_chain
 from .reference import in_mask
 
 if TYPE_CHECKING:
@@ -78,10 +78,14 @@ class Primitive:
 
     def numba_kernels(self) -> dict[str, NumbaKernel]:
         masked, signature = self.extra == "mask", chain_signature(self.dtype)
-        steps = {OURS: self.ours, STOCK: self.stock}
+        chains = {
+            OURS: (our_chain, "numba_cuda", self.ours),
+            MLIR: (our_chain, "mlir", self.ours),
+            STOCK: (stock_chain, "numba_cuda", self.stock),
+        }
         return {
-            side: NumbaKernel(chain_kernel, (self.dtype, masked, *step), signature)
-            for side, step in steps.items()
+            side: NumbaKernel(chain, (compiler, self.dtype, masked, *step), signature, compiler)
+            for side, (chain, compiler, step) in chains.items()
             if step
         }
 

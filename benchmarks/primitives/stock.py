@@ -6,9 +6,11 @@ from numba import cuda
 from numba.cuda import types
 from numba.cuda.types import float32, int32, uint32
 
-from .chain import Step, fan_out8, fold, inlined
+from .chain import Step
+from .dialect import dialect
 
 ALL_LANES = 0xFFFFFFFF
+_, _, inlined, _, fan_out8, fold = dialect("numba_cuda")
 
 
 def _carrier(dtype: str) -> Any:

@@ -27,9 +27,11 @@ def require(backend: str) -> None:
     if backend == "numba_cuda":
         if importlib.util.find_spec("numba_cuda") is None:
             raise RuntimeError(
-                "A plain function is compiled by numba-cuda, which is not installed: run pip install "
-                '"numba_warp[cu13]", or decorate it with the cuda.jit of numba_cuda_mlir.'
+                "numba-cuda, which also compiles plain functions, is not installed: run pip install "
+                '"numba_warp[cu13]", or use the cuda.jit of numba_cuda_mlir.'
             )
+    elif importlib.util.find_spec("numba_cuda_mlir") is None:
+        raise RuntimeError('numba-cuda-mlir is not installed: run pip install "numba_warp[cu13,mlir]".')
     elif not is_tested_mlir(version := importlib.import_module("numba_cuda_mlir").__version__):
         lowest, beyond = (".".join(map(str, bound)) for bound in _TESTED_MLIR)
         raise RuntimeError(
