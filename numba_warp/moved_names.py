@@ -24,4 +24,5 @@ def install() -> None:
     for old in _MOVED:
         sys.modules[f"{__package__}.{old}"] = _Moved(f"{__package__}.{old}")
     arguments: Any = sys.modules[f"{__package__}.intrinsics.arguments"]
-    arguments._Mask = arguments.FullMask
+    # Its pickles make a new instance of this class, and now there is only the one.
+    arguments._Mask = type("_Mask", (), {"__new__": lambda cls, value: arguments.FULL_MASK})

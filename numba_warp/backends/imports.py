@@ -11,8 +11,8 @@ from typing import Any
 
 
 def when_imported(name: str, act: Callable[[ModuleType], object]) -> None:
-    if name in sys.modules:
-        act(sys.modules[name])
+    if module := sys.modules.get(name):
+        act(module)
     else:
         sys.meta_path.insert(0, _Watcher(name, act))
 

@@ -3,27 +3,45 @@
 import re
 import shutil
 
+import numpy as np
 import pytest
 
 import numba_warp as nw
 from benchmarks import __main__ as command
 from benchmarks import compile_time, report
 from benchmarks.case import Checked, Contender, Latency, WrongResult, measure
+from benchmarks.driver import parameter_words
 from benchmarks.primitives.cases import EIGHT_SUMS, PRIMITIVES, UINT32_SUM
 from benchmarks.primitives.primitive import cpp_unit
 from benchmarks.recipes import OLDEST_CUB, Toolchain, compiled_cub_version, find_cccl
-from benchmarks.results import CORE, CUB, OURS, PUBLISHED, STOCK, TORCH, WHOLE, CaseResult, Results, Timing
+from benchmarks.results import (
+    CORE,
+    CUB,
+    MLIR,
+    OURS,
+    PUBLISHED,
+    STOCK,
+    TORCH,
+    WHOLE,
+    CaseResult,
+    Results,
+    Timing,
+)
 from benchmarks.whole.cases import whole_kernels
+from numba_warp.backends import backend
+from numba_warp.backends.parameters import parameters
+
+from ..harness.processes import needs_mlir
 
 # The first case of each way to write a step. The benchmark itself checks every case before it times it.
 ONE_OF_EACH_STEP = list({case.ours[0]: case for case in reversed(PRIMITIVES)}.values())
-SIXTEEN_BIT = [case for case in PRIMITIVES if case.name == "bfloat16 sum"]
+SIXTEEN_BIT = [case for case in PRIMITIVES if case.name in ("float16 max", "bfloat16 sum")]
 
 
 @pytest.mark.parametrize(
     ("case", "recipe"),
     [
-        pytest.param(case, recipe, id=f"{case.name}-{side}")
+        pytest.param(case, recipe, id=f"{case.name}-{side}", marks=[needs_mlir] if side == MLIR else [])
         for case in ONE_OF_EACH_STEP + SIXTEEN_BIT
         for side, recipe in case.numba_kernels().items()
     ],
@@ -32,8 +50,34 @@ def test_numba_contender_matches_the_reference(device, case, recipe):
     case.check(device(recipe.kernel())[2, case.block_size], threads=2 * case.block_size)
 
 
+class Tensor:
+    """What the driver asks of torch's."""
+
+    def __init__(self, array):
+        self.shape, self.numel, self.element_size = array.shape, lambda: array.size, lambda: array.itemsize
+        self.data_ptr = lambda: array.ctypes.data
+        self.stride = lambda: tuple(stride // array.itemsize for stride in array.strides)
+
+
 @pytest.mark.host
 class TestHarness:
+    @pytest.mark.parametrize("side", [OURS, pytest.param(MLIR, marks=needs_mlir)])
+    @pytest.mark.parametrize("case", [UINT32_SUM, SIXTEEN_BIT[-1]], ids=lambda case: case.name)
+    def test_the_driver_passes_what_the_emulator_does(self, case, side):
+        recipe, (inputs, extras) = case.numba_kernels()[side], case.data(64)
+        arrays, scalars = (inputs, extras, inputs.copy()), (np.int32(9), np.float32(0.25))
+        binary = recipe.build(Toolchain("sm_90"))
+        words = [
+            word for value in (*map(Tensor, arrays), *scalars) for word in parameter_words(binary, value)
+        ]
+        kernel, compiler = recipe.kernel(), backend(recipe.compiler)
+        types = compiler.argument_types(recipe.signature, "test")
+        emulated = parameters(
+            compiler, kernel, types, arrays + scalars, lambda name, array: array.ctypes.data
+        )
+        assert words == [int.from_bytes(scalar.tobytes(), "little") for scalar in emulated]
+        assert f".text.{binary.entry}\0".encode() in binary.cubin
+
     @pytest.mark.parametrize("case", PRIMITIVES, ids=lambda case: case.name)
     @pytest.mark.parametrize("fault", ["one thread unwritten", "no collective"])
     def test_the_check_refuses_a_wrong_kernel(self, case, fault):
@@ -103,8 +147,9 @@ class TestHarness:
         assert (timed.median_us, timed.spread, timed.latency_ns) == (40, 0, 20)
 
 
-def result(ours, *cub, name="case", group=CORE, local_bytes=0):
+def result(ours, *cub, name="case", group=CORE, local_bytes=0, mlir=None):
     timings = [Timing(CUB, f"variant {number}", time, 0.01) for number, time in enumerate(cub)]
+    timings += [mlir] if mlir else []
     return CaseResult(name, group, {CUB: 2.0}, [Timing(OURS, "", ours, 0.01, 9.5, 16, local_bytes), *timings])
 
 
@@ -118,6 +163,10 @@ class TestReport:
             (result(100, 300, 96), "missed: fastest CUB only"),
             (result(100, 199), "missed: CUB"),
             (result(100, 200, local_bytes=8), "missed: local memory"),
+            (result(100, 200, mlir=Timing(MLIR, "", 105)), "met"),
+            (result(100, 200, mlir=Timing(MLIR, "", 106)), "missed: MLIR"),
+            (result(100, 200, mlir=Timing(MLIR, "", 100, local_bytes=8)), "missed: MLIR"),
+            (result(100, 200, mlir=Timing(MLIR, error="WrongResult")), "not measured"),
             (result(None, 200), "not measured"),
             (result(100), "not measured"),
         ],
@@ -129,7 +178,11 @@ class TestReport:
         published = result(10, 10, name="repeat", group=PUBLISHED)
         published.timings.append(Timing(STOCK, "", 25, 0.01))
         ours, broken = Timing(OURS, "", 50, 0.01), Timing(TORCH, error="RuntimeError: out of memory")
-        cases = [result(100, 800, 200), result(100, 200, 50), published]
+        cases = [
+            result(100, 800, 200, mlir=Timing(MLIR, "", 107, 0.01, 9.9)),
+            result(100, 200, 50),
+            published,
+        ]
         results = Results({"card": "A card"}, [*cases, CaseResult("job", WHOLE, {TORCH: 1}, [ours, broken])])
         results.save(tmp_path / "results.json")
         assert Results.load(tmp_path / "results.json") == results
@@ -140,6 +193,10 @@ class TestReport:
             assert "default, over 2 core rows: 4.00x" in text
             assert "fastest variant, over 2 core rows: 1.00x" in text
             assert "50.0 0.50x" in text
+            assert re.search(
+                r"Ours\W+Ours, MLIR\W+CUB default.*?100\.0 ±1\.0%\W+107\.0 1\.07x", text, re.DOTALL
+            )
+            assert "1.07 to 1.07 of numba-cuda's time (target 1.05 at most: missed)" in text
             assert "beats the shuffle tree 2.50 times" in text
             assert "ERROR in job, torch: RuntimeError: out of memory" in text
 

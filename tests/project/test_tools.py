@@ -80,11 +80,18 @@ def test_a_wheel_must_hold_the_package_and_nothing_else(tmp_path):
     ]
 
 
-def test_every_route_is_the_default_and_an_unknown_one_is_refused(capsys):
+def test_the_default_routes_and_that_an_unknown_one_is_refused(capsys):
     assert check_install.parse_arguments([]).routes == ("wheel", "sdist", "git")
     with pytest.raises(SystemExit):
         check_install.parse_arguments(["egg"])
     assert "unknown route 'egg'" in capsys.readouterr().err
+
+
+def test_the_install_without_numba_has_our_other_requirements():
+    others, ours, *_ = check_install.steps_of("mlir-only", "file:///toy.whl", "cu12")
+    names = {re.split("[<>]", requirement)[0] for requirement in others[others.index("--no-compile") + 1 :]}
+    assert names == {"cuda-core", "llvmlite", "ml_dtypes", "numba-cuda-mlir[cu12]", "numpy", "tqdm"}
+    assert "numpy>=2.5" in others and "--no-deps" in ours
 
 
 def write_notebook(path, code):
