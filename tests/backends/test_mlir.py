@@ -9,6 +9,7 @@ import pytest
 import numba_warp as nw
 from numba_warp.backends import backend_of, host_arguments
 
+from ..emulator.faulting import fault_of
 from ..harness.compiler import TypingError, cuda, float32, int32, module
 from ..harness.kernels import TARGETS, Kernel, define
 from ..harness.samples import WARPS, samples
@@ -45,7 +46,7 @@ def test_its_own_types(device, target):
     @cuda.jit
     def kernel(x, given, out):
         t = cuda.laneid
-        out[0, t] = nw.warp_reduce(types.bf16(x[t]), "max") + nw.warp_scan(types.bf16(1))
+        out[0, t] = float32(nw.warp_reduce(types.bf16(x[t]), "max")) + float32(nw.warp_scan(types.bf16(1)))
         vector = nw.shfl_xor_sync(nw.FULL_MASK, cuda.float32x3(x[t], 2, -x[t]), 1)
         out[1, t] = vector.x * vector.y - vector.z
         small = nw.shfl_xor_sync(nw.FULL_MASK, cuda.int8x4(t, 0, 0, -t), 2)
@@ -195,6 +196,19 @@ def test_emulating_leaves_no_trace_in_dispatchers():
     assert (x == 32 * 33 + 1).all()
     assert [function.targetoptions for function in functions] == before
     assert not any(function.signatures for function in functions)
+
+
+@pytest.mark.host
+@every_target
+@pytest.mark.parametrize("lto", [False, True])
+def test_a_fault_names_the_second_of_two_equal_calls(target, lto):
+    def kernel(x):
+        t = cuda.threadIdx.x
+        x[t] = nw.block_reduce(x[t])
+        if t < 32:
+            x[t] = nw.block_reduce(x[t])  # fault
+
+    fault_of(cuda.jit(kernel, lto=lto), (1, 64), np.ones(64), match="has exited", target=target)
 
 
 @pytest.mark.parametrize("error", [ValueError, IndexError, AssertionError, ZeroDivisionError, RuntimeError])

@@ -9,6 +9,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba_cuda_mlir import types
+from numba_cuda_mlir._mlir import ir as mlir
 from numba_cuda_mlir._mlir.dialects import func, llvm
 from numba_cuda_mlir.descriptor import mlir_target
 from numba_cuda_mlir.lowering_utilities.link import link_inplace
@@ -88,22 +89,25 @@ class MlirFrontend(Frontend):
         module, linked = _module_of(lowerer)
         signature = ir.FunctionType(returned, [piece for layout in layouts.values() for piece in layout])
         function = shared_function(module, object() if typed.lowering.inline else typed.key, signature, body)
-        if function.name not in linked:
+        # With line information each line gets a copy of the code, and the copies share their scratch.
+        copy = function.name, str(mlir.Location.current)
+        if copy not in linked:
+            linked[copy] = f"{function.name}_{len(linked)}"
             hidden = [str(value.type) for value in thunks.hidden]
-            link_inplace(lowerer.mlir_module, Printer(function, module.name, hidden, thunks.takes).text())
-            linked.add(function.name)
+            printer = Printer(function, module.name, hidden, thunks.takes, copy[1])
+            link_inplace(lowerer.mlir_module, printer.text(linked[copy]))
         operands = [
             piece for name, kind in typed.given.items() for piece in values.of_variable(kind, variables[name])
         ]
-        whole = func.call([mlir_type(returned)], function.name, [*operands, *thunks.hidden])
+        whole = func.call([mlir_type(returned)], linked[copy], [*operands, *thunks.hidden])
         pieces = (llvm.extractvalue(mlir_type(kind), whole, [i]) for i, kind in enumerate(returned.elements))
         return values.whole(result, pieces)
 
 
-def _module_of(lowerer: Any) -> tuple[ir.Module, set[str]]:
-    """Where our code for one of the user's functions is built, and which of it is linked already."""
+def _module_of(lowerer: Any) -> tuple[ir.Module, dict[tuple[str, str], str]]:
+    """Where our code for one of the user's functions is built, and the names of what is linked already."""
     if not hasattr(lowerer, "numba_warp_module"):
-        lowerer.numba_warp_module = ir.Module(f"nw{next(_module_numbers)}"), set()
+        lowerer.numba_warp_module = ir.Module(f"nw{next(_module_numbers)}"), {}
     return lowerer.numba_warp_module
 
 

@@ -66,21 +66,33 @@ class Printer:
     """Variables get `prefix`, since linking keeps only the first symbol of each name.
 
     `hidden` are the MLIR types of further parameters, and `takes` says which of those each callee also gets.
+    `place` is the location of every operation.
     """
 
     def __init__(
-        self, function: ir.Function, prefix: str, hidden: Sequence[str], takes: Mapping[str, Sequence[int]]
+        self,
+        function: ir.Function,
+        prefix: str,
+        hidden: Sequence[str],
+        takes: Mapping[str, Sequence[int]],
+        place: str,
     ) -> None:
-        self.function, self.prefix, self.hidden, self.takes = function, prefix, hidden, takes
+        self.function, self.prefix, self.hidden, self.takes, self.place = (
+            function,
+            prefix,
+            hidden,
+            takes,
+            place,
+        )
         self.lines: list[str] = []
         self.declarations: dict[str, str] = {}
         self.names: dict[int, str] = {}
 
-    def text(self) -> str:
+    def text(self, name: str) -> str:
         function = self.function
         parameters = self._declared(function.args) + [f"%h{i}: {kind}" for i, kind in enumerate(self.hidden)]
         result = spell(function.ftype.return_type)
-        header = f"@{function.name}({', '.join(parameters)}) -> {result}"
+        header = f"@{name}({', '.join(parameters)}) -> {result}"
         self.lines.append(f"func.func private {header} attributes {{always_inline}} {{")
         for block in _definitions_first(function.blocks[0]):
             phis = _phis(block)
@@ -93,8 +105,7 @@ class Printer:
         return "\n".join([*self.declarations.values(), *self.lines, "}"])
 
     def _write(self, operation: str) -> None:
-        """Without a place of its own, it is given the line of the call that it is inlined at."""
-        self.lines.append(f"{operation} loc(unknown)")
+        self.lines.append(f"{operation} {self.place}")
 
     def _name(self, value: Any) -> str:
         sign = "^" if isinstance(value, ir.Block) else "%"

@@ -15,6 +15,7 @@ LIMITS = {
     "histogram": mlir_limit("takes an atomic's uint8 index as signed"),
     "sum_finished_by_the_last_block": mlir_limit("has no threadfence"),
     "compaction_by_ballot": mlir_limit("has no lanemask_lt"),
+    "monte_carlo": mlir_limit("cannot call its random numbers in a kernel"),
     "spin_lock": mlir_limit("has no threadfence"),
     "producer_and_consumer": mlir_limit("cannot loop over the rows of an array"),
 }
