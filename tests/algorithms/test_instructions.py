@@ -127,6 +127,7 @@ def test_the_full_mask_costs_nothing(mask, dtype):
         ("sm_120", int32, "llvm.nvvm.redux.sync.max", "redux.sync.max.s32"),
     ],
 )
+@pytest.mark.default_compiler
 def test_redux_is_an_nvvm_intrinsic_from_sm_100(target, dtype, intrinsic, opcode):
     _, has_float_intrinsic = probe_nvvm()
     if dtype == float32 and not has_float_intrinsic:

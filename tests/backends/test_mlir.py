@@ -211,6 +211,18 @@ def test_a_fault_names_the_second_of_two_equal_calls(target, lto):
     fault_of(cuda.jit(kernel, lto=lto), (1, 64), np.ones(64), match="has exited", target=target)
 
 
+def test_the_full_mask_is_a_value_too(device):
+    pick = cuda.jit(lambda mask, c: mask if c else 1, device=True, inline="never")
+
+    @cuda.jit
+    def kernel(out, given):
+        out[0], out[1], out[2] = given, pick(nw.FULL_MASK, given), nw.FULL_MASK >> 4
+
+    out = np.zeros(3, "i8")
+    device(kernel)[1, 1](out, nw.FULL_MASK)
+    assert out.tolist() == [2**32 - 1, 2**32 - 1, 2**28 - 1]
+
+
 @pytest.mark.parametrize("error", [ValueError, IndexError, AssertionError, ZeroDivisionError, RuntimeError])
 def test_only_debug_raises_a_kernels_exception(device, error):
     function, x = define(f"def kernel(x):\n    if x[0]: raise {error.__name__}\n    x[0] = 2"), np.ones(1)

@@ -1,14 +1,16 @@
-"""Values that their type says all about, and that the compiler cannot hold by itself: our calls, and code."""
+"""Constants that the compiler cannot hold by itself: our calls, a lambda's code, and `FULL_MASK`."""
 
 from __future__ import annotations
 
 from types import CodeType
 from typing import Any
 
-from numba_cuda_mlir import extending, models
+from numba_cuda_mlir import extending, models, types
 from numba_cuda_mlir._mlir import ir as mlir
 from numba_cuda_mlir._mlir.dialects import arith
 from numba_cuda_mlir.mlir_lowering import MLIRLower
+
+from ...intrinsics.arguments import FullMask
 
 
 class _CallModel(models.PrimitiveModel):
@@ -51,3 +53,11 @@ def hold_code() -> None:
             lower(lowerer, target, constant)
 
     MLIRLower.lower_const_assign = lower_any
+
+
+def hold_full_mask(typing_context: Any) -> None:
+    """The compiler types a constant as if it were a launch's argument, which would hide the mask's value."""
+    resolve = typing_context.resolve_value_type
+    typing_context.resolve_value_type = lambda value: (
+        types.IntegerLiteral(int(value)) if isinstance(value, FullMask) else resolve(value)
+    )

@@ -26,7 +26,7 @@ from ...intrinsics.device_call import DeviceCall
 from ..base import Backend
 from ..frames import frames
 from ..frontend import Frontend, TypedCall
-from .constants import hold_calls, hold_code
+from .constants import hold_calls, hold_code, hold_full_mask
 from .printer import Printer
 from .thunks import Thunks
 from .values import Values, mlir_type, piece_types
@@ -38,6 +38,7 @@ class MlirFrontend(Frontend):
     def __init__(self, backend: Backend) -> None:
         super().__init__(backend, mlir_target.typing_context)
         hold_code()
+        hold_full_mask(self.typing_context)
 
     def plain_bits(self, native: Any) -> tuple[Scalar, ...]:
         if isinstance(native, VectorType):
