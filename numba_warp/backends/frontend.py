@@ -125,15 +125,15 @@ class Frontend(abc.ABC):
 
         class Collective(types.Callable, types.Opaque):  # type: ignore[name-defined]
             def __init__(self, call: DeviceCall) -> None:
-                self.call, self.impl_key = call, frontend.lowering_key(call)
+                self.value, self.impl_key = call, frontend.lowering_key(call)
                 super().__init__(repr(call))
 
             @property
             def key(self) -> DeviceCall:
-                return self.call
+                return self.value
 
             def get_call_type(self, context: Any, args: Sequence[Any], kws: Any) -> Any:
-                return frontend.signature(self.call, args, dict(kws))
+                return frontend.signature(self.value, args, dict(kws))
 
             def get_call_signatures(self) -> tuple[list[Any], bool]:
                 return [], True

@@ -1,4 +1,4 @@
-"""Values that their type says all about, and that the compiler cannot hold by itself: our calls, and code."""
+"""Values that their type says all about, and that the compiler cannot hold: our objects, and code."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from numba_cuda_mlir._mlir.dialects import arith
 from numba_cuda_mlir.mlir_lowering import MLIRLower
 
 
-class _CallModel(models.PrimitiveModel):
+class _ObjectModel(models.PrimitiveModel):
     """The compiler holds the Python object. Where it needs a register or a slot, a byte stands in."""
 
     def __init__(self, manager: Any, fe_type: Any) -> None:
@@ -21,21 +21,20 @@ class _CallModel(models.PrimitiveModel):
         return arith.constant(self.be_type, 0)
 
     def from_data(self, lowerer: Any, value: Any) -> Any:
-        return self.fe_type.call
+        return self.fe_type.value
 
     as_argument = as_return = as_data
     from_argument = from_return = from_data
 
 
-def hold_calls(native_class: type) -> None:
-    """Lets a call be an argument, a result, or a variable that is assigned in several places."""
-    extending.register_model(native_class)(_CallModel)
+def hold_objects(native_class: type) -> None:
+    """Lets a call or a layout be an argument, a result, or a variable that is assigned in several places."""
+    extending.register_model(native_class)(_ObjectModel)
     store = MLIRLower._store_stack_slot
 
     def store_any(lowerer: Any, kind: Any, slot: Any, value: Any) -> None:
-        store(
-            lowerer, kind, slot, lowerer.as_storage(kind, value) if isinstance(kind, native_class) else value
-        )
+        is_ours = isinstance(getattr(kind, "this", kind), native_class)  # A method is held as its object.
+        store(lowerer, kind, slot, lowerer.as_storage(kind, value) if is_ours else value)
 
     MLIRLower._store_stack_slot = store_any
 

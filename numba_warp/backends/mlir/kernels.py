@@ -62,7 +62,7 @@ def lower_kernel(
         made["func_name"],
         made["mlir_module_optimized"],
         [own, *linked],
-        options.get("max_registers"),
+        made.get("max_registers", options.get("max_registers")),
         made.get("use_cooperative", False),
         _stored_exception,
     )

@@ -19,13 +19,14 @@ from ...core.scalars import INT64, Scalar, integer
 from ...core.targets import Codegen, Target
 from ...core.types import scalars_of
 from ...emit import Emitter
-from ...emit.functions import shared_function
+from ...emit.functions import register_limit, shared_function
 from ...emit.values import assemble
 from ...intrinsics.device_call import DeviceCall
 from ..base import Backend
 from ..frames import frames
 from ..frontend import Frontend, TypedCall
-from .constants import hold_calls, hold_code
+from . import fragments
+from .constants import hold_code, hold_objects
 from .printer import Printer
 from .thunks import Thunks
 from .values import Values, mlir_type, piece_types
@@ -37,6 +38,7 @@ class MlirFrontend(Frontend):
     def __init__(self, backend: Backend) -> None:
         super().__init__(backend, mlir_target.typing_context)
         hold_code()
+        fragments.install(self)
 
     def plain_bits(self, native: Any) -> tuple[Scalar, ...]:
         if isinstance(native, VectorType):
@@ -49,7 +51,7 @@ class MlirFrontend(Frontend):
         return (integer(bits, signed=False),) if bits else ()
 
     def register_opaque(self, native_class: type) -> None:
-        hold_calls(native_class)
+        hold_objects(native_class)
 
     def lowering_key(self, call: DeviceCall) -> DeviceCall:
         """This compiler finds a lowering by the Python object that is called."""
@@ -92,6 +94,7 @@ class MlirFrontend(Frontend):
             hidden = [str(value.type) for value in thunks.hidden]
             link_inplace(lowerer.mlir_module, Printer(function, module.name, hidden, thunks.takes).text())
             linked.add(function.name)
+        fragments.mark_limit(lowerer, register_limit(module))
         operands = [
             piece for name, kind in typed.given.items() for piece in values.of_variable(kind, variables[name])
         ]
@@ -109,10 +112,13 @@ def _module_of(lowerer: Any) -> tuple[ir.Module, set[str]]:
 
 def _codegen(lowerer: Any) -> Codegen:
     """A device function is lowered once, for the first GPU, and then copied into kernels for any."""
-    target = Target.parse(lowerer.targetoptions["chip"])
+    target, fastmath = (
+        Target.parse(lowerer.targetoptions["chip"]),
+        bool(lowerer.targetoptions.get("fastmath")),
+    )
     if lowerer._is_kernel:
-        return Codegen(target, is_final=True)
+        return Codegen(target, is_final=True, fastmath=fastmath)
     # A suffix's instructions would not assemble in a kernel that asks for a `chip` without it.
     callers = (frame.f_locals for frame in frames() if frame.f_code.co_name == "compile_mlir")
     agreed = all(caller["targetoptions"]["chip"] == target.name for caller in callers)
-    return Codegen(target if agreed else Target(target.major, target.minor))
+    return Codegen(target if agreed else Target(target.major, target.minor), fastmath=fastmath)

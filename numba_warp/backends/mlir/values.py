@@ -12,8 +12,8 @@ from numba_cuda_mlir._mlir.dialects import complex as complex_dialect
 from numba_cuda_mlir.array_storage import ArrayStorageLayout
 from numba_cuda_mlir.lowering_utilities import convert, memref_data_pointer
 
-from ...core.scalars import INT64, Scalar
-from ...core.types import ArrayType, Complex, Constant, TupleType, Type, scalars_of
+from ...core.scalars import INT64
+from ...core.types import SLICE, ArrayType, Complex, Constant, FragmentType, TupleType, Type, scalars_of
 from ...emit.registers import llvm_type
 from ..type_map import TypeMap
 from .printer import spell
@@ -28,7 +28,8 @@ def piece_types(kind: Type) -> list[ir.Type]:
         return [piece for member in kind for piece in piece_types(member)]
     if isinstance(kind, ArrayType):
         return [ir.IntType(8).as_pointer(), *[llvm_type(INT64)] * (2 * kind.ndim)]
-    return [llvm_type(scalar) for scalar in scalars_of(kind)]
+    scalars = [llvm_type(scalar) for scalar in scalars_of(kind)]
+    return [ir.LiteralStructType(scalars)] if isinstance(kind, FragmentType) else scalars
 
 
 def _as_type(value: Any, kind: Any) -> Any:
@@ -58,6 +59,11 @@ class Values:
         if isinstance(kind, Constant):
             half = 1 << wanted[0].width - 1
             return [arith.constant(wanted[0], (int(kind.value) + half) % (2 * half) - half)]
+        if isinstance(kind, FragmentType):
+            return [value]
+        if kind == SLICE:
+            bounds = (value.start, 0), (value.stop, INT64.highest)
+            return [_int64(end) if given is None else convert(given, _int64_type()) for given, end in bounds]
         native = self.native(kind)
         if isinstance(kind, ArrayType):
             return self._array(value, ArrayStorageLayout(native).unit_bytes, kind.ndim)
@@ -84,6 +90,8 @@ class Values:
             return tuple(self.whole(member, pieces) for member in kind)
         if not (parts := [next(pieces) for _ in piece_types(kind)]):
             return mlir.NoneType.get()
+        if isinstance(kind, FragmentType):
+            return parts[0]
         native = self.native(kind)
         held = self.lowerer.get_mlir_type(native)
         if isinstance(kind, Complex):
