@@ -72,7 +72,7 @@ def lower_kernel(
         mlir_lowering.generate_mangled_name(result.fndesc.qualname, passed),
         made["mlir_module_optimized"],
         [own, *linked],
-        options.get("max_registers"),
+        made.get("max_registers", options.get("max_registers")),
         made.get("use_cooperative", False),
         _stored_exception if options.get("debug") else lambda read: None,
     )
