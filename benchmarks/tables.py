@@ -122,7 +122,7 @@ def summary(results: Results) -> list[str]:
                 f"Geometric mean against CUB's {peer}, over {rows} core rows: {ratio:.2f}x "
                 f"(target {GEOMETRIC_MEAN_TARGET}x over all 20: {verdict})."
             )
-    if ratios := [ratio for case in results.cases if (ratio := case.ratio(case.default(MLIR)))]:
+    if ratios := [*filter(None, (case.ratio(case.default(MLIR)) for case in results.cases))]:
         lines.append(
             f'"Ours, MLIR" is the same source through numba-cuda-mlir. Over {len(ratios)} rows it takes '
             f"{min(ratios):.2f} to {max(ratios):.2f} of numba-cuda's time "

@@ -9,7 +9,7 @@ from numba_warp.backends import versions
 
 from ..harness.processes import ROOT, needs_mlir, output_of, run_python
 
-pytestmark = pytest.mark.host
+pytestmark = [pytest.mark.host, pytest.mark.default_compiler]
 
 OURS, NUMBA, MLIR = "import numba_warp as nw", "from numba import cuda", "from numba_cuda_mlir import cuda"
 KERNEL = """

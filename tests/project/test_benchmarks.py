@@ -46,6 +46,7 @@ SIXTEEN_BIT = [case for case in PRIMITIVES if case.name in ("float16 max", "bflo
         pytest.param(case, recipe, id=f"{case.name}-{side}", marks=[needs_mlir] if side == MLIR else [])
         for case in ONE_OF_EACH_STEP + SIXTEEN_BIT
         for side, recipe in case.numba_kernels().items()
+        if (side, case.name) != (MLIR, "float32 sort, 4 a lane")  # Slow, and other cases have all its parts.
     ],
 )
 def test_numba_contender_matches_the_reference(device, case, recipe):

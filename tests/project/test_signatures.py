@@ -13,7 +13,7 @@ from numba_warp.ops.table import TABLE, Name
 
 from ..harness.processes import output_of, run_python
 
-pytestmark = pytest.mark.host
+pytestmark = [pytest.mark.host, pytest.mark.default_compiler]
 
 CALLS = [name for name in nw.__all__ if name.startswith(("warp_", "block_", "tile_", "shfl_"))]
 CALLS += ["load", "store", "arch_at_least"]

@@ -9,7 +9,8 @@ import pytest
 
 from ..harness.processes import ROOT, needs_mlir, output_of
 
-pytestmark = [pytest.mark.gpu, pytest.mark.host]  # its launches are in other processes
+# Their launches are in other processes, which choose their own compiler.
+pytestmark = [pytest.mark.gpu, pytest.mark.host, pytest.mark.default_compiler]
 
 SCRIPT = """
 import sys, numpy as np, numba_warp as nw

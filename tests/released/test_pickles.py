@@ -20,7 +20,7 @@ import numba_warp as nw
 from ..harness.processes import output_of
 from . import subjects
 
-pytestmark = pytest.mark.host
+pytestmark = [pytest.mark.host, pytest.mark.default_compiler]
 
 FILE = Path(__file__).with_name("2bb7654.pickle")
 CALLS = """arch_at_least block_reduce block_scan load shfl_down_sync shfl_sync shfl_up_sync shfl_xor_sync
