@@ -9,7 +9,7 @@ import pytest
 
 from ..harness.processes import ROOT, needs_mlir, output_of
 
-# Its launches are in other processes.
+# Their launches are in other processes, which choose their own compiler.
 pytestmark = [pytest.mark.gpu, pytest.mark.host, pytest.mark.default_compiler]
 
 SCRIPT = """
