@@ -38,6 +38,7 @@ class AllReduce(DeviceCall):
             to 15 only the ranks `offset` to `offset + threads - 1` call, and meet on that hardware barrier.
         dtype: As for `warp_reduce`.
         propagate_nan: As for `warp_reduce`.
+        raking: As for `block_reduce`. `shared_bytes` gives the scratch that it takes.
 
     Raises:
         ValueError: If the geometry or the operator is not one of these.
@@ -55,14 +56,14 @@ class AllReduce(DeviceCall):
         barrier: int | None = None,
         dtype: Any = None,
         propagate_nan: bool = False,
+        raking: bool = False,
     ) -> None:
         super().__init__("AllReduce", self.__call__)
         self.definition = self._define
         with reported_on_host("AllReduce"):
             self._op, self._group = parse_operator(op), _group(threads, stride, offset, barrier)
-            if propagate_nan not in (False, True):
-                raise Misuse(f"propagate_nan={propagate_nan!r} must be True or False")
-            self._options = Options(None if dtype is None else parse_dtype(dtype), bool(propagate_nan))
+            propagate_nan, self._raking = _flag("propagate_nan", propagate_nan), _flag("raking", raking)
+            self._options = Options(None if dtype is None else parse_dtype(dtype), propagate_nan)
         self._given_op = op
 
     def __call__(self, value: Any, *, valid: Flag = True) -> Any:
@@ -84,7 +85,7 @@ class AllReduce(DeviceCall):
             is_whole_value = batch == 1 or (isinstance(self._op, tuple) and len(self._op) == batch)
             whole = value if is_whole_value else TupleType.repeat(value, batch)
             ops = combination(self._op, whole, self._options).ops
-            return 4 * scratch_words(self._group, ops, has_valid=False)
+            return 4 * scratch_words(self._group, ops, has_valid=False, raking=self._raking)
 
     def _define(self, call: Call) -> Lowering:
         how = checked_combination(call, self._op, call.value.value_type(), self._options)
@@ -92,9 +93,8 @@ class AllReduce(DeviceCall):
 
         def build(e: Emitter) -> State:
             check_launch(e, self._group)
-            return group_reduce(
-                e, self._group, how.ops, call.value.converted(e, how.operand_type), is_valid(e)
-            )
+            values = call.value.converted(e, how.operand_type)
+            return group_reduce(e, self._group, how.ops, values, is_valid(e), self._raking)
 
         return Lowering(how.result_type, build, how.calls_function)
 
@@ -103,7 +103,9 @@ class AllReduce(DeviceCall):
         # By name: a Numba type's pickle differs from process to process, and would miss Numba's cache.
         name = None if dtype is None else str(dtype)
         geometry = {"stride": group.stride, "offset": group.offset, "barrier": group.barrier}
-        return {**geometry, "dtype": name, "propagate_nan": propagate_nan}
+        # Only if set, so that a version without the option can load every other pickle.
+        raking = {"raking": True} if self._raking else {}
+        return {**geometry, "dtype": name, "propagate_nan": propagate_nan, **raking}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(AllReduce, **self._keywords()), (self._given_op, self._group.threads)
@@ -112,6 +114,12 @@ class AllReduce(DeviceCall):
         keywords = "".join(f", {name}={value!r}" for name, value in self._keywords().items())
         op = getattr(self._given_op, "__name__", self._given_op)
         return f"AllReduce({op!r}, {self._group.threads}{keywords})"
+
+
+def _flag(name: str, value: Any) -> bool:
+    if value not in (False, True):
+        raise Misuse(f"{name}={value!r} must be True or False")
+    return bool(value)
 
 
 def _integer(name: str, value: Any) -> int:

@@ -108,6 +108,7 @@ def block_reduce(
     valid: Flag = True,
     dtype: Any = None,
     propagate_nan: bool = False,
+    raking: bool = False,
 ) -> Any:
     """Combines `value` over the block, of any size and shape. Every thread must call, and gets the result.
 
@@ -116,16 +117,19 @@ def block_reduce(
 
     Args:
         threads: A constant that promises the block's size, for faster code. A launch with another size traps.
+        raking: A constant. If true, the call may take about a word of scratch for each thread and word of
+            `value`, where that is faster: never without `threads`. The bits are the same.
     """
 
 
 @defines(block_reduce)
 def _block_reduce(call: Call) -> Lowering:
     how, promised = resolve(call, call.value.value_type()), call.threads.threads()
-    is_valid = call.valid.condition(needless=True)
+    is_valid, raking = call.valid.condition(needless=True), call.raking.flag()
 
     def build(e: Emitter) -> State:
         group = promised_block(e, promised, "block_reduce")
-        return group_reduce(e, group, how.ops, call.value.converted(e, how.operand_type), is_valid(e))
+        values = call.value.converted(e, how.operand_type)
+        return group_reduce(e, group, how.ops, values, is_valid(e), raking)
 
     return Lowering(how.result_type, build, how.calls_function)

@@ -74,10 +74,10 @@ def test_only_the_emitter_and_the_back_ends_speak_llvmlite():
 COMMON = "dtype=None, propagate_nan=False"
 SCAN = f"valid=True, head=None, exclusive=False, reverse=False, initial=None, total=False, {COMMON}"
 SIGNATURES = {
-    "AllReduce": f"op, threads, *, stride=1, offset=0, barrier=None, {COMMON}",
+    "AllReduce": f"op, threads, *, stride=1, offset=0, barrier=None, {COMMON}, raking=False",
     "arch_at_least": "major, minor=0",
     "auto": "kernel",
-    "block_reduce": f"value, op='sum', threads=None, *, valid=True, {COMMON}",
+    "block_reduce": f"value, op='sum', threads=None, *, valid=True, {COMMON}, raking=False",
     "block_scan": f"value, op='sum', threads=None, *, {SCAN}",
     "compile_for": "kernel, signature, target='sm_90'",
     "emulate": "kernel, target='sm_90', *, max_steps=2000000",

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from ...core.groups import ALL_LANES, WARP_SIZE, Group
 from ...core.targets import Tier
 from ...emit import Emitter, Reg, Scratch, State, word_count
-from ...ops import Operator, Skipping, concatenate, split_among
+from ...ops import FloatReduxExtreme, Operator, Skipping, concatenate, split_among
 from ..strategy import Strategy, choose, distinct_tiers
 from ..terms import Term, has_identity, with_identities
 from ..thread.tree import fold_pairwise
@@ -20,32 +20,49 @@ from ..warp.lanes import Lanes
 from ..warp.reduce import enter_for, warp_reduce
 from ..warp.single import reduce_state
 from .place import Place, single_warp
+from .raking import Rake, plan_rake, rake_terms
 
 _SLOTS_IN_A_WIDE_READ = 4
 
 
-def scratch_words(group: Group, ops: Sequence[Operator], has_valid: bool) -> int:
+def _state_words(ops: Sequence[Operator], has_valid: bool) -> int:
+    states = [Skipping(op).state if has_valid and op.neutral is None else op.state for op in ops]
+    return sum(map(word_count, states)) + (has_valid and has_identity(ops))
+
+
+def _rake_for(group: Group, ops: Sequence[Operator], has_valid: bool, raking: bool) -> Rake | None:
+    return plan_rake(group, ops, _state_words(ops, has_valid), has_valid) if raking else None
+
+
+def scratch_words(group: Group, ops: Sequence[Operator], has_valid: bool, raking: bool = False) -> int:
     """The same on every target: enough for states that share no words."""
     if not group.crosses_warps:
         return 0
-    states = [Skipping(op).state if has_valid and op.neutral is None else op.state for op in ops]
-    words = sum(map(word_count, states)) + (has_valid and has_identity(ops))
-    return words * group.stride * group.copies * (group.rows + 1)
+    if rake := _rake_for(group, ops, has_valid, raking):
+        return rake.scratch_words
+    return _state_words(ops, has_valid) * group.stride * group.copies * (group.rows + 1)
 
 
 def group_reduce(
-    e: Emitter, group: Group, ops: Sequence[Operator], values: State, valid: Reg | None
+    e: Emitter, group: Group, ops: Sequence[Operator], values: State, valid: Reg | None, raking: bool = False
 ) -> State:
     if group.threads <= WARP_SIZE:
         return warp_reduce(single_warp(e, group), ops, values, valid)
     in_warp = Group(WARP_SIZE, min(group.stride, WARP_SIZE))
     if not group.crosses_warps:
         return warp_reduce(Lanes(e, in_warp), ops, values, valid)
-    block, scratch = Place(e, group), Scratch.allocate(e, scratch_words(group, ops, valid is not None))
+    block, scratch = (
+        Place(e, group),
+        Scratch.allocate(e, scratch_words(group, ops, valid is not None, raking)),
+    )
+    rake = _rake_for(group, ops, valid is not None, raking)
 
     def build(tier: Tier) -> State:
         lanes = Lanes(e, in_warp, tier=tier)
         terms = enter_for(lanes, ops, values, valid)
+        # Only float redux can combine its states, so no thread could fold a run of them.
+        if rake and not isinstance(terms[0].op, FloatReduxExtreme):
+            return with_identities(ops, rake_terms(block, lanes, rake, scratch, terms))
         return with_identities(ops, _reduce_terms(block, lanes, scratch, terms))
 
     return e.by_tier(distinct_tiers(ops, in_warp), build)

@@ -1,0 +1,125 @@
+"""Raking: every thread writes its state, and one thread in `run` folds that many neighbours.
+
+The rakers' warps reduce, and everybody folds those one or two results. That is the pairwise tree again, with
+the shuffles of all other warps saved. As in `reduce`, slots are read between the two barriers and results are
+written there, so a call may follow another on the same scratch at once.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ...core.groups import WARP_SIZE, Group, ceil_power_of_two
+from ...core.scalars import UINT32
+from ...core.targets import Tier
+from ...emit import Reg, Scratch, State, pack, unpack, vote_any, word_count
+from ...ops import ArgExtreme, OnlineSoftmax, Operator, concatenate
+from ..strategy import Strategy, choose, is_vote
+from ..terms import Term, chain, has_identity, refill, states_of
+from ..warp.lanes import Lanes
+from ..warp.single import reduce_state
+from .place import Place
+
+_QUAD = 4  # the words of one wide read
+_BANKS = 32
+_FEWEST_THREADS = _QUAD * WARP_SIZE
+_MOST_RAKERS = 2 * WARP_SIZE
+_MOST_WORDS = 4
+# With more words in a raker's registers, a block of 1024 threads might not launch.
+_MOST_WORDS_IN_A_RUN = 32
+
+
+class Rake(NamedTuple):
+    """The scratch: for each word of the state and each quad of a run, a plane with that quad of every run."""
+
+    group: Group
+    words: int
+
+    @property
+    def run(self) -> int:
+        return max(_QUAD, ceil_power_of_two(self.group.threads) // _MOST_RAKERS)
+
+    @property
+    def rakers(self) -> int:
+        return self.group.threads // self.run
+
+    @property
+    def warps(self) -> int:
+        return -(-self.rakers // WARP_SIZE)
+
+    @property
+    def quads(self) -> int:
+        return self.run // _QUAD
+
+    @property
+    def plane_words(self) -> int:
+        """A warp writes to all planes of a word at once, so each starts on banks of its own."""
+        used, banks_each = self.group.copies * self.rakers * _QUAD, _BANKS // self.quads
+        return used + (banks_each - used) % (2 * banks_each) if self.quads > 1 else used
+
+    @property
+    def slot_words(self) -> int:
+        return self.words * self.quads * self.plane_words
+
+    @property
+    def scratch_words(self) -> int:
+        return self.slot_words + self.words * self.group.copies * self.warps
+
+
+def plan_rake(group: Group, ops: Sequence[Operator], words: int, has_valid: bool) -> Rake | None:
+    """`None` where raking would not win, or would change bits. `words` is the size of a thread's state."""
+    if not group.is_exact or group.threads < _FEWEST_THREADS or group.threads % WARP_SIZE or group.stride > 1:
+        return None
+    op, *others = ops
+    # A batch shares its shuffles already, and the softmax's bits depend on each warp's own maximum.
+    if others or is_vote(op) or isinstance(op, ArgExtreme | OnlineSoftmax):
+        return None
+    # A word for presence costs more than the redux that raking would save.
+    if has_valid and has_identity(ops) and choose(op, Group(), Tier.INT_REDUX).strategy is not Strategy.TREE:
+        return None
+    rake = Rake(group, words)
+    return rake if words <= min(_MOST_WORDS, _MOST_WORDS_IN_A_RUN // rake.run) else None
+
+
+def rake_terms(
+    block: Place, lanes: Lanes, rake: Rake, scratch: Scratch, terms: Sequence[Term]
+) -> list[State]:
+    """Each term's result."""
+    e, results = block.e, scratch.after(rake.slot_words)
+    dtypes = [value.dtype for value in states_of(terms)]
+    planes = [
+        [scratch.after((word * rake.quads + quad) * rake.plane_words) for quad in range(rake.quads)]
+        for word in range(word_count(dtypes))
+    ]
+
+    def fold(states: Sequence[State]) -> State:
+        if len(states) == 1:
+            return states[0]
+        halves = fold(states[: len(states) // 2]), fold(states[len(states) // 2 :])
+        return states_of(chain(*(refill(terms, half) for half in halves)))
+
+    def fold_quad(raker: Reg, quad: int) -> State:
+        slot = (block.copy * rake.rakers + raker) * _QUAD
+        columns = [concatenate(word[quad].read(slot, [UINT32], _QUAD)) for word in planes]
+        return fold([unpack(words, dtypes) for words in zip(*columns, strict=True)])
+
+    def across_rakers(term: Term) -> State:
+        padded = term.only_if(block.rank < rake.rakers) if rake.rakers % WARP_SIZE else term
+        return reduce_state(lanes, *padded)[: len(term.state)]
+
+    own_raker, own_quad = block.copy * rake.rakers + block.rank // rake.run, block.rank % rake.run // _QUAD
+    own_slot = own_quad * rake.plane_words + own_raker * _QUAD + block.rank % _QUAD
+    for word, value in zip(planes, pack(states_of(terms)), strict=True):
+        word[0].write(own_slot, [value])
+    block.barrier()
+    # Through a vote, so that the assembler knows that no warp splits here.
+    with e.when(vote_any(block.rank < rake.rakers)):
+        raker = block.rank.apply("min", rake.rakers - 1) if rake.rakers % WARP_SIZE else block.rank
+        folded = refill(terms, fold([fold_quad(raker, quad) for quad in range(rake.quads)]))
+        result = concatenate(map(across_rakers, folded))
+        with e.when(e.lane().eq(0)):
+            results.write(block.copy * rake.warps + block.row, result)
+    block.barrier()
+    final = fold(results.read(block.copy * rake.warps, dtypes, rake.warps))
+    return [term.leave() for term in refill(terms, final)]
