@@ -16,6 +16,7 @@ from pathlib import Path
 from . import driver, report, runner
 from .case import Case
 from .primitives.cases import PRIMITIVES
+from .primitives.raking import RAKING_CASES
 from .recipes import Toolchain, find_cccl
 from .results import WHOLE
 from .tables import terminal_report
@@ -38,7 +39,7 @@ def _title(case: Case) -> str:
 
 
 def _select(pattern: str, sweep: bool) -> list[Case]:
-    everything: list[Case] = [*PRIMITIVES, *whole_kernels(sweep)]
+    everything: list[Case] = [*PRIMITIVES, *RAKING_CASES, *whole_kernels(sweep)]
     if selected := [case for case in everything if re.search(pattern, _title(case))]:
         return selected
     raise ValueError(f"no case matches {pattern!r}: --list shows them all")

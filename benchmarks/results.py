@@ -14,6 +14,9 @@ CORE, MORE, PUBLISHED, WHOLE = "core", "more", "published", "whole"
 GEOMETRIC_MEAN_TARGET = 1.5
 TIE = 0.97
 
+# The group whose target is set against CUB's fastest variant, and the contender that only it has.
+RAKING, WITHOUT_RAKING = "raking", "numba_warp without raking"
+
 
 @dataclass
 class Timing:
@@ -64,7 +67,9 @@ class CaseResult:
             ratio = self.ratio(self.fastest(side))
             if ratio is None:
                 return "not measured"
-            if (self.ratio(self.default(side)) or 0 if side == CUB else ratio) < target:
+            if (
+                self.ratio(self.default(side)) or 0 if side == CUB and self.group != RAKING else ratio
+            ) < target:
                 misses.append(side)
             elif side == CUB and ratio < TIE:
                 misses.append("fastest CUB only")

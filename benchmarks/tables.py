@@ -11,10 +11,12 @@ from .results import (
     MORE,
     OURS,
     PUBLISHED,
+    RAKING,
     STOCK,
     TORCH,
     TRITON,
     WHOLE,
+    WITHOUT_RAKING,
     CaseResult,
     Results,
     Timing,
@@ -35,6 +37,9 @@ Each of 2^20 threads runs a dependent chain of 256 calls (32 for sorts), unrolle
 reduction on one lane, which favours it; its block, masked and segmented reductions include one broadcast. \
 "Best C++" is the best known strategy written by hand, and ours should be within 5% of it. A primitive's \
 ratio is not an application's: a kernel that waits on memory gains little from a faster reduction."""
+
+ABOUT_RAKING = """\
+`block_reduce(..., raking=True)`, outside the geometric mean. The target is against CUB's fastest variant."""
 
 ABOUT_WHOLE = """\
 Inputs are several times the size of the L2 cache. Triton's figure is the best of its settings, and ours is \
@@ -75,6 +80,17 @@ def latency_table(cases: Sequence[CaseResult]) -> Table:
 
     rows = [[case.name, *(lowest(case, side) for side in (OURS, CUB, BY_HAND, STOCK))] for case in cases]
     return [["Case", "Ours", "CUB lowest", "Best C++", "Stock Numba"], *rows]
+
+
+def raking_table(cases: Sequence[CaseResult]) -> Table:
+    table = [["Case", "Ours", "Without raking", "CUB default", "CUB fastest", "Target", "Verdict"]]
+    for case in cases:
+        peers = case.default(WITHOUT_RAKING), case.default(CUB), case.fastest(CUB)
+        ours, target = _time(case.default(OURS), with_spread=True), f"{case.targets[CUB]:.2f}x"
+        table.append(
+            [case.name, ours, *(_time_and_ratio(case, peer) for peer in peers), target, case.verdict()]
+        )
+    return table
 
 
 def whole_table(cases: Sequence[CaseResult]) -> Table:
@@ -154,7 +170,12 @@ def _markdown(table: Table) -> str:
 def terminal_report(results: Results) -> str:
     whole = results.group(WHOLE)
     sweep = [row for row in variants_table(whole) if row[1] != TRITON]
-    tables = [sweep, primitives_table(_primitives(results)), whole_table(whole)]
+    tables = [
+        sweep,
+        primitives_table(_primitives(results)),
+        raking_table(results.group(RAKING)),
+        whole_table(whole),
+    ]
     heading = f"{_environment(results)}\nMicroseconds; x is the peer's time over ours."
     closing = "\n".join(summary(results) + _errors(results, 400))
     return "\n\n".join([heading, *(aligned(table) for table in tables if len(table) > 1), closing])
@@ -174,6 +195,7 @@ def manual_page(results: Results, plot_file: str) -> str:
         f"![The time of each peer over ours]({plot_file})",
         *section("Core primitives", ABOUT_PRIMITIVES, primitives_table(results.group(CORE))),
         *section("More primitives", "These are outside the geometric mean.", primitives_table(others)),
+        *section("Raking", ABOUT_RAKING, raking_table(results.group(RAKING))),
         *section("Latency", latency, latency_table(results.group(CORE) + results.group(MORE))),
         *section("Whole kernels", ABOUT_WHOLE, whole_table(results.group(WHOLE))),
         *section("Variants", "The JSON file has every variant.", variants_table(results.cases)),
