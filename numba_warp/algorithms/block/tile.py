@@ -8,7 +8,8 @@ from ...core.scalars import INT64
 from ...emit import Array, Reg, State, barrier, claim, reachable_by_block, same_in_block
 from ...ops import Operator
 from ..terms import Term, chain, enter, in_scan_order, with_identities
-from .tiling import Lines, Tile
+from .tile_runs import tile_for
+from .tiling import Lines
 
 
 def _gather_block(function: str, src: Array, dst: Array) -> None:
@@ -37,21 +38,20 @@ def tile_scan(
     e, ops = src.e, in_scan_order(ops, reverse)
     for extent, other in zip(src.shape, dst.shape, strict=True):
         e.require(extent.eq(other), "tile_scan needs src and dst of the same shape")
-    tile, out = Tile(Lines.along(src, axis, reverse), ops, read), Lines.along(dst, axis, reverse)
+    out = Lines.along(dst, axis, reverse)
+    tile = tile_for(Lines.along(src, axis, reverse), ops, read, out)
     start = tile.nothing if initial is None else enter(ops, initial)
 
-    def scan_span(line: Reg, exists: Reg) -> None:
-        def write(position: Reg, inside: Reg, result: list[Term]) -> None:
-            present = position.ne(0) if exclusive and initial is None else None
-            values = with_identities(ops, [term.leave() for term in result], present)
-            with e.when(inside):
-                dst.write(out.offset(line, position), values)
+    def settle(position: Reg, result: list[Term]) -> State:
+        present = position.ne(0) if exclusive and initial is None else None
+        return with_identities(ops, [term.leave() for term in result], present)
 
-        tile.walk(line, exists, tile.after_spans(start, tile.tiling.span), write, exclusive)
+    def scan_span(line: Reg, exists: Reg) -> None:
+        tile.scan(line, exists, tile.after_spans(start, tile.tiling.span), out, settle, exclusive)
 
     _gather_block("tile_scan", src, dst)
     with e.when(tile.tiling.spans > 1):
-        tile.for_each_line(lambda line, exists: tile.publish(tile.walk(line, exists, tile.nothing)))
+        tile.for_each_line(lambda line, exists: tile.publish(tile.total(line, exists)))
         barrier(e)
     tile.for_each_line(scan_span)
     barrier(e)
@@ -67,7 +67,7 @@ def tile_reduce(
 ) -> None:
     e, lines = src.e, Lines.along(src, axis)
     e.require(dst.shape[0].eq(lines.number), "tile_reduce needs one element of dst for each line of src")
-    tile = Tile(lines, ops, read)
+    tile = tile_for(lines, ops, read)
     tiling = tile.tiling
 
     def write(line: Reg, exists: Reg, finish: Callable[[list[Term]], list[Term]]) -> None:
@@ -78,7 +78,7 @@ def tile_reduce(
             dst.write(offset, with_identities(ops, [term.leave() for term in result], present))
 
     def reduce_span(line: Reg, exists: Reg) -> None:
-        total = tile.walk(line, exists, tile.nothing)
+        total = tile.total(line, exists)
         with e.when(tiling.spans > 1):
             tile.publish(total)
         write(line, exists & tiling.spans.eq(1), lambda start: chain(start, total))

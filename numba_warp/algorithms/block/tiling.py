@@ -18,6 +18,8 @@ from ..warp.scan import doubling_scan
 _WORDS_IN_FLIGHT = 4
 
 Visit = Callable[[Reg, Reg, list[Term]], None]
+#: What a scan writes at a position, given its result there.
+Settle = Callable[[Reg, list[Term]], State]
 
 
 class Lines(NamedTuple):
@@ -29,6 +31,7 @@ class Lines(NamedTuple):
     line_stride: Reg
     step: Reg
     origin: Reg
+    is_reversed: bool = False
 
     @classmethod
     def along(cls, array: Array, axis: int, reverse: bool = False) -> Lines:
@@ -38,7 +41,7 @@ class Lines(NamedTuple):
             (length.like(1), zero) if is_flat else (array.shape[1 - axis], array.strides[1 - axis])
         )
         if reverse:
-            return cls(array, count, length, line_stride, -step, (length - 1) * step)
+            return cls(array, count, length, line_stride, -step, (length - 1) * step, is_reversed=True)
         return cls(array, count, length, line_stride, step, zero)
 
     def offset(self, line: Reg, position: Reg) -> Reg:
@@ -112,7 +115,23 @@ class Tile:
 
         self.e.loop(lambda state: state[0] < self.src.number, band, (tiling.band_start,))
 
-    def walk(
+    def total(self, line: Reg, exists: Reg) -> list[Term]:
+        """Of this warp's span of `line`."""
+        return self._walk(line, exists, self.nothing)
+
+    def scan(
+        self, line: Reg, exists: Reg, carry: list[Term], out: Lines, settle: Settle, exclusive: bool
+    ) -> None:
+        """Scans this warp's span of `line` into `out`."""
+
+        def write(position: Reg, inside: Reg, result: list[Term]) -> None:
+            values = settle(position, result)
+            with self.e.when(inside):
+                out.array.write(out.offset(line, position), values)
+
+        self._walk(line, exists, carry, write, exclusive)
+
+    def _walk(
         self, line: Reg, exists: Reg, carry: list[Term], visit: Visit | None = None, exclusive: bool = False
     ) -> list[Term]:
         """Scans this warp's span of `line`, calls `visit(position, inside, result)`, gives the last carry."""
