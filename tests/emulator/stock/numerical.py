@@ -5,9 +5,9 @@ import math
 
 import ml_dtypes
 import numpy as np
-from numba import cuda, float32, float64
 from numba.cuda.random import xoroshiro128p_dtype, xoroshiro128p_uniform_float32
 
+from ...harness.compiler import cuda, float32, float64
 from .job import Job, job
 
 TILE = 16
@@ -291,7 +291,7 @@ def nearest_centre_with_debug(rng):
     @cuda.jit(debug=True, opt=False)
     def kernel(points, centres, labels):
         i = cuda.grid(1)
-        for k in range(len(centres)):
+        for k in range(centres.shape[0]):
             if distance(points[i], centres[k]) < distance(points[i], centres[labels[i]]):
                 labels[i] = k
 
