@@ -101,7 +101,7 @@ def raking_table(cases: Sequence[CaseResult]) -> Table:
         table.append(
             [case.name, ours, *(_time_and_ratio(case, peer) for peer in peers), target, case.verdict()]
         )
-    return table
+    return _with_mlir(table, cases, lambda case: _time_and_ratio(case, case.default(MLIR)))
 
 
 def whole_table(cases: Sequence[CaseResult]) -> Table:

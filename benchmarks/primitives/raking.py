@@ -1,7 +1,6 @@
 """Block reductions with `raking=True`, beside all of CUB's algorithms and the same call without it."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numba_warp as nw
 
@@ -9,14 +8,13 @@ from ..recipes import NumbaKernel
 from ..results import OURS, RAKING, WITHOUT_RAKING
 from .cases import block_reduce
 from .chain import Step
+from .dialect import Dialect
 from .primitive import Primitive
 
 TARGET_OVER_FASTEST_CUB = 1.05
 
 
-def raking_reduce(*arguments: Any) -> Step:
-    """It takes the arguments of `ours.block_reduce`."""
-    *_, op, threads = arguments
+def raking_reduce(on: Dialect, op: str, threads: int) -> Step:
     return lambda x, extra: nw.block_reduce(x, op, threads, raking=True)
 
 

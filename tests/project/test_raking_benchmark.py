@@ -8,6 +8,8 @@ from benchmarks.primitives.raking import RAKING_CASES
 from benchmarks.results import CUB, OURS, RAKING, WITHOUT_RAKING, CaseResult, Results, Timing
 from benchmarks.tables import manual_page, terminal_report
 
+pytestmark = pytest.mark.default_compiler
+
 
 @pytest.mark.parametrize(("side", "rakes"), [(OURS, True), (WITHOUT_RAKING, False)])
 def test_both_of_our_contenders_match_the_reference(device, side, rakes):

@@ -38,8 +38,8 @@ def tile_scan(
     e, ops = src.e, in_scan_order(ops, reverse)
     for extent, other in zip(src.shape, dst.shape, strict=True):
         e.require(extent.eq(other), "tile_scan needs src and dst of the same shape")
+    tile = tile_for(Lines.along(src, axis, reverse), ops, read, Lines.along(dst, axis))
     out = Lines.along(dst, axis, reverse)
-    tile = tile_for(Lines.along(src, axis, reverse), ops, read, out)
     start = tile.nothing if initial is None else enter(ops, initial)
 
     def settle(position: Reg, result: list[Term]) -> State:

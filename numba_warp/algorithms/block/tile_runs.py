@@ -26,7 +26,7 @@ _WORDS_TO_REDUCE, _WORDS_TO_SCAN = 8, 4
 def tile_for(
     src: Lines, ops: Sequence[Operator], read: Callable[[State], State], out: Lines | None = None
 ) -> Tile:
-    """`out` is where a scan writes. Integers, bool and the keys of floats give the same bits in any order."""
+    """Integers, bool and the keys of floats give the same bits in any order. Only a scan has an `out`."""
     if all(isinstance(op, Primitive) and not op.state[0].is_float for op in ops):
         return _TileOfRuns(src, ops, read, out)
     return Tile(src, ops, read)

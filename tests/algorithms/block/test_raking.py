@@ -4,13 +4,12 @@ import pickle
 
 import numpy as np
 import pytest
-from numba import cuda
-from numba.core.errors import TypingError
 
 import numba_warp as nw
 
 from ... import oracle
 from ...harness.blocks import compound_operands, looping_kernel
+from ...harness.compiler import TypingError, cuda
 from ...harness.kernels import TARGETS, Kernel, define
 from ...harness.samples import (
     compose,
@@ -94,10 +93,10 @@ def test_calls_back_to_back_with_one_warp_far_behind_or_ahead(device):
     @cuda.jit
     def kernel(x, delays, out, spent):
         t = cuda.threadIdx.x
-        for turn in range(len(x)):
+        for turn in range(16):
             for _ in range(delays[turn, t // 32]):
                 spent[t] = spent[t] * 3 + 1
-            out[turn, 0, t], out[turn, 1, t] = total(x[turn, t]), total(x[-1 - turn, t])
+            out[turn, 0, t], out[turn, 1, t] = total(x[turn, t]), total(x[15 - turn, t])
 
     x, out = samples("i4", (16, 256)), np.zeros((16, 2, 256), "i4")
     delays = 40 * np.concatenate([np.eye(8, dtype="i4"), 1 - np.eye(8, dtype="i4")])

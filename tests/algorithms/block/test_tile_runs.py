@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from numba import cuda
 
 import numba_warp as nw
 
 from ... import oracle
+from ...harness.compiler import cuda
 from ...harness.kernels import define
 from ...harness.samples import pick, samples, seeded
 from ...oracle.values import BFLOAT16
@@ -39,20 +39,18 @@ CASES = [
 
 
 def fenced(shape, dtype, skip, gap):
-    """A buffer, and a view of it that starts `skip` elements in, with `gap` elements between its rows."""
-    rows, pitch = shape[0], shape[1] + gap
-    buffer = np.empty(rows * pitch + 24, dtype)
+    """A buffer whose rows are `8 + gap` elements longer, and a view of it from column `skip`."""
+    buffer = np.empty((shape[0] + 1, shape[1] + 8 + gap), dtype)
     buffer.view("u1")[...] = FENCE
-    return buffer, buffer[skip : skip + rows * pitch].reshape(rows, pitch)[:, : shape[1]]
+    return buffer, buffer[: shape[0], skip : skip + shape[1]]
 
 
 @pytest.mark.parametrize(("source", "result", "op", "target", "options"), CASES, ids=str)
 def test_rows_at_every_alignment(device, source, result, op, target, options):
     kernel = define(
         f"""
-        def kernel(x, y, totals, rows, columns, x_skip, x_gap, y_skip, y_gap):
-            src = x[x_skip : x_skip + rows * (columns + x_gap)].reshape(rows, columns + x_gap)[:, :columns]
-            dst = y[y_skip : y_skip + rows * (columns + y_gap)].reshape(rows, columns + y_gap)[:, :columns]
+        def kernel(x, y, totals, rows, columns, x_skip, y_skip):
+            src, dst = x[:rows, x_skip : x_skip + columns], y[:rows, y_skip : y_skip + columns]
             nw.tile_reduce(src, totals[:rows], op)
             nw.tile_scan(src, dst, op{written(options)})
         """,
@@ -73,7 +71,7 @@ def test_rows_at_every_alignment(device, source, result, op, target, options):
         reduced = oracle.tile_reduce(src, totals, op, threads=block)
         scanned = oracle.tile_scan(src, result, op, threads=block, **options)
 
-        device(kernel, target)[1, block](x, y, totals, *shape, *x_place, *y_place)
+        device(kernel, target)[1, block](x, y, totals, *shape, x_place[0], y_place[0])
         where = f"{shape} at {x_place} and {y_place}, block {block}"
         reduced.check(totals, where)
         scanned.check(dst, where)
