@@ -1,6 +1,7 @@
 """Block reductions with `raking=True`, beside all of CUB's algorithms and the same call without it."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numba_warp as nw
 
@@ -14,7 +15,7 @@ from .primitive import Primitive
 TARGET_OVER_FASTEST_CUB = 1.05
 
 
-def raking_reduce(on: Dialect, op: str, threads: int) -> Step:
+def raking_reduce(on: Dialect, op: Any, threads: int) -> Step:
     return lambda x, extra: nw.block_reduce(x, op, threads, raking=True)
 
 
