@@ -23,6 +23,12 @@ _ELEMENTS = {**DTYPES, "e4m3": np.dtype(ml_dtypes.float8_e4m3fn), "e5m2": np.dty
 
 @defines("cvt")
 def _convert(opcode: Opcode) -> Operation:
+    if "pack" in opcode.modifiers:
+        return _packing(opcode)
+    if "tf32" in opcode.types:
+        return _to_tf32(opcode)
+    if len(opcode.types) != 2:
+        raise opcode.lacking()
     opcode.allow(*MODES, *_TO_WHOLE, "ftz", "sat", "relu", "satfinite")
     to_kind, from_kind = opcode.types
     result, source = (_ELEMENTS[kind.removesuffix("x2")] for kind in opcode.types)
@@ -41,6 +47,34 @@ def _convert(opcode: Opcode) -> Operation:
     if to_kind.endswith("x2"):
         return Operation((from_kind, from_kind), lambda high, low: pack(convert(low), convert(high)))
     return Operation((from_kind,), convert)
+
+
+def _packing(opcode: Opcode) -> Operation:
+    """Two saturated integers in the low bits, the first above the second, and above them the third source."""
+    _, _, _, field, *sources = opcode.allow("pack", "sat", "u2", "s2", "u4", "s4").text.split(".")
+    if "sat" not in opcode.modifiers or sources != ["s32", "b32"][: 1 if field[1:] == "16" else 2]:
+        raise opcode.lacking()
+    bits = int(field[1:])
+    low = -(1 << bits - 1) if field[0] == "s" else 0
+
+    def compute(a: Values, b: Values, above: Values | int = 0) -> Values:
+        a, b = (bits_of(each.clip(low, low + (1 << bits) - 1)) & (1 << bits) - 1 for each in (a, b))
+        return above << 2 * bits | a << bits | b
+
+    return Operation(("s32", *sources), compute)
+
+
+def _to_tf32(opcode: Opcode) -> Operation:
+    """A float32 with 10 bits of fraction."""
+    mode = opcode.allow("rna", "rn", "rz").only_for("tf32", "f32").one_of(("rna", "rn", "rz"))
+    dropped = np.uint32(0x1FFF)
+
+    def convert(values: Values) -> Values:
+        bits = bits_of(values)
+        nudge = {"rna": 0x1000, "rn": 0xFFF + (bits >> 13 & 1), "rz": 0}[mode]
+        return np.where(np.isnan(values), 0x7FFFFFFF, bits + nudge) & ~dropped
+
+    return Operation(("f32",), convert)
 
 
 def _between_integers(opcode: Opcode, result: np.dtype[Any]) -> Conversion:

@@ -154,11 +154,14 @@ def extremum(
 
 @defines("min", "max", floats=True)
 def _min_max(opcode: Opcode) -> Operation:
-    modifiers = opcode.allow("ftz", "NaN", "abs").modifiers
+    modifiers = opcode.allow("ftz", "NaN", "abs", "xorsign").modifiers
 
     def compute(*operands: Values) -> Values:
         values = [np.abs(operand) for operand in operands] if "abs" in modifiers else operands
-        return extremum(values, opcode.name, "NaN" in modifiers)
+        result = extremum(values, opcode.name, "NaN" in modifiers)
+        if "xorsign" not in modifiers:
+            return result
+        return np.where(np.signbit(operands[0]) ^ np.signbit(operands[1]), -result, result)
 
     return elementwise(opcode, compute)
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ..ptx.program import Values, bits_of
-from .moves import pack
+from ..ptx.program import DTYPES, Values, bits_of
+from .moves import pack, unpack
 from .table import Opcode, Operation, defines, uniform
 
 
@@ -46,9 +46,24 @@ def _simple(opcode: Opcode) -> Operation:
 @defines("min", "max", floats=False)
 def _min_max(opcode: Opcode) -> Operation:
     choose = np.minimum if opcode.allow("relu").name == "min" else np.maximum
-    if "relu" in opcode.modifiers:
-        return Operation(opcode.only_for("s32").types * 2, lambda a, b: np.maximum(choose(a, b), 0))
-    return Operation(opcode.types * 2, choose)
+    if "relu" not in opcode.modifiers:
+        return _by_halves(opcode, choose)
+    if opcode.type not in ("s32", "s16x2"):
+        raise opcode.lacking()
+    return _by_halves(opcode, lambda a, b: np.maximum(choose(a, b), 0))
+
+
+def _by_halves(opcode: Opcode, compute: Callable[[Values, Values], Values]) -> Operation:
+    """Two sources, which may each be a pair in a word."""
+    if not opcode.type.endswith("x2"):
+        return Operation(opcode.types * 2, compute)
+    dtype = DTYPES[opcode.type[:-2]]
+
+    def paired(a: Values, b: Values) -> Values:
+        halves = zip(unpack(a, 2), unpack(b, 2), strict=True)
+        return pack(*(compute(first.view(dtype), second.view(dtype)) for first, second in halves))
+
+    return Operation(opcode.types * 2, paired)
 
 
 def _bit_length(bits: Values) -> Values:
@@ -79,8 +94,8 @@ def _add(opcode: Opcode) -> Operation:
         return uniform(
             opcode, lambda a, b: plain(a, b, dtype=np.int64).clip(-(2**31), 2**31 - 1).astype(np.int32)
         )
-    if opcode.sources == 2 and not opcode.modifiers:
-        return uniform(opcode, plain)
+    if opcode.type.endswith("x2") or (opcode.sources == 2 and not opcode.modifiers):
+        return _by_halves(opcode.allow(), plain)
     return Operation((opcode.type, opcode.type, "pred")[: opcode.sources], _with_carry(opcode, subtracts))
 
 
@@ -150,6 +165,20 @@ def _find_highest_bit(opcode: Opcode) -> Operation:
         return np.where(length == 0, length - 1, opcode.bits - length) if opcode.modifiers else length - 1
 
     return uniform(opcode, compute)
+
+
+@defines("fns", floats=False)
+def _find_set_bit(opcode: Opcode) -> Operation:
+    opcode.allow().only_for("b32")
+
+    def compute(mask: Values, base: Values, nth: Values) -> Values:
+        mask, base, nth = (each.astype(np.int64)[:, None] for each in np.broadcast_arrays(mask, base, nth))
+        places = base + np.sign(nth) * np.arange(32)
+        is_set = (places >= 0) & (mask >> places.clip(0, 32) & 1 == 1)
+        is_nth = is_set & (is_set.cumsum(axis=1) == np.maximum(abs(nth), 1))
+        return np.where(is_nth, places, -1).max(axis=1).astype(np.uint32)
+
+    return Operation(("b32", "u32", "s32"), compute)
 
 
 def _low_ones(count: Values, dtype: np.dtype[Any]) -> Values:
@@ -223,6 +252,20 @@ def _dot_product(opcode: Opcode) -> Operation:
     def compute(a: Values, b: Values, total: Values) -> Values:
         for shift in (0, 8, 16, 24):
             total = total + bits_of(a << shift >> 24) * bits_of(b << shift >> 24)
+        return total
+
+    return Operation((*opcode.types, "u32"), compute)
+
+
+@defines("dp2a", floats=False)
+def _dot_product_of_halves(opcode: Opcode) -> Operation:
+    if not {"s32", "u32"}.issuperset(opcode.allow("lo", "hi").types):
+        raise opcode.lacking()
+    first = 2 if opcode.one_of(("lo", "hi")) == "hi" else 0
+
+    def compute(a: Values, b: Values, total: Values) -> Values:
+        for half in (0, 1):
+            total = total + bits_of(a << 16 - 16 * half >> 16) * bits_of(b << 24 - 8 * (first + half) >> 24)
         return total
 
     return Operation((*opcode.types, "u32"), compute)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..ptx.program import UNSIGNED, Values, bits_of
+from .rounding import flush
 from .table import Opcode, Operation, defines, uniform
 
 
@@ -38,7 +39,7 @@ def _move(opcode: Opcode) -> Operation:
 @defines("cvta")
 def _convert_address(opcode: Opcode) -> Operation:
     """An address means the same in every state space."""
-    opcode.allow("to", "global", "shared", "shared::cta", "local", "const")
+    opcode.allow("to", "global", "shared", "shared::cta", "shared::cluster", "local", "const")
     return uniform(opcode, lambda address: address)
 
 
@@ -46,6 +47,13 @@ def _convert_address(opcode: Opcode) -> Operation:
 def _select(opcode: Opcode) -> Operation:
     opcode.allow()
     return Operation((opcode.type, opcode.type, "pred"), lambda a, b, condition: np.where(condition, a, b))
+
+
+@defines("slct")
+def _select_by_sign(opcode: Opcode) -> Operation:
+    kind, sign_kind = opcode.allow("ftz").types
+    tidy = flush if opcode.modifiers else np.asarray
+    return Operation((kind, kind, sign_kind), lambda a, b, sign: np.where(tidy(sign) >= 0, a, b))
 
 
 @defines("getparam")
@@ -64,11 +72,24 @@ def _write_parameter(opcode: Opcode) -> Operation:
     return Operation(("u64", opcode.type, "u64"), insert)
 
 
+# For each mode of `prmt`, the selectors that the two lowest bits of its last operand stand for.
+_PERMUTATIONS = {
+    "f4e": (0x3210, 0x4321, 0x5432, 0x6543),
+    "b4e": (0x5670, 0x6701, 0x7012, 0x0123),
+    "rc8": (0x0000, 0x1111, 0x2222, 0x3333),
+    "ecl": (0x3210, 0x3211, 0x3222, 0x3333),
+    "ecr": (0x0000, 0x1110, 0x2210, 0x3210),
+    "rc16": (0x1010, 0x3232, 0x1010, 0x3232),
+}
+
+
 @defines("prmt")
 def _permute(opcode: Opcode) -> Operation:
-    opcode.allow().only_for("b32")
+    mode = opcode.allow(*_PERMUTATIONS).only_for("b32").one_of(_PERMUTATIONS, default="")
 
     def permute(low: Values, high: Values, selectors: Values) -> Values:
+        if mode:
+            selectors = np.array(_PERMUTATIONS[mode], np.uint32)[selectors & 3]
         pool, chosen = pack(low, high), []
         for position in range(4):
             selector = selectors >> 4 * position

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..ptx.program import DTYPES
 
-_FLOATS = frozenset({"f16", "bf16", "f32", "f64", "f16x2", "bf16x2"})
+_FLOATS = frozenset({"f16", "bf16", "f32", "f64", "f16x2", "bf16x2", "f32x2"})
 
 # The forms that the builders know. PTX keeps adding types and operands to old instructions, so any other
 # is refused. A carry counts as an operand.
@@ -20,16 +20,22 @@ _SOURCE_COUNTS = {
     for counts, names in {
         (1,): "abs bfind brev clz cnot cos cvta ex2 lg2 neg not popc rcp rsqrt sin sqrt tanh testp",
         (2,): "add and bmsk copysign div getparam mul mul24 or rem shl shr sub szext xor",
-        (3,): "addc bfe dp4a fma mad mad24 prmt sad selp setparam shf subc",
+        (3,): "addc bfe dp2a dp4a fma fns mad mad24 prmt sad selp setparam shf slct subc",
         (4,): "bfi lop3 madc",
-        (1, 2): "cvt",
+        (1, 2, 3): "cvt",
         (1, 2, 4): "mov",
         (2, 3): "max min set setp",
     }.items()
     for name in names.split()
 }
 _RESULT_COUNTS = {"mov": (1, 2, 4), "setp": (1, 2)}
-_TYPE_COUNTS = {"cvt": (2,), "dp4a": (2,), "set": (2,), "add": (1, 2), "sub": (1, 2), "fma": (1, 2)}
+_TYPE_COUNTS: dict[str, tuple[int, ...]] = {
+    **dict.fromkeys(("dp2a", "dp4a", "set", "slct"), (2,)),
+    **dict.fromkeys(("add", "sub", "fma"), (1, 2)),
+    "cvt": (2, 3),
+}
+# The only instructions that take these types.
+_USERS = {"f32x2": "add sub mul fma", "s16x2": "add min max", "u16x2": "add min max", "tf32": "cvt"}
 
 
 @dataclass(frozen=True)
@@ -123,6 +129,7 @@ def _has_known_shape(opcode: Opcode) -> bool:
         opcode.sources in _SOURCE_COUNTS[opcode.name]
         and opcode.results in results
         and len(opcode.types) in _TYPE_COUNTS.get(opcode.name, (1,))
+        and all(opcode.name in _USERS[kind].split() for kind in opcode.types if kind in _USERS)
     )
 
 

@@ -59,7 +59,7 @@ class _Demand:
     def _by(self, user: Instruction, position: int, depth: int) -> int:
         """The bytes of one of its sources that an instruction needs."""
         name, *words = user.opcode.split(".")
-        if not words or not all(word in DTYPES and DTYPES[word].kind in "iu" for word in words):
+        if not words or not all(word in DTYPES and word[0] in "bsu" and word[1:].isdigit() for word in words):
             return _ALL
         size, constants = DTYPES[words[-1]].itemsize, [_constant(source) for source in user.sources]
         match name, position, constants:

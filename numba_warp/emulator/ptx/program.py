@@ -25,6 +25,10 @@ DTYPES: dict[str, np.dtype[Any]] = {
     "f64": np.dtype(np.float64),
     "f16x2": np.dtype(np.uint32),
     "bf16x2": np.dtype(np.uint32),
+    "f32x2": np.dtype(np.uint64),
+    "s16x2": np.dtype(np.uint32),
+    "u16x2": np.dtype(np.uint32),
+    "tf32": np.dtype(np.uint32),
     "e4m3x2": np.dtype(np.uint16),
     "e5m2x2": np.dtype(np.uint16),
 }
@@ -40,7 +44,7 @@ def spread(values: Values, count: int) -> Values:
     return values if values.size == count else values.repeat(count)
 
 
-def pick(values: Values, chosen: Values) -> Values:
+def pick(values: Values, chosen: Values | slice) -> Values:
     """The values of the `chosen` threads."""
     return values if values.size == 1 else values[chosen]
 
@@ -122,6 +126,9 @@ class Function:
     registers: list[Register] = field(default_factory=list)
     instructions: list[Instruction] = field(default_factory=list)
     max_threads: int | None = None
+    #: The shape of the cluster that a kernel asks for, and whether it needs a launch in clusters.
+    cluster: tuple[int, int, int] | None = None
+    needs_cluster: bool = False
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """Floating-point instructions. The bounds of the approximate ones are those of the PTX manual."""
 
 import functools
+import itertools
 import math
 import operator
 
@@ -79,6 +80,9 @@ def halves():
 
 
 def mixed_precision():
+    for name in ("add", "sub", "mul", "fma"):
+        yield _rounded(name, "rn", "f32x2")
+        yield _rounded(name, "rz", "f32x2", ".ftz")
     for half in HALVES:
         for name, sources in {"add": half, "sub": half, "fma": f"{half} {half}"}.items():
             for mode, extra in [*((mode, "") for mode in TO_WHOLE), ("rn", ".sat")]:
@@ -101,6 +105,13 @@ def signs_and_extremes():
             for extra in {"f64": [""], "f32": ["", ".NaN", ".ftz"]}.get(kind, ["", ".NaN"]):
                 model = functools.partial(extreme, pick, extra == ".NaN")
                 yield _form(pick.__name__, extra, kind, 2, model, nan_bits=kind != "f64")
+    for kind, pick, extra in itertools.product((*HALVES, "f16x2", "f32"), (min, max), ("", ".NaN")):
+
+        def xorsign(a, b, pick=pick, extra=extra):
+            sign = -1 if exact.is_negative(a) != exact.is_negative(b) else 1
+            return math.copysign(extreme(pick, bool(extra), abs(a), abs(b)), sign)
+
+        yield _form(pick.__name__, f"{extra}.xorsign.abs", kind, 2, xorsign)
     yield _form("abs", ".ftz", "f32", 1, abs)
     for kind in ("f32", "f64"):
         bits = f"b{width(kind)}"
@@ -165,7 +176,22 @@ def _finite(kind, value):
     return value if value != value else FORMATS[kind].round(min(max(value, -largest), largest), "rn")
 
 
+def _tf32(mode, value):
+    if value == 0 or not math.isfinite(value):
+        return value
+    unit = 2.0 ** (max(math.frexp(value)[1] - 1, -126) - 10)
+    whole = math.floor(abs(value) / unit + 0.5) if mode == "rna" else TO_WHOLE[mode](abs(value) / unit)
+    return math.copysign(whole * unit if whole * unit < 2.0**128 else math.inf, value)
+
+
 def float_conversions():
+    for mode in ("rna", "rn", "rz"):
+        # PTX leaves the unused bits open, and so whether a NaN that has no others stays one.
+        text = (
+            ".reg .pred nan; testp.notanumber.f32 nan, s0; @nan mov.b32 s0, 0x7FFFFFFF; "
+            f"cvt.{mode}.tf32.f32 d0, s0; and.b32 d0, d0, 0xFFFFE000;"
+        )
+        yield Form(f"cvt.{mode}.tf32.f32", "f32", "f32", functools.partial(_tf32, mode), text)
     for kind in (*HALVES, "f32", "f64"):
         for mode in TO_WHOLE:
             yield Form(f"cvt.{mode}i.{kind}.{kind}", kind, kind, functools.partial(_to_whole, mode))

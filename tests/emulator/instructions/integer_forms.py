@@ -1,6 +1,8 @@
 """Integer instructions, modelled with Python's unbounded integers."""
 
+import itertools
 import operator
+import struct
 
 from .harness import Form, width
 
@@ -77,6 +79,14 @@ def _short_products(kind):
     yield Form(f"dp4a.{kind}.{kind}", kind, f"{kind} " * 3, dot)
 
 
+def _pairs():
+    models = {"add": operator.add, "min": min, "max": max}
+    clamped = {"min.relu": lambda a, b: max(min(a, b), 0), "max.relu": lambda a, b: max(a, b, 0)}
+    for kind, known in (("u16x2", models), ("s16x2", models | clamped)):
+        for name, model in known.items():
+            yield Form(f"{name}.{kind}", kind, f"{kind} {kind}", lambda a, b, f=model: [*map(f, a, b)])
+
+
 def arithmetic():
     for kind in INTEGERS:
         yield from _arithmetic(kind)
@@ -84,6 +94,16 @@ def arithmetic():
         yield from _carries(kind)
     for kind in ("s32", "u32"):
         yield from _short_products(kind)
+    yield from _pairs()
+    for first, second in itertools.product(("s32", "u32"), repeat=2):
+        for half, start in (("lo", 0), ("hi", 2)):
+
+            def dot(a, b, c, start=start, first=first, second=second):
+                halves = struct.unpack("<2h" if first == "s32" else "<2H", a.to_bytes(4, "little"))
+                octets = struct.unpack("4b" if second == "s32" else "4B", b.to_bytes(4, "little"))
+                return c + halves[0] * octets[start] + halves[1] * octets[start + 1]
+
+            yield Form(f"dp2a.{half}.{first}.{second}", "b32", "b32 b32 b32", dot)
     yield Form("max.relu.s32", "s32", "s32 s32", lambda a, b: max(a, b, 0))
     yield Form("min.relu.s32", "s32", "s32 s32", lambda a, b: max(min(a, b), 0))
     yield Form("add.sat.s32", "s32", "s32 s32", lambda a, b: saturated(a + b, "s32"))
@@ -134,6 +154,31 @@ def _permute(low, high, selectors):
     return int.from_bytes(picked, "little")
 
 
+def _permutations():
+    """For each mode, the source of byte `i` of the result, when the selector is `n`."""
+    modes = {
+        "f4e": lambda n, i: n + i,
+        "b4e": lambda n, i: (n - i) % 8,
+        "rc8": lambda n, i: n,
+        "ecl": max,
+        "ecr": min,
+        "rc16": lambda n, i: n % 2 * 2 + i % 2,
+    }
+    for mode, source in modes.items():
+
+        def model(low, high, selector, source=source):
+            return _permute(low, high, sum(source(selector % 4, i) << 4 * i for i in range(4)))
+
+        yield Form(f"prmt.b32.{mode}", "b32", "b32 b32 b32", model)
+
+
+def _nth_set_bit(mask, base, offset):
+    base, offset = base % 32, offset - 12
+    searched = range(base, 32) if offset > 0 else range(base, -1, -1) if offset else [base]
+    found = [place for place in searched if mask >> place & 1]
+    return (found + [-1] * 64)[max(abs(offset), 1) - 1]
+
+
 def _limited_shifts(mode, limit):
     def extend(a, length):
         low = a % 2 ** limit(length)
@@ -166,6 +211,12 @@ def bits():
     yield from _limited_shifts("wrap", lambda n: n % 32)
     yield from _limited_shifts("clamp", lambda n: min(n, 32))
     yield Form("prmt.b32", "b32", "b32 b32 b32", _permute)
+    yield from _permutations()
+    text = "and.b32 s1, s1, 31; and.b32 s2, s2, 31; sub.s32 s2, s2, 12; fns.b32 d0, s0, s1, s2;"
+    yield Form("fns.b32", "b32", "b32 count count", lambda a, b, n: _nth_set_bit(a, b, n % 32), text)
+    for kind, sign in (("b32", "s32"), ("b64", "f32")):
+        yield Form(f"slct.{kind}.{sign}", kind, f"{kind} {kind} {sign}", lambda a, b, c: a if c >= 0 else b)
+    yield Form("slct.ftz.b16.f32", "b16", "b16 b16 f32", lambda a, b, c: a if c > -(2.0**-126) else b)
     yield Form(
         "lop3.b32", "b32", "b32 b32 b32", lambda a, b, c: a & b | ~a & c, "lop3.b32 d0, s0, s1, s2, 0xCA;"
     )
@@ -192,6 +243,14 @@ def comparisons():
 
 
 def conversions():
+    for field in (f"{sign}{bits}" for sign in "su" for bits in (2, 4, 8, 16)):
+
+        def packed(a, b, above=0, field=field):
+            size = 2 ** width(field)
+            return (above * size + saturated(a, field) % size) * size + saturated(b, field) % size
+
+        third = "" if width(field) == 16 else "b32"
+        yield Form(f"cvt.pack.sat.{field}.s32.{third}".rstrip("."), "b32", f"s32 s32 {third}", packed)
     kinds = ("s8", "u8", *INTEGERS)
     for to in kinds:
         for source in kinds:

@@ -129,6 +129,11 @@ def test_extremes_clamped_at_zero(device, target):
         ("cvt.rn.f32.f64", 1, 2),
         ("cvt.rni.relu.s32.f32", 1, 1),
         ("cvt.u8.s32.b32", 1, 1),
+        ("cvt.pack.sat.u8.s32", 1, 2),
+        ("cvt.rna.satfinite.tf32.f32", 1, 1),
+        ("sub.s16x2", 1, 2),
+        ("max.relu.u16x2", 1, 2),
+        ("div.rn.f32x2", 1, 2),
     ],
 )
 def test_a_form_that_is_not_known_exactly_is_refused(opcode, results, sources):

@@ -43,6 +43,7 @@ def test_fault_in_a_late_batch_undoes_the_earlier_ones():
 def test_fault_restores_overlapping_arguments():
     def kernel(a, b, index):
         a[cuda.grid(1)] = 1
+        cuda.syncwarp()
         b[cuda.grid(1)] = 2
         a[index] = 3  # fault
 
@@ -96,7 +97,7 @@ def test_leaving_an_array_in_another_space(space):
         x[1] = cuda.const.array_like(TABLE)[x[0]]  # fault
 
     kernel = {"shared": shared, "dynamic": dynamic, "local": local, "constant": constant}[space]
-    nw.emulate(kernel)[1, 1, 0, 20](np.array([4, 0, 0]))
+    nw.emulate(kernel)[1, 1, 0, 20](np.array([4, 4, 4]))
     fault_of(kernel, (1, 1, 0, 20), np.array([5, 0, 0]), match=f"outside .*{space}")
 
 
@@ -201,9 +202,8 @@ def test_trap(text, message):
     ("text", "named"),
     [
         ("pmevent 1;", "pmevent"),
-        ("{ .reg .b32 r; fns.b32 r, 5, 0, 1; }", "fns.b32"),
-        ("{ .reg .b32 r; prmt.b32.f4e r, 1, 2, 3; }", "prmt.b32.f4e"),
-        ("{ .reg .b32 r; mov.u32 r, %smid; }", "%smid"),
+        ("{ .reg .b32 r; vadd.s32.s32.s32 r, 1, 2; }", "vadd.s32"),
+        ("{ .reg .b32 r; mov.u32 r, %clock; }", "%clock"),
     ],
 )
 def test_missing_instruction_is_named(text, named):
