@@ -18,13 +18,14 @@ from .intrinsics.shuffle import shfl_down_sync, shfl_sync, shfl_up_sync, shfl_xo
 from .intrinsics.tile import tile_reduce, tile_scan
 
 if TYPE_CHECKING:
-    from .emulator import KernelFault, auto, emulate
+    from .emulator import KernelFault, KernelWarning, auto, emulate
     from .explanation import explain
     from .toolchain import compile_for
 
 # Host-side tools load on first use, which keeps the import short.
 _LAZY = {
     "KernelFault": "emulator",
+    "KernelWarning": "emulator",
     "auto": "emulator",
     "compile_for": "toolchain",
     "emulate": "emulator",
@@ -35,6 +36,7 @@ __all__ = [
     "FULL_MASK",
     "AllReduce",
     "KernelFault",
+    "KernelWarning",
     "Layout",
     "arch_at_least",
     "auto",

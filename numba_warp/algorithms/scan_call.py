@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..core.groups import Group
 from ..core.scalars import BOOL
-from ..emit import Emitter, Reg, State
+from ..emit import Emitter, Reg, State, claim, same_in_block, same_in_lanes
 from ..ops import ANY, Operator
 from .block.scan import block_scan
 from .terms import Term, enter, has_identity, in_scan_order, with_identities
@@ -28,12 +28,18 @@ class ScanCall(NamedTuple):
 
     def over_warp(self, lanes: Lanes) -> State:
         prefix, total = warp_scan(lanes, self._scan(lanes.e))
+        if self.initial is not None:
+            reason = "a scan needs the same initial on every lane of its group"
+            claim(lanes.e, [same_in_lanes(lanes.members(), self.initial[1], reason).as_warning()])
         return self._settle(
             [term.leave() for term in prefix + total], lambda: Run(lanes, self.reverse).passed().ne(0)
         )
 
     def over_block(self, e: Emitter, group: Group) -> State:
         first_rank = e.block_size() - 1 if self.reverse else 0
+        if self.initial is not None:  # After the scan, the claim would change the code round it.
+            reason = "a scan needs the same initial on every thread of the block"
+            claim(e, [same_in_block(self.initial[1], reason).as_warning()])
         return self._settle(block_scan(e, group, self._scan(e)), lambda: e.rank().ne(first_rank))
 
     def _tracks_presence(self) -> bool:

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..core.scalars import UINT32
 from .emitter import MARK, Emitter
 from .registers import Reg
 
@@ -19,15 +20,23 @@ class Claim(NamedTuple):
     #: What the emulator says if the claim is false.
     reason: str
 
+    def as_warning(self) -> Claim:
+        """A false one then stops only a strict launch."""
+        return self._replace(kind=f"{self.kind}.warn")
+
+
+def _in_registers(values: Sequence[Reg]) -> list[Reg]:
+    return [value.resize(UINT32) if value.dtype.bits < 16 else value for value in values]
+
 
 def same_in_block(values: Sequence[Reg], reason: str) -> Claim:
-    """The `values`, of 16 bits or more, have the same bits on every thread of the block."""
-    return Claim("block", values, reason)
+    """The `values` have the same bits on every thread of the block."""
+    return Claim("block", _in_registers(values), reason)
 
 
 def same_in_lanes(mask: Reg | int, values: Sequence[Reg], reason: str) -> Claim:
     """As `same_in_block`, for the lanes of a warp that give the same `mask`."""
-    return Claim("lanes", [mask, *values], reason)
+    return Claim("lanes", [mask, *_in_registers(values)], reason)
 
 
 def reachable_by_block(address: Reg, reason: str) -> Claim:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import linecache
 import os
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from .ptx.program import Instruction, SourceLine
 
@@ -16,6 +16,7 @@ Site = tuple[Instruction, ...]
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _LIBRARY_FOLDERS = (_PACKAGE + os.sep, os.path.join("", "numba", "cuda", ""))
 _CPP_SUFFIXES = (".cu", ".cuh", ".h", ".hpp")
+_MOST_WARNINGS = 10
 
 
 class KernelFault(RuntimeError):
@@ -32,6 +33,24 @@ class KernelFault(RuntimeError):
     thread: Dim3
     filename: str | None
     line: int | None
+
+
+class KernelWarning(RuntimeWarning):
+    """The kernel did something whose result a GPU leaves undefined. With `strict=True` it is a `KernelFault`.
+
+    It has the attributes of a `KernelFault`.
+    """
+
+    block: Dim3
+    thread: Dim3
+    filename: str | None
+    line: int | None
+
+
+class Indices(Protocol):
+    def block_index(self, slot: int) -> Dim3: ...
+
+    def thread_index(self, slot: int) -> Dim3: ...
 
 
 class Related(NamedTuple):
@@ -52,16 +71,43 @@ class Fault(Exception):
         self.block_index: Dim3 = (0, 0, 0)
         self.thread_index: Dim3 = (0, 0, 0)
 
+    def locate(self, batch: Indices) -> None:
+        self.block_index, self.thread_index = batch.block_index(self.thread), batch.thread_index(self.thread)
+
     def report(self, kernel: str) -> KernelFault:
+        error = KernelFault()
+        self._describe(error, kernel)
+        return error
+
+    def warning(self, kernel: str) -> KernelWarning:
+        warning = KernelWarning()
+        self._describe(warning, kernel)
+        return warning
+
+    def _describe(self, error: KernelFault | KernelWarning, kernel: str) -> None:
         lines = _user_lines(self.site)
         text = [f"{kernel}: block {self.block_index}, thread {self.thread_index} {self.problem}"]
         text += [_quote("called from" if depth else "at", line) for depth, line in enumerate(lines)]
         if self.related:
             text += [_quote(self.related.label, line) for line in _user_lines(self.related.site)[:1]]
-        error = KernelFault("\n".join(text))
+        error.args = ("\n".join(text),)
         error.block, error.thread = self.block_index, self.thread_index
         error.filename, error.line = lines[0] if lines else (None, None)
-        return error
+
+
+class Findings:
+    """Mistakes that a launch can run on after. Each place gives one. A strict launch stops at the first."""
+
+    def __init__(self, strict: bool = False) -> None:
+        self.strict = strict
+        self.found: dict[Site, Fault] = {}
+
+    def add(self, fault: Fault, batch: Indices) -> None:
+        if self.strict:
+            raise fault
+        if fault.site not in self.found and len(self.found) < _MOST_WARNINGS:
+            fault.locate(batch)
+            self.found[fault.site] = fault
 
 
 def _user_lines(site: Site) -> list[SourceLine]:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import enum
 import math
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,23 @@ from .ptx.program import Values
 
 WARP = 32
 FULL_MASK = 0xFFFFFFFF
+WIDEST_ACCESS = 32
 MAX_SHARED_BYTES = 48 * 1024
 _MAX_THREADS = 1024
 _MAX_BLOCK = (1024, 1024, 64)
 _MAX_GRID = (2**31 - 1, 65535, 65535)
+_MAX_CLUSTER_BLOCKS = 8
+# As many as an H100 has.
+_MULTIPROCESSORS = 132
+
+
+class Scope(enum.IntEnum):
+    """Which threads an access or a fence takes in. A plain access, which PTX calls weak, takes in none."""
+
+    WEAK = 0
+    BLOCK = 1
+    CLUSTER = 2
+    GRID = 3
 
 
 @dataclass(frozen=True)
@@ -25,6 +39,8 @@ class Launch:
     grid: Dim3
     block: Dim3
     dynamic_shared_bytes: int
+    #: The blocks of a cluster, if the kernel asks for one.
+    cluster: Dim3 | None = None
 
     @classmethod
     def parse(cls, config: Any) -> Launch:
@@ -38,6 +54,35 @@ class Launch:
         if launch.threads > _MAX_THREADS:
             raise ValueError(f"block={config[1]!r} has {launch.threads} threads; the limit is {_MAX_THREADS}")
         return launch
+
+    def in_clusters(self, cluster: Dim3) -> Launch:
+        if math.prod(cluster) > _MAX_CLUSTER_BLOCKS:
+            raise ValueError(f"The kernel's cluster of {cluster} blocks exceeds {_MAX_CLUSTER_BLOCKS} in all")
+        if any(blocks % size for blocks, size in zip(self.grid, cluster, strict=True)):
+            raise ValueError(f"grid={self.grid} must be a multiple of the kernel's cluster, {cluster}")
+        return replace(self, cluster=cluster)
+
+    @property
+    def cluster_shape(self) -> Dim3:
+        return self.cluster or (1, 1, 1)
+
+    @property
+    def cluster_blocks(self) -> int:
+        return math.prod(self.cluster_shape)
+
+    @property
+    def cluster_grid(self) -> Dim3:
+        x, y, z = map(operator.floordiv, self.grid, self.cluster_shape)
+        return x, y, z
+
+    def block_index(self, number: Any) -> tuple[Any, Any, Any]:
+        """Blocks are numbered a cluster at a time."""
+        if self.cluster is None:
+            return unravel(number, self.grid)
+        clusters = unravel(number // self.cluster_blocks, self.cluster_grid)
+        within = unravel(number % self.cluster_blocks, self.cluster)
+        x, y, z = (at * size + rank for at, size, rank in zip(clusters, self.cluster, within, strict=True))
+        return x, y, z
 
     @property
     def blocks(self) -> int:
@@ -70,7 +115,7 @@ def unravel(linear: Any, shape: Dim3) -> tuple[Any, Any, Any]:
 
 
 class Batch:
-    """Consecutive blocks that run together. Each is padded to whole warps, and each thread has a slot."""
+    """Consecutive clusters that run together. Blocks are padded to whole warps; each thread has a slot."""
 
     def __init__(self, launch: Launch, first_block: int, blocks: int) -> None:
         self.launch, self.first_block, self.blocks = launch, first_block, blocks
@@ -81,13 +126,33 @@ class Batch:
         self.block_of = np.arange(blocks).repeat(self.slots_per_block)
         self.rank_of = np.tile(np.arange(self.slots_per_block), blocks)
         self.exists = self.rank_of < launch.threads
+        #: The number in the launch of slot 0.
+        self.first_thread = first_block * self.slots_per_block
+        self.clusters = blocks // launch.cluster_blocks
+        self.warps_per_cluster = self.warps * launch.cluster_blocks
+        self.slots_per_cluster = self.warps_per_cluster * WARP
+        #: Each slot's cluster, and its place among that cluster's slots.
+        self.cluster_of, self.place_of = self.block_of, self.rank_of
+        if launch.cluster:
+            self.cluster_of, self.place_of = np.divmod(self.slots, self.slots_per_cluster)
         self._special: dict[str, Values] = {}
 
     def thread_index(self, slot: int) -> Dim3:
-        return unravel(int(self.rank_of[slot]), self.launch.block)
+        return unravel(int(slot) % self.slots_per_block, self.launch.block)
 
     def block_index(self, slot: int) -> Dim3:
-        return unravel(self.first_block + int(self.block_of[slot]), self.launch.grid)
+        return self.launch.block_index(self.first_block + int(slot) // self.slots_per_block)
+
+    def name_for(self, slot: int, seen_from: int) -> str:
+        """What to call one thread in a message about another. Slots of earlier batches are negative."""
+        near = slot // self.slots_per_block == seen_from // self.slots_per_block
+        return f"thread {self.thread_index(slot)}" + ("" if near else f" of block {self.block_index(slot)}")
+
+    def scope_between(self, slots: Values, others: Values) -> Values:
+        """The narrowest scope that takes in both threads."""
+        in_other_block = slots // self.slots_per_block != others // self.slots_per_block
+        in_other_cluster = slots // self.slots_per_cluster != others // self.slots_per_cluster
+        return in_other_block.astype(np.intp) + in_other_cluster + Scope.BLOCK
 
     def special_register(self, name: str) -> Values:
         if name not in self._special:
@@ -96,12 +161,17 @@ class Batch:
 
     def _compute(self, name: str) -> Any:
         launch, lane = self.launch, self.slots % WARP
+        block = self.first_block + self.block_of
         family, _, axis = name.partition(".")
         vectors = {
             "%tid": lambda: unravel(self.rank_of, launch.block),
             "%ntid": lambda: launch.block,
-            "%ctaid": lambda: unravel(self.first_block + self.block_of, launch.grid),
+            "%ctaid": lambda: launch.block_index(block),
             "%nctaid": lambda: launch.grid,
+            "%clusterid": lambda: unravel(block // launch.cluster_blocks, launch.cluster_grid),
+            "%nclusterid": lambda: launch.cluster_grid,
+            "%cluster_ctaid": lambda: unravel(block % launch.cluster_blocks, launch.cluster_shape),
+            "%cluster_nctaid": lambda: launch.cluster_shape,
         }
         scalars = {
             "%laneid": lambda: lane,
@@ -112,6 +182,11 @@ class Batch:
             "%lanemask_gt": lambda: -(2 << lane),
             "%lanemask_ge": lambda: -(1 << lane),
             "%dynamic_smem_size": lambda: launch.dynamic_shared_bytes,
+            "%cluster_ctarank": lambda: block % launch.cluster_blocks,
+            "%cluster_nctarank": lambda: launch.cluster_blocks,
+            "%is_explicit_cluster": lambda: launch.cluster is not None,
+            "%smid": lambda: block % _MULTIPROCESSORS,
+            "%nsmid": lambda: _MULTIPROCESSORS,
         }
         if family in vectors:
             return vectors[family]()["xyz".index(axis)]

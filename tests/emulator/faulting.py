@@ -19,3 +19,18 @@ def fault_of(kernel, config, *args, match, **options):
     assert linecache.getline(fault.filename, fault.line).rstrip().endswith("# fault"), str(fault)
     assert f"block {fault.block}, thread {fault.thread}" in str(fault)
     return fault
+
+
+def finding_of(kernel, config, *args, match, **options):
+    """A finding stops a strict launch. Any other runs on copies to its end, and warns in the same words."""
+    fault = fault_of(kernel, config, *args, match=match, strict=True, **options)
+    copies = [arg.copy() if isinstance(arg, np.ndarray) else arg for arg in args]
+    with pytest.warns(nw.KernelWarning) as caught:
+        nw.emulate(kernel, **options)[config](*copies)
+    warning = caught.pop(nw.KernelWarning).message
+    assert (str(warning), warning.thread, warning.line) == (str(fault), fault.thread, fault.line)
+    return fault
+
+
+def quiet(kernel, config, *args, **options):
+    nw.emulate(kernel, strict=True, **options)[config](*args)

@@ -19,7 +19,7 @@ class Emulator:
     is_gpu = False
 
     def __call__(self, kernel, target="sm_90"):
-        return nw.emulate(kernel, target=target)
+        return nw.emulate(kernel, target=target, strict=True)
 
 
 class Gpu:
@@ -33,7 +33,7 @@ class Gpu:
             return _Launcher(functools.partial(_launch_live, kernel))
         if wanted.number < card.number and not wanted.suffix:
             return _Launcher(functools.partial(_launch_old_ptx, kernel, wanted.name, card.name))
-        return nw.emulate(kernel, target=target)
+        return nw.emulate(kernel, target=target, strict=True)
 
 
 class _Launcher:

@@ -80,7 +80,7 @@ SIGNATURES = {
     "block_reduce": f"value, op='sum', threads=None, *, valid=True, {COMMON}",
     "block_scan": f"value, op='sum', threads=None, *, {SCAN}",
     "compile_for": "kernel, signature, target='sm_90'",
-    "emulate": "kernel, target='sm_90', *, max_steps=2000000",
+    "emulate": "kernel, target='sm_90', *, max_steps=2000000, strict=False, seed=None",
     "explain": "op, dtype, width=32, target='sm_90'",
     "load": "array, start, count, fill=0",
     "shfl_down_sync": "mask, value, delta, width=32",
@@ -100,7 +100,7 @@ SIGNATURES = {
 
 
 def test_the_public_names_and_their_parameters():
-    assert set(nw.__all__) == {*SIGNATURES, "FULL_MASK", "KernelFault"}
+    assert set(nw.__all__) == {*SIGNATURES, "FULL_MASK", "KernelFault", "KernelWarning"}
     for name, expected in SIGNATURES.items():
         parameters = inspect.signature(getattr(nw, name)).parameters.values()
         assert str(inspect.Signature([p.replace(annotation=p.empty) for p in parameters])) == f"({expected})"

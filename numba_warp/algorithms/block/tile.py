@@ -11,8 +11,8 @@ from ..terms import Term, chain, enter, in_scan_order, with_identities
 from .tiling import Lines, Tile
 
 
-def _gather_block(function: str, src: Array, dst: Array) -> None:
-    """The opening barrier, at which every thread must bring the same two views."""
+def _gather_block(function: str, src: Array, dst: Array, initial: State | None = None) -> None:
+    """The opening barrier, at which every thread must bring the same two views and `initial`."""
     e, claims = src.e, []
     barrier(e, of_tile=True)
     for name, array in (("src", src), ("dst", dst)):
@@ -21,6 +21,9 @@ def _gather_block(function: str, src: Array, dst: Array) -> None:
         for part, values in (("address", [address]), ("shape", array.shape), ("strides", array.strides)):
             reason = f"{function} needs the same {part} of {name} on every thread of the block"
             claims.append(same_in_block(values, reason))
+    if initial is not None:
+        reason = f"{function} needs the same initial on every thread of the block"
+        claims.append(same_in_block(initial, reason).as_warning())
     claim(e, claims)
 
 
@@ -49,7 +52,7 @@ def tile_scan(
 
         tile.walk(line, exists, tile.after_spans(start, tile.tiling.span), write, exclusive)
 
-    _gather_block("tile_scan", src, dst)
+    _gather_block("tile_scan", src, dst, initial)
     with e.when(tile.tiling.spans > 1):
         tile.for_each_line(lambda line, exists: tile.publish(tile.walk(line, exists, tile.nothing)))
         barrier(e)

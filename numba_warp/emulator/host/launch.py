@@ -6,10 +6,11 @@ import functools
 import inspect
 import operator
 import sys
+import warnings
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from ... import toolchain
 from ...backends import backend_of
 from ...backends.parameters import parameters
 from ...core.targets import Target, TargetLike
-from ..faults import Fault
+from ..faults import Fault, Findings
 from ..geometry import Launch
 from ..memory.address_space import Memory
 from ..ptx.program import Values
@@ -30,7 +31,14 @@ DEFAULT_MAX_STEPS = 2_000_000
 _runners: weakref.WeakKeyDictionary[Any, dict[tuple[Any, ...], Runner]] = weakref.WeakKeyDictionary()
 
 
-def emulate(kernel: Any, target: TargetLike = "sm_90", *, max_steps: int = DEFAULT_MAX_STEPS) -> Emulated:
+def emulate(
+    kernel: Any,
+    target: TargetLike = "sm_90",
+    *,
+    max_steps: int = DEFAULT_MAX_STEPS,
+    strict: bool = False,
+    seed: int | None = None,
+) -> Emulated:
     """Run a kernel without a GPU: `emulate(kernel)[grid, block](*args)`.
 
     The kernel is compiled and assembled for `target`, and its PTX runs on the NumPy arrays in place.
@@ -39,6 +47,12 @@ def emulate(kernel: Any, target: TargetLike = "sm_90", *, max_steps: int = DEFAU
         kernel: A `@cuda.jit` kernel of either compiler, whose options are honoured, or a plain function.
         target: The GPU to compile for, as for `compile_for`.
         max_steps: How many instructions one thread may run before it counts as looping for ever.
+        strict: Whether what would be a `KernelWarning` is a `KernelFault`.
+        seed: Picks another legal interleaving of warps and blocks. The same seed gives the same one.
+
+    Warns:
+        KernelWarning: From the launch, for a race on global memory, a use of memory that nothing wrote, one
+            `syncthreads` met at two places, or an `initial` that differs between threads.
 
     Raises:
         KernelFault: From the launch, where a GPU would hang, stop or give garbage. The arrays are then
@@ -47,7 +61,11 @@ def emulate(kernel: Any, target: TargetLike = "sm_90", *, max_steps: int = DEFAU
     parsed = toolchain.usable_target(kernel, target, "emulate")
     if not isinstance(max_steps, int) or max_steps < 1:
         raise ValueError(f"emulate: max_steps={max_steps!r} must be a positive integer")
-    return Emulated(backend_of(kernel).as_kernel(kernel, "emulate"), parsed, max_steps)
+    if not isinstance(strict, bool | np.bool_):
+        raise TypeError(f"emulate: strict={strict!r} must be True or False")
+    if seed is not None and (not isinstance(seed, int | np.integer) or seed < 0):
+        raise ValueError(f"emulate: seed={seed!r} must be None or an integer of 0 or more")
+    return Emulated(backend_of(kernel).as_kernel(kernel, "emulate"), parsed, max_steps, bool(strict), seed)
 
 
 def auto(kernel: Any) -> Auto:
@@ -114,16 +132,26 @@ def _announce_emulator() -> None:
     print("numba_warp: no GPU found, so kernels run on the emulator.", file=sys.stderr)
 
 
+class _Outcome(NamedTuple):
+    memory: Memory
+    findings: list[Fault]
+    fault: Fault | None
+
+
 @dataclass(frozen=True)
 class Emulated(_Launcher):
     target: Target
     max_steps: int
+    # Older pickles lack these two, and find the defaults on the class.
+    strict: bool = False
+    seed: int | None = None
 
     def __getitem__(self, config: Any) -> Callable[..., None]:
         return _Configured(self, config, functools.partial(self._launch, Launch.parse(config)))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial(emulate, max_steps=self.max_steps), (self.kernel, self.target.name)
+        remake = functools.partial(emulate, max_steps=self.max_steps, strict=self.strict, seed=self.seed)
+        return remake, (self.kernel, self.target.name)
 
     def _launch(self, launch: Launch, *args: Any) -> None:
         signature = inspect.signature(self.kernel.py_func)
@@ -132,14 +160,37 @@ class Emulated(_Launcher):
         types = backend_of(self.kernel).launch_types(self.kernel, args)
         runner = self._runner(types, lines=False)
         runner.check(launch)
-        fault = self._run(runner, launch, types, args, sys.stdout.write)
-        if fault is None:
+        run = functools.partial(self._run, launch=launch, types=types, args=args)
+        outcome = run(runner, output=sys.stdout.write)
+        if not (outcome.fault or outcome.findings):
             return
-        # Line information slows compiling, so it is only made once there is something to report.
-        twin = self._runner(types, lines=True)
-        if not runner.copy_lines_from(twin):
-            fault = self._run(twin, launch, types, args, output=len, keep=False) or fault
-        raise fault.report(self.kernel.__name__)
+        twin = self._twin(types)
+        if twin and not runner.copy_lines_from(twin):
+            outcome = self._repeat_with_lines(outcome, functools.partial(run, output=len), runner, twin)
+        for finding in outcome.findings:
+            warnings.warn(finding.warning(self.kernel.__name__), stacklevel=3)
+        if outcome.fault:
+            raise outcome.fault.report(self.kernel.__name__)
+
+    def _twin(self, types: tuple[Any, ...]) -> Runner | None:
+        """Line information slows compiling, so it is only made once there is something to report."""
+        try:
+            return self._runner(types, lines=True)
+        except Exception:  # It needs the source text, and a report without lines is better than none.
+            return None
+
+    @staticmethod
+    def _repeat_with_lines(
+        outcome: _Outcome, run: Callable[[Runner], _Outcome], runner: Runner, twin: Runner
+    ) -> _Outcome:
+        """The twin's code differs, so it runs for its reports. The results stay the kernel's own."""
+        outcome.memory.undo()
+        traced = run(twin)
+        traced.memory.undo()
+        if not outcome.fault:
+            run(runner)
+        findings = traced.findings if len(traced.findings) >= len(outcome.findings) else outcome.findings
+        return _Outcome(outcome.memory, findings, outcome.fault and (traced.fault or outcome.fault))
 
     def _runner(self, types: tuple[Any, ...], lines: bool) -> Runner:
         runners = _runners.setdefault(self.kernel, {})
@@ -155,21 +206,20 @@ class Emulated(_Launcher):
         types: tuple[Any, ...],
         args: tuple[Any, ...],
         output: Callable[[str], object],
-        keep: bool = True,
-    ) -> Fault | None:
-        """The arrays keep their new values only if the kernel finishes and `keep` is set."""
-        memory, finished = Memory(), False
+    ) -> _Outcome:
+        """The arrays keep their new values only if the kernel finishes."""
+        memory, finished, fault = Memory(Findings(self.strict)), False, None
         scalars = parameters(backend_of(self.kernel), self.kernel, types, args, memory.add_argument)
         words = [word for scalar in scalars for word in _words(scalar)]
         try:
-            runner.run(launch, memory, words, self.max_steps, output)
+            runner.run(launch, memory, words, self.max_steps, output, self.seed)
             finished = True
-        except Fault as fault:
-            return fault
+        except Fault as caught:
+            fault = caught
         finally:
-            if not (finished and keep):
+            if not finished:
                 memory.undo()
-        return None
+        return _Outcome(memory, list(memory.findings.found.values()), fault)
 
 
 def _words(scalar: Any) -> Values:

@@ -62,12 +62,18 @@ class Runner:
                 f"A kernel that synchronises its grid runs all its threads at once, so it can have at most "
                 f"{_COOPERATIVE_THREADS}, not {launch.blocks * launch.threads}"
             )
+        self._in_clusters(launch)
         available = max(MAX_SHARED_BYTES - self.compiled.shared_bytes, 0)
         if launch.dynamic_shared_bytes > available:
             raise ValueError(
                 f"dynamic_shared_bytes={launch.dynamic_shared_bytes} exceeds the {available} bytes that "
                 "this kernel's static shared memory leaves"
             )
+
+    def _in_clusters(self, launch: Launch) -> Launch:
+        if self.entry.needs_cluster and not (self.entry.cluster or launch.cluster):
+            raise ValueError("The kernel must be launched in clusters, and does not say of what shape")
+        return launch.in_clusters(self.entry.cluster) if self.entry.cluster else launch
 
     def run(
         self,
@@ -76,17 +82,20 @@ class Runner:
         words: list[Values],
         max_steps: int,
         output: Callable[[str], object],
+        seed: int | None = None,
     ) -> None:
+        launch = self._in_clusters(launch)
         per_batch = self._blocks_per_batch(launch)
         with np.errstate(all="ignore"), _progress(launch.blocks) as advance:
             host = Host(max_steps, output, heartbeat=lambda: advance(0))
             for first in range(0, launch.blocks, per_batch):
                 batch = Batch(launch, first, min(per_batch, launch.blocks - first))
                 try:
-                    Scheduler(self.executable, BatchState(batch, memory), host).run(self.entry, words)
+                    Scheduler(self.executable, BatchState(batch, memory, seed), host).run(self.entry, words)
                 except Fault as fault:
-                    fault.block_index = batch.block_index(fault.thread)
-                    fault.thread_index = batch.thread_index(fault.thread)
+                    # A thread that raises has exited, and so is missed by the next collective.
+                    self._raise_stored_exception(memory)
+                    fault.locate(batch)
                     raise
                 self._raise_stored_exception(memory)
                 advance(batch.blocks)
@@ -99,9 +108,10 @@ class Runner:
         local = sum(variable.size or 0 for variable in variables if variable.space == "local")
         cells = (self.compiled.shared_bytes + launch.dynamic_shared_bytes) // self._narrowest_shared_access
         block_bytes = (
-            slots * (8 * self.executable.live_registers + local + 1) + cells * launch.warps * _RACE_BYTES
+            slots * (8 * self.executable.live_registers + 2 * local + 1) + cells * launch.warps * _RACE_BYTES
         )
-        return max(1, min(_BATCH_THREADS // slots, _BATCH_BYTES // block_bytes))
+        blocks = min(_BATCH_THREADS // slots, _BATCH_BYTES // block_bytes)
+        return max(1, blocks // launch.cluster_blocks) * launch.cluster_blocks
 
     @functools.cached_property
     def _narrowest_shared_access(self) -> int:
@@ -126,7 +136,7 @@ class Runner:
             return int(memory.region_of(variables[name]).data.view(np.int32)[0]) if name in variables else 0
 
         if exception := self.lowered.stored_exception(read):
-            raise exception
+            raise exception from None
 
     def copy_lines_from(self, twin: Runner) -> bool:
         """Takes the source lines of the same kernel compiled with them, if its code is the same."""

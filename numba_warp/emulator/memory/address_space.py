@@ -11,12 +11,14 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ..faults import Fault
-from ..geometry import Batch
+from ..faults import Fault, Findings
+from ..geometry import WIDEST_ACCESS, Batch
 from ..ptx.literals import literal
 from ..ptx.program import DTYPES, Values, Variable, pick
 from .clocks import Clocks
-from .regions import HostArray, LocalArray, Region, SharedArray
+from .global_races import History
+from .heap import Heap
+from .regions import HostArray, LocalArray, MappedArray, Region, SharedArray
 
 _WINDOW_BITS = 40
 # Shared addresses must fit in 32 bits, so their windows subdivide window 0.
@@ -38,11 +40,15 @@ def _windows(addresses: Values) -> Values:
 
 
 class Memory:
-    def __init__(self) -> None:
+    def __init__(self, findings: Findings | None = None) -> None:
+        self.findings = findings or Findings()
         self.regions: dict[int, Region] = {}
         self.arguments: dict[tuple[Any, ...], HostArray] = {}
         self.variables: dict[tuple[Variable | None, int], Region] = {}
         self.backups: list[tuple[Values, Values]] = []
+        self.mapped: dict[tuple[SharedArray, int], MappedArray] = {}
+        self.histories: list[History] = []
+        self._heap: Heap | None = None
         self.batch: Batch
         self.clocks: Clocks
 
@@ -59,11 +65,55 @@ class Memory:
         for array, backup in reversed(self.backups):
             array[...] = backup
 
-    def begin_batch(self, batch: Batch, clocks: Clocks) -> None:
-        self.batch, self.clocks = batch, clocks
+    def begin_batch(self, batch: Batch) -> None:
+        if batch.first_block == 0:
+            self.clocks, self.histories = Clocks(), []
+        for history in self.histories:
+            history.end_batch()
+        self.batch, self.mapped = batch, {}
+        self.clocks.begin_batch(batch)
         lasting = ("global", "const")
         self.regions = {key: region for key, region in self.regions.items() if region.space in lasting}
         self.variables = {key: region for key, region in self.variables.items() if region.space in lasting}
+        if batch.first_block == 0:
+            for regions in _overlapping(list(self.regions.values())):
+                self._watch(*regions)
+
+    def _watch(self, *regions: Region) -> None:
+        """Gives one history to regions that overlap. The lowest comes first."""
+        if self.batch.launch.blocks * self.batch.launch.threads == 1:
+            for region in regions:
+                region.history = None
+            return
+        origin = regions[0].data.ctypes.data - regions[0].skew
+        size = max(region.data.ctypes.data + region.size for region in regions) - origin
+        self.histories.append(History(regions[0].name, size, self.clocks, self.findings))
+        for region in regions:
+            region.history, region.history_offset = self.histories[-1], region.data.ctypes.data - origin
+
+    def note_inputs(self, parameters: list[Values], only_read: list[bool]) -> None:
+        """Memory is an input if the kernel can only read through every parameter that points into it."""
+        verdicts: dict[History, bool] = {}
+        for word, is_input in zip(parameters, only_read, strict=True):
+            if (region := self.regions.get(_window(int(word[0])))) and region.history:
+                verdicts[region.history] = verdicts.get(region.history, True) and is_input
+        for history, is_input in verdicts.items():
+            history.is_input = is_input
+
+    @property
+    def heap(self) -> Heap:
+        if self._heap is None:
+            self._heap = Heap()
+            self._place(self._heap)
+            self._watch(self._heap)
+        return self._heap
+
+    def mapped_array(self, array: SharedArray, rank: int) -> MappedArray:
+        home = array.home if isinstance(array, MappedArray) else array
+        if (home, rank) not in self.mapped:
+            self.mapped[home, rank] = MappedArray(home, rank)
+            self._place(self.mapped[home, rank])
+        return self.mapped[home, rank]
 
     def region_of(self, variable: Variable, depth: int = 0) -> Region:
         # All dynamic shared arrays are one, and each level of a recursion has local arrays of its own.
@@ -71,6 +121,8 @@ class Memory:
         if key not in self.variables:
             self.variables[key] = self._allocate(variable)
             self._place(self.variables[key])
+            if variable.space == "global":
+                self._watch(self.variables[key])
         return self.variables[key]
 
     def address_of(self, variable: Variable, depth: int) -> Values:
@@ -129,10 +181,15 @@ class Memory:
                 _refuse(some & size - 1 != 0, offsets, visitors, problem, size, region)
             holes = region.holes(offsets + used.start if used.start else offsets, len(used))
             if holes is not None and holes.any():
-                problem = f"{verb} outside {region.name}, in a gap between its elements"
+                problem = f"{verb} outside {region.name}, {region.gap}"
                 _refuse(holes, offsets, visitors, problem, size, region)
             parts.append((region, chosen, offsets))
         return parts
+
+    def regions_at(self, addresses: Values) -> Iterator[tuple[Region | None, Any]]:
+        """Each region that some addresses were computed from, in bounds or not, and which those are."""
+        for chosen, low, _ in self._by_window(addresses):
+            yield self.regions.get(_window(low)), chosen
 
     def is_in_space(self, addresses: Values, space: str) -> Values:
         windows = [window for window, region in self.regions.items() if region.space == space]
@@ -157,6 +214,19 @@ class Memory:
         for window in np.unique(windows):
             chosen = np.flatnonzero(windows == window)
             yield chosen, int(addresses[chosen].min()), int(addresses[chosen].max())
+
+
+def _overlapping(regions: list[Region]) -> list[list[Region]]:
+    """The global regions, with views of the same memory together."""
+    spans = [(region.data.ctypes.data, region) for region in regions if region.space == "global"]
+    groups: list[list[Region]] = []
+    end = alignment = 0
+    for low, region in sorted(spans, key=lambda span: span[0]):
+        if low >= end or (low - region.skew) % WIDEST_ACCESS != alignment:
+            groups.append([])
+        groups[-1].append(region)
+        end, alignment = max(end, low + region.size), (low - region.skew) % WIDEST_ACCESS
+    return groups
 
 
 def _refuse(

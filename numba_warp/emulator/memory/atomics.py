@@ -1,4 +1,4 @@
-"""Applies many threads' atomic updates as if one at a time, in the order of their ranks."""
+"""Applies many threads' atomic updates as if one at a time, in the order given."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def _accumulating(ufunc: np.ufunc, tidy: Callable[[Values], Values] = lambda val
     return Update(lambda old, operands: tidy(ufunc(tidy(old), tidy(operands))), history)
 
 
-def _counting(step: Callable[[int, int], int]) -> Update:
+def stepwise(step: Callable[[int, int], int]) -> Update:
     elementwise = np.frompyfunc(step, 2, 1)
     return Update(
         lambda old, limits: np.array(elementwise(old, limits), old.dtype),
@@ -60,8 +60,8 @@ UPDATES = {
     "and": _accumulating(np.bitwise_and),
     "or": _accumulating(np.bitwise_or),
     "xor": _accumulating(np.bitwise_xor),
-    "inc": _counting(lambda old, limit: 0 if old >= limit else old + 1),
-    "dec": _counting(lambda old, limit: limit if old == 0 or old > limit else old - 1),
+    "inc": stepwise(lambda old, limit: 0 if old >= limit else old + 1),
+    "dec": stepwise(lambda old, limit: limit if old == 0 or old > limit else old - 1),
     "exch": Update(lambda old, new: new, lambda first, new: np.concatenate([first, new])),
     "cas": Update(_cas_step, _cas_history),
 }

@@ -1,8 +1,9 @@
-"""Which accesses to shared memory are ordered before which, whatever the schedule.
+"""Which accesses are ordered before which, whatever the schedule.
 
 Every access and synchronisation gets a time. A thread is ordered after the accesses that another made
-before the two last synchronised, directly or through others. That is kept at three levels, the cheapest
-first: the block, pairs of warps, and pairs of lanes in a warp.
+before the two last synchronised, directly or through others. For barriers that is kept at three levels, the
+cheapest first: the cluster, pairs of its warps, and pairs of lanes in a warp. A block that is launched
+without a cluster counts as one.
 """
 
 from __future__ import annotations
@@ -10,69 +11,122 @@ from __future__ import annotations
 import numpy as np
 
 from ..faults import Site
-from ..geometry import FULL_MASK, WARP, Batch
+from ..geometry import FULL_MASK, WARP, Batch, Scope
 from ..ptx.program import Values
+from .handoffs import Handoffs
 
-#: A stamp is a time, shifted by this much, and the rank of a thread. 0 is no access.
-RANK_BITS = 10
-RANK_MASK = (1 << RANK_BITS) - 1
+#: A stamp is a time, shifted by this much, and a thread's place in its cluster. 0 is no access.
+PLACE_BITS = 14
+PLACE_MASK = (1 << PLACE_BITS) - 1
 
 
 class Clocks:
-    def __init__(self, batch: Batch) -> None:
-        self.batch = batch
-        #: What happened at each time.
+    """Times count through the whole launch. What barriers have ordered starts afresh with each batch."""
+
+    def __init__(self) -> None:
+        #: What happened at each time. Loops repeat a few events, so equal ones are one object.
         self.events: list[tuple[str, Site]] = [("", ())] * 2
-        self.block = np.ones(batch.blocks, np.int64)
-        self.warp = np.zeros((batch.size // WARP, batch.warps), np.int64)
+        self._distinct: dict[tuple[str, Site], tuple[str, Site]] = {}
+        self.handoffs = Handoffs()
+        #: When the whole grid last synchronised.
+        self.grid = 1
+
+    def begin_batch(self, batch: Batch) -> None:
+        self.batch = batch
+        self.handoffs.begin_batch(batch)
+        self.cluster = np.ones(batch.clusters, np.int64)
+        self.warp = np.zeros((batch.size // WARP, batch.warps_per_cluster), np.int64)
         self.lane: Values | None = None
         self.fenced = np.zeros(batch.size, np.int64)
         self.last_atomic = np.zeros(batch.size, np.int64)
 
     def tick(self, verb: str = "", site: Site = ()) -> int:
-        self.events.append((verb, site))
+        event = verb, site
+        self.events.append(self._distinct.setdefault(event, event))
         return len(self.events) - 1
 
-    def ordered(self, stamps: Values, threads: Values) -> Values:
-        """Whether each stamped access comes before what the thread beside it does now."""
+    def by_barriers(self, times: Values, places: Values, threads: Values) -> Values:
+        """Whether each access, from that place in its cluster, comes before what the thread does now."""
         batch = self.batch
-        times, ranks = stamps >> RANK_BITS, stamps & RANK_MASK
-        known = (times < self.block[batch.block_of[threads]]) | (ranks == batch.rank_of[threads])
+        known = (times < self.cluster[batch.cluster_of[threads]]) | (places == batch.place_of[threads])
         if known.all():
             return known
-        known |= times < self.warp[threads // WARP, ranks // WARP]
-        others = threads - batch.rank_of[threads] + ranks
+        known |= times < self.warp[threads // WARP, places // WARP]
         if self.lane is not None:
-            known |= (others // WARP == threads // WARP) & (times < self.lane[threads, ranks % WARP])
-        # A lock or a flag: the other thread has fenced since, and this one has used an atomic since.
-        return known | ((times < self.fenced[others]) & (times < self.last_atomic[threads]))
+            same_warp = places // WARP == batch.place_of[threads] // WARP
+            known |= same_warp & (times < self.lane[threads, places % WARP])
+        return known
 
-    def sync_blocks(self, blocks: Values) -> None:
-        self.block[blocks] = self.tick()
+    def ordered(self, stamps: Values, threads: Values) -> Values:
+        """As `by_barriers`, with the other ways to order accesses to shared memory."""
+        times, places = stamps >> PLACE_BITS, stamps & PLACE_MASK
+        known = self.by_barriers(times, places, threads)
+        if known.all():
+            return known
+        others = threads - self.batch.place_of[threads] + places
+        # A lock or a flag: the other thread has fenced since, and this one has used an atomic since.
+        known |= (times < self.fenced[others]) & (times < self.last_atomic[threads])
+        return known | self.handoffs.ordered(times, self.batch.first_thread + others, threads)
+
+    def release(self, threads: Values, scope: Scope) -> None:
+        self.fenced[threads] = now = self.tick()
+        after_warps = np.maximum(self.warp, self.cluster.repeat(self.batch.warps_per_cluster)[:, None])
+        self.handoffs.release(threads, scope, now, after_warps, self.lane)
+
+    def sync_grid(self) -> None:
+        self.cluster[:] = self.grid = self.tick()
+
+    def sync_blocks(self, threads: Values) -> None:
+        """All the live threads of some blocks meet."""
+        batch = self.batch
+        if batch.clusters == batch.blocks:
+            self.cluster[batch.block_of[threads]] = self.tick()
+        else:
+            warps = np.zeros((batch.blocks, batch.warps), bool)
+            warps[batch.block_of[threads]] = True
+            self._pool_warps(self.knowledge(), warps, warps)
+        if self.handoffs.threads is not None:
+            givers = np.flatnonzero(np.isin(batch.block_of, batch.block_of[threads], kind="table"))
+            self.handoffs.share(givers, givers, batch.block_of, settles=True)
 
     def knowledge(self) -> Values:
-        """What each warp would pass on at a barrier now, as [block, warp, other warp]."""
-        warps = np.arange(self.batch.warps)
-        known = self.warp.reshape(-1, warps.size, warps.size).copy()
-        known[:, warps, warps] = self.tick()
-        return known
+        """What each warp would pass on at a barrier now, as [block, warp, warp of the cluster]."""
+        warps = np.arange(len(self.warp))
+        known = self.warp.copy()
+        known[warps, warps % self.batch.warps_per_cluster] = self.tick()
+        return known.reshape(self.batch.blocks, self.batch.warps, -1)
 
     def sync_warps(self, brought: Values, giving: Values, taking: Values) -> None:
         """The warps `taking` learn what those `giving` have brought. Both are flags by [block, warp]."""
+        self._pool_warps(brought, giving, taking)
+        if self.handoffs.threads is not None:
+            givers, takers = (np.flatnonzero(warps.repeat(WARP)) for warps in (giving, taking))
+            self.handoffs.share(givers, takers, self.batch.block_of)
+
+    def _pool_warps(self, brought: Values, giving: Values, taking: Values) -> None:
         pooled = (brought * giving[:, :, None]).max(axis=1, keepdims=True)
         known = self.warp.reshape(brought.shape)
         np.maximum(known, pooled * taking[:, :, None], out=known)
 
+    def sync_cluster(self, warps: Values, brought: Values) -> None:
+        """Each of the `warps` learns its row of `brought`."""
+        self.warp[warps] = np.maximum(self.warp[warps], brought)
+        np.maximum(self.cluster, self.warp.reshape(self.batch.clusters, -1).min(axis=1), out=self.cluster)
+
     def sync_lanes(self, threads: Values, masks: Values) -> None:
-        now = self.tick()
+        now, warps = self.tick(), threads // WARP
         if (masks == FULL_MASK).all():
-            warps = threads // WARP
-            self.warp[warps, warps % self.batch.warps] = now
-            return
-        if self.lane is None:
-            self.lane = np.zeros((self.batch.size, WARP), np.int64)
-        teams, team_of = np.unique(threads // WARP << WARP | masks, return_inverse=True)
-        pooled = np.zeros((teams.size, WARP), np.int64)
-        np.maximum.at(pooled, team_of, self.lane[threads])
-        pooled[teams[:, None] >> np.arange(WARP) & 1 == 1] = now
-        self.lane[threads] = pooled[team_of]
+            self.warp[warps, warps % self.batch.warps_per_cluster] = now
+            team_of = warps
+        else:
+            if self.lane is None:
+                self.lane = np.zeros((self.batch.size, WARP), np.int64)
+            teams, team_of = np.unique(warps << WARP | masks, return_inverse=True)
+            pooled = np.zeros((teams.size, WARP), np.int64)
+            np.maximum.at(pooled, team_of, self.lane[threads])
+            pooled[teams[:, None] >> np.arange(WARP) & 1 == 1] = now
+            self.lane[threads] = pooled[team_of]
+        if self.handoffs.threads is not None:
+            by_slot = np.zeros(self.batch.size, np.intp)
+            by_slot[threads] = team_of
+            self.handoffs.share(threads, threads, by_slot)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..faults import Site
+from ..geometry import Scope
 from .address_space import Memory
 
 _CONVERSION = re.compile(r"%([-+ #0]*\d*(?:\.\d+)?)(hh|h|ll|l|z)?([a-zA-Z%])")
@@ -20,7 +21,7 @@ def vprintf(memory: Memory, thread: int, template: int, arguments: int, site: Si
     def load(address: int, dtype: str) -> Any:
         size = np.dtype(dtype).itemsize
         ((region, _, offsets),) = memory.locate(np.array([address]), size, threads, None, "prints from")
-        return region.load(offsets, size, threads, site, False).view(dtype).item()
+        return region.load(offsets, size, threads, site, Scope.WEAK).view(dtype).item()
 
     def string(address: int) -> str:
         ((region, _, offsets),) = memory.locate(np.array([address]), 1, threads, None, "prints from")

@@ -9,11 +9,11 @@ import numpy as np
 from ..faults import Fault, Related, Site
 from ..geometry import WARP, lane_bits
 from ..ptx.program import UNSIGNED, Values
-from .clocks import RANK_BITS, RANK_MASK, Clocks
+from .clocks import PLACE_BITS, PLACE_MASK, Clocks
 
 
 class _Visitors:
-    """For each cell and warp, the latest access and the latest by another lane."""
+    """For each cell and warp of a block, the latest access and the latest by another thread."""
 
     def __init__(self, cells: int, warps: int) -> None:
         self.newest = np.zeros(cells, np.int64)
@@ -21,12 +21,12 @@ class _Visitors:
 
     def record(self, cells: Values, stamps: Values) -> None:
         self.newest[cells] = stamps
-        flat = self.stamps.reshape(-1)
-        latest = 2 * (cells * self.stamps.shape[1] + (stamps & RANK_MASK) // WARP)
+        flat, warps = self.stamps.reshape(-1), self.stamps.shape[1]
+        latest = 2 * (cells * warps + (stamps & PLACE_MASK) // WARP % warps)
         before = flat[latest]
         flat[latest] = stamps
         winners = flat[latest]
-        displaced = (before ^ winners) & RANK_MASK != 0
+        displaced = (before ^ winners) & PLACE_MASK != 0
         flat[latest[displaced] + 1] = before[displaced]
         losers = np.flatnonzero(stamps != winners)[::-1]
         flat[latest[losers] + 1] = stamps[losers]
@@ -90,7 +90,7 @@ class RaceDetector:
         cells, parts = positions // self.cell_bytes, size // self.cell_bytes
         if parts > 1:
             cells, threads = (cells[:, None] + np.arange(parts)).ravel(), threads.repeat(parts)
-        return cells, threads, self.clocks.tick(verb, site) << RANK_BITS | self.batch.rank_of[threads]
+        return cells, threads, self.clocks.tick(verb, site) << PLACE_BITS | self.batch.place_of[threads]
 
     def _refine(self, factor: int) -> None:
         self.cell_bytes //= factor
@@ -107,11 +107,11 @@ class RaceDetector:
 
     def _record_cowriters(self, cells: Values, threads: Values) -> None:
         if self.cowriters is None:
-            self.cowriters = np.zeros((self.writer.size, self.batch.warps, 2), np.int64)
-        warps = self.batch.rank_of[threads] // WARP
-        stale = self.cowriters[cells, warps, 0] < self.writer[cells] >> RANK_BITS
+            self.cowriters = np.zeros((self.writer.size, self.batch.warps_per_cluster, 2), np.int64)
+        warps = self.batch.place_of[threads] // WARP
+        stale = self.cowriters[cells, warps, 0] < self.writer[cells] >> PLACE_BITS
         self.cowriters[cells[stale], warps[stale]] = len(self.clocks.events) - 1, 0
-        masks = 2 * (cells * self.batch.warps + warps) + 1
+        masks = 2 * (cells * self.batch.warps_per_cluster + warps) + 1
         np.bitwise_or.at(self.cowriters.reshape(-1), masks, lane_bits(threads).astype(np.int64))
 
     def _require_value_seen(self, cells: Values, threads: Values) -> None:
@@ -125,12 +125,12 @@ class RaceDetector:
 
     def _after_a_cowriter(self, cowriters: Values, cells: Values, threads: Values) -> Values:
         times, lanes = cowriters[cells].transpose(2, 0, 1)
-        lanes = np.where(times >= (self.writer[cells] >> RANK_BITS)[:, None], lanes, 0)
-        own_warp = self.batch.rank_of[threads] // WARP
+        lanes = np.where(times >= (self.writer[cells] >> PLACE_BITS)[:, None], lanes, 0)
+        own_warp = self.batch.place_of[threads] // WARP
         seen = lanes[np.arange(cells.size), own_warp] & lane_bits(threads) != 0
         for lane in range(WARP):
             rows, warps = np.nonzero((lanes >> lane & 1 == 1) & ~seen[:, None])
-            stamps = times[rows, warps] << RANK_BITS | warps * WARP + lane
+            stamps = times[rows, warps] << PLACE_BITS | warps * WARP + lane
             seen[rows[self.clocks.ordered(stamps, threads[rows])]] = True
         return seen
 
@@ -139,7 +139,7 @@ class RaceDetector:
         if kind not in self.visitors:
             return
         visitors = self.visitors[kind]
-        recent = visitors.newest[cells] >> RANK_BITS >= self.clocks.block[self.batch.block_of[threads]]
+        recent = visitors.newest[cells] >> PLACE_BITS >= self.clocks.cluster[self.batch.cluster_of[threads]]
         if recent.any():
             stamps = visitors.stamps[cells[recent]].reshape(-1, 2 * self.batch.warps)
             rows, columns = np.nonzero(stamps)
@@ -152,12 +152,15 @@ class RaceDetector:
 
     def _report(self, stamp: int, thread: int) -> NoReturn:
         verb, _ = self.clocks.events[-1]
-        other_verb, other_site = self.clocks.events[stamp >> RANK_BITS]
-        other = thread - self.batch.rank_of[thread] + (stamp & RANK_MASK)
+        other_verb, other_site = self.clocks.events[stamp >> PLACE_BITS]
+        other = thread - self.batch.place_of[thread] + (stamp & PLACE_MASK)
         cure = "cuda.syncwarp()" if other // WARP == thread // WARP else "cuda.syncthreads()"
+        if self.batch.block_of[other] != self.batch.block_of[thread]:
+            cure = "the cluster's"
         raise Fault(
             thread,
-            f"is in a race on shared memory: it {verb} an element that thread "
-            f"{self.batch.thread_index(other)} {other_verb}, with no barrier such as {cure} between them.",
+            f"is in a race on shared memory: it {verb} an element that "
+            f"{self.batch.name_for(other, thread)} {other_verb}, with no barrier such as {cure} "
+            "between them.",
             Related(f"the other thread {other_verb} it at", other_site),
         )

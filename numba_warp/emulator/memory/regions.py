@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 
 import numpy as np
 
 from ..faults import Fault, Site
+from ..geometry import WIDEST_ACCESS, Scope
 from ..ptx.program import UNSIGNED, Values, spread
 from .clocks import Clocks
+from .global_races import History
 from .races import RaceDetector
+from .unwritten import UNWRITTEN, byte_bounds, marks_of, owner_of
 
 _ALLOCATION_ALIGNMENT = 256
-_WIDEST_ACCESS = 32
 # Shared and local memory start with junk on a GPU. Zeros would hide a missing initialisation.
-_JUNK = 0xCD
+JUNK = 0xCD
 
 
 class Region:
@@ -25,6 +28,12 @@ class Region:
         #: How far the lowest byte lies past an aligned address.
         self.skew = 0
         self.start = 0
+        self.gap = "in a gap between its elements"
+        #: For each byte, whether anything has written it; None if all count as written.
+        self.marks: Values | None = None
+        #: For global memory: who has touched it in this launch, and where in that its lowest byte lies.
+        self.history: History | None = None
+        self.history_offset = 0
 
     def holes(self, offsets: Values, size: int) -> Values | None:
         """Which accesses fall between the elements of a strided view; None if there are no gaps."""
@@ -35,36 +44,80 @@ class Region:
 
     def elements(self, positions: Values, size: int) -> tuple[Values, Values]:
         """The memory as elements of `size` bytes, and the indices in it of `positions`."""
-        first = -self.skew % size
-        usable = (self.data.size - first) // size * size
-        return self.data[first : first + usable].view(UNSIGNED[size]), positions >> size.bit_length() - 1
+        return self._as_elements(self.data, size), positions >> size.bit_length() - 1
 
-    def load(self, offsets: Values, size: int, threads: Values, site: Site, atomic: bool) -> Values:
+    def _as_elements(self, data: Values, size: int) -> Values:
+        first = -self.skew % size
+        return data[first : first + (data.size - first) // size * size].view(UNSIGNED[size])
+
+    def load_marks(self, offsets: Values, size: int, threads: Values) -> Values | None:
+        """The marks of each element's bytes, in a word of its size; None if all are written."""
+        if self.marks is None:
+            return None
+        marks = self._as_elements(self.marks, size)[self.positions(offsets, threads) >> size.bit_length() - 1]
+        return marks if marks.any() else None
+
+    def store_marks(self, offsets: Values, size: int, threads: Values, marks: Values | int) -> None:
+        if self.marks is not None:
+            positions = spread(self.positions(offsets, threads), threads.size)
+            self._as_elements(self.marks, size)[positions >> size.bit_length() - 1] = marks
+
+    def note_read(self, offsets: Values, size: int, threads: Values, site: Site, scope: Scope) -> None:
+        """Global memory is told of a vector as a whole, which is much cheaper than by its elements."""
+        if self.history:
+            self.history.read(self._in_history(offsets), size, threads, site, scope)
+
+    def load(self, offsets: Values, size: int, threads: Values, site: Site, scope: Scope) -> Values:
         elements, indices = self.elements(self.positions(offsets, threads), size)
         return elements[indices]
 
-    def store(self, offsets: Values, values: Values, threads: Values, site: Site, atomic: bool) -> None:
-        elements, indices = self.for_update(offsets, values.itemsize, threads, site)
-        elements[indices] = values
+    def store(self, offsets: Values, vector: list[Values], threads: Values, site: Site, scope: Scope) -> None:
+        size = vector[0].itemsize
+        elements, indices = self._for_writing(offsets, size, threads)
 
-    def for_update(self, offsets: Values, size: int, threads: Values, site: Site) -> tuple[Values, Values]:
-        """As `elements`, with an index for each thread, for a write or an atomic update."""
+        def differs() -> Values:
+            flags = (elements[index:][indices] != values for index, values in enumerate(vector))
+            return functools.reduce(np.logical_or, flags)
+
+        def carry_out() -> None:
+            for index, values in enumerate(vector):
+                elements[index:][indices] = values
+
+        if self.history:
+            positions = spread(self._in_history(offsets), threads.size)
+            self.history.write(positions, size * len(vector), threads, site, scope, differs, carry_out)
+        else:
+            carry_out()
+
+    def for_update(
+        self, offsets: Values, size: int, threads: Values, site: Site, scope: Scope
+    ) -> tuple[Values, Values]:
+        """As `elements`, with an index for each thread, for an atomic update."""
+        if self.history:
+            self.history.update(spread(self._in_history(offsets), threads.size), size, threads, site, scope)
+        return self._for_writing(offsets, size, threads)
+
+    def _for_writing(self, offsets: Values, size: int, threads: Values) -> tuple[Values, Values]:
         if self.space == "const":
             raise Fault(threads[0], f"writes to {self.name}, which is read-only.")
         return self.elements(spread(self.positions(offsets, threads), threads.size), size)
+
+    def _in_history(self, offsets: Values) -> Values:
+        return offsets + self.history_offset if self.history_offset else offsets
 
 
 class HostArray(Region):
     """A caller's array, used in place so that overlapping arguments behave as they would on a GPU."""
 
     def __init__(self, name: str, array: Values, backups: list[tuple[Values, Values]]) -> None:
-        low, high = np.lib.array_utils.byte_bounds(array) if array.size else (array.ctypes.data,) * 2
+        low, high = byte_bounds(array)
         data = np.frombuffer(memoryview((ctypes.c_char * (high - low)).from_address(low)), np.uint8)
         super().__init__(name, "global", data, high - low)
         self.array, self.backups, self.backed_up = array, backups, False
         self.first_element = array.ctypes.data - low
         self.skew = allocation_skew(array)
         self.run, self.gapped_axes = _layout(array)
+        self.marks = marks_of(array)
 
     def holes(self, offsets: Values, size: int) -> Values | None:
         if not self.gapped_axes:
@@ -73,23 +126,21 @@ class HostArray(Region):
             offsets = offsets - np.minimum(offsets // stride, length - 1) * stride
         return offsets + size > self.run
 
-    def for_update(self, offsets: Values, size: int, threads: Values, site: Site) -> tuple[Values, Values]:
+    def _for_writing(self, offsets: Values, size: int, threads: Values) -> tuple[Values, Values]:
         if not self.backed_up:
             if not self.array.flags.writeable:
                 raise Fault(threads[0], f"writes to {self.name}, which is read-only.")
             raw = self.array.view(np.dtype((np.void, self.array.itemsize)))
             self.backups.append((raw, raw.copy()))
+            if self.marks is not None:
+                self.backups.append((self.marks, self.marks.copy()))
             self.backed_up = True
-        return super().for_update(offsets, size, threads, site)
+        return super()._for_writing(offsets, size, threads)
 
 
 def allocation_skew(array: Values) -> int:
     """How far past an aligned address the lowest byte would lie, if a GPU held the array that it views."""
-    owner = array
-    while isinstance(owner.base, np.ndarray):
-        owner = owner.base
-    low = np.lib.array_utils.byte_bounds(array)[0] if array.size else array.ctypes.data
-    return (low - owner.ctypes.data) % _ALLOCATION_ALIGNMENT
+    return (byte_bounds(array)[0] - owner_of(array).ctypes.data) % _ALLOCATION_ALIGNMENT
 
 
 def _layout(array: Values) -> tuple[int, list[tuple[int, int]]]:
@@ -114,8 +165,9 @@ class _Replicated(Region):
     """One copy for each block or thread of a batch."""
 
     def __init__(self, name: str, space: str, size: int, copies: int) -> None:
-        self.pitch = -(-size // _WIDEST_ACCESS) * _WIDEST_ACCESS
-        super().__init__(name, space, np.full(copies * self.pitch, _JUNK, np.uint8), size)
+        self.pitch = -(-size // WIDEST_ACCESS) * WIDEST_ACCESS
+        super().__init__(name, space, np.full(copies * self.pitch, JUNK, np.uint8), size)
+        self.marks = np.full(self.data.size, UNWRITTEN, np.uint8)
 
 
 class LocalArray(_Replicated):
@@ -152,22 +204,46 @@ class SharedArray(_Replicated):
         self.detector = self.detector or RaceDetector(self.clocks, self.data, size)
         return self.detector
 
-    def load(self, offsets: Values, size: int, threads: Values, site: Site, atomic: bool) -> Values:
+    def load(self, offsets: Values, size: int, threads: Values, site: Site, scope: Scope) -> Values:
         positions = self.positions(offsets, threads)
-        if atomic:
+        if scope:
             self._races(size).atomic(positions, size, threads, site, writes=False)
         else:
             self._races(size).read(positions, size, threads, site)
         elements, indices = self.elements(positions, size)
         return elements[indices]
 
-    def store(self, offsets: Values, values: Values, threads: Values, site: Site, atomic: bool) -> None:
-        if atomic:
-            super().store(offsets, values, threads, site, atomic)
-        else:
-            positions = self.positions(offsets, threads)
-            self._races(values.itemsize).write(positions, spread(values, threads.size), threads, site)
+    def store(self, offsets: Values, vector: list[Values], threads: Values, site: Site, scope: Scope) -> None:
+        for index, values in enumerate(vector):
+            place = offsets + index * values.itemsize if index else offsets
+            if scope:
+                elements, indices = self.for_update(place, values.itemsize, threads, site, scope)
+                elements[indices] = values
+            else:
+                positions = self.positions(place, threads)
+                self._races(values.itemsize).write(positions, spread(values, threads.size), threads, site)
 
-    def for_update(self, offsets: Values, size: int, threads: Values, site: Site) -> tuple[Values, Values]:
+    def for_update(
+        self, offsets: Values, size: int, threads: Values, site: Site, scope: Scope
+    ) -> tuple[Values, Values]:
         self._races(size).atomic(self.positions(offsets, threads), size, threads, site, writes=True)
-        return super().for_update(offsets, size, threads, site)
+        return self._for_writing(offsets, size, threads)
+
+
+class MappedArray(SharedArray):
+    """A shared array as `mapa` shows it: the copy of the block that has some rank in the thread's cluster."""
+
+    def __init__(self, home: SharedArray, rank: int) -> None:
+        Region.__init__(self, home.name, "shared", home.data, home.size)
+        self.home, self.rank = home, rank
+        self.pitch, self.marks, self.clocks = home.pitch, home.marks, home.clocks
+
+    def blocks(self, threads: Values) -> Values:
+        batch = self.clocks.batch
+        return batch.cluster_of[threads] * batch.launch.cluster_blocks + self.rank
+
+    def positions(self, offsets: Values, threads: Values) -> Values:
+        return self.blocks(threads) * self.pitch + offsets
+
+    def _races(self, size: int) -> RaceDetector:
+        return self.home._races(size)

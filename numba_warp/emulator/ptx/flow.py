@@ -7,15 +7,18 @@ after its branches and a loop's exits after its whole body.
 from __future__ import annotations
 
 import math
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 from .demand import mark_used_bytes
 from .program import Function, Instruction, register_numbers
 
-SYNCHRONISING = frozenset({"shfl", "vote", "match", "redux", "bar", "barrier"})
+SYNCHRONISING = frozenset({"shfl", "vote", "match", "redux", "elect", "bar", "barrier"})
 _ENDS_BLOCK = SYNCHRONISING | {"bra", "brx", "call", "ret", "exit", "trap"}
-_TOUCHES_MEMORY = frozenset({"ld", "ldu", "st", "atom", "red", "membar", "fence", "activemask", "claim"})
+_WAITS = frozenset({"atom", "nanosleep", "membar", "fence", "mbarrier"})
+_TOUCHES_MEMORY = _WAITS | {"ld", "ldu", "st", "red", "activemask", "claim", "mapa", "getctarank", "isspacep"}
+_POLLING_ACCESS = re.compile(r"ld\..*(volatile|relaxed|acquire)|st\..*volatile")
 _LEAVES = ("ret", "exit", "trap")
 
 
@@ -39,13 +42,14 @@ class BasicBlock:
         return [*self.body, self.last] if self.last else self.body
 
 
-def basic_blocks(function: Function) -> list[BasicBlock]:
+def basic_blocks(function: Function, polling: set[str]) -> list[BasicBlock]:
+    """`polling` is the program's `polling_functions`."""
     _mark_cas_guesses(function.instructions)
     mark_used_bytes(function.instructions)
     blocks = _reverse_postorder(_split(function.instructions))
     loops = _loops(blocks)
     _find_live_registers(blocks, {register.number for register in function.results})
-    blocks = _nest(blocks, loops)
+    blocks = _nest(blocks, loops, polling)
     for number, block in enumerate(blocks):
         block.number = number
     return blocks
@@ -126,7 +130,9 @@ def _loops(blocks: list[BasicBlock]) -> dict[BasicBlock, set[BasicBlock]]:
     return loops
 
 
-def _nest(blocks: list[BasicBlock], loops: dict[BasicBlock, set[BasicBlock]]) -> list[BasicBlock]:
+def _nest(
+    blocks: list[BasicBlock], loops: dict[BasicBlock, set[BasicBlock]], polling: set[str]
+) -> list[BasicBlock]:
     """Keeps each loop together, and ends it with a block where its threads gather before repeating."""
     enclosing: dict[BasicBlock, list[float]] = {block: [] for block in blocks}
     keys = {}
@@ -134,7 +140,7 @@ def _nest(blocks: list[BasicBlock], loops: dict[BasicBlock, set[BasicBlock]]) ->
         latch = BasicBlock(successors=[head], live_in=head.live_in, live_out=head.live_in)
         for block in sorted(members, key=lambda block: block.number):
             enclosing[block].append(head.number)
-            latch.polls = latch.polls or _polls(block)
+            latch.polls = latch.polls or _polls(block.instructions, polling)
             if head in block.successors:
                 latch.repeats = block.instructions[-1]
                 block.successors = [
@@ -145,11 +151,21 @@ def _nest(blocks: list[BasicBlock], loops: dict[BasicBlock, set[BasicBlock]]) ->
     return sorted(keys, key=keys.__getitem__)
 
 
-def _polls(block: BasicBlock) -> bool:
+def _polls(instructions: list[Instruction], polling: set[str]) -> bool:
     return any(
-        instruction.name in ("atom", "nanosleep", "membar", "fence") or ".volatile" in instruction.opcode
-        for instruction in block.body
+        each.name in _WAITS or each.callee in polling or _POLLING_ACCESS.match(each.opcode)
+        for each in instructions
     )
+
+
+def polling_functions(functions: list[Function]) -> set[str]:
+    """The functions that a loop may call in order to wait for another thread."""
+    called = {instruction.callee for function in functions for instruction in function.instructions}
+    candidates = [function for function in functions if function.name in called]
+    polling: set[str] = set()
+    while (found := {each.name for each in candidates if _polls(each.instructions, polling)}) != polling:
+        polling = found
+    return polling
 
 
 def _find_live_registers(blocks: list[BasicBlock], returned: set[int]) -> None:

@@ -27,7 +27,8 @@ from .program import (
 _FILE = re.compile(r'^\s*\.file\s+(\d+)\s+"(.*?)".*', re.MULTILINE)
 _DEBUG_SECTION = re.compile(r"\.section\s+\.\w+\s*\{[^}]*\}")
 _MARKED_LINE = re.compile(r"^(.*?)//\s*numba_warp\b:?(.*)", re.MULTILINE)
-_CLAIM = re.compile(r"(claim\.\w+ [^:]*):(.*)")
+_CLAIM = re.compile(r"(claim\.[\w.]+ [^:]*):(.*)")
+_INLINE_ASM = re.compile(r"// (begin|end) inline asm")
 _COMMENT = re.compile(r"//.*|/\*(?s:.*?)\*/")
 _MARK = "\x01"
 _STATEMENT = re.compile(
@@ -83,6 +84,8 @@ class _ModuleParser:
         self.inlined: dict[tuple[str, ...], tuple[SourceLine, ...]] = {}
         self.label = _Label(0)
         self.used_bytes = -1
+        self.in_inline_asm = False
+        self.handwritten: set[Instruction] = set()
         self.branches: list[tuple[Instruction, str, ChainMap[str, Any]]] = []
 
     def read(self, text: str) -> None:
@@ -90,6 +93,8 @@ class _ModuleParser:
         text = _DEBUG_SECTION.sub("", _FILE.sub("", text))
         if "numba_warp" in text:
             text = "\n".join(map(self._keep_mark, text.split("\n")))
+            if "redux" in text:  # These comments then matter, so they become directives.
+                text = _INLINE_ASM.sub(r".inline \1;", text)
         for statement in _STATEMENT.finditer(_COMMENT.sub("", text)):
             if kind := statement.lastgroup:
                 getattr(self, f"_read_{kind}")(statement[kind])
@@ -115,12 +120,16 @@ class _ModuleParser:
                 words += self._declare(declaration.strip()).words
         if bound := re.search(r"\.maxntid([\d,\s]+)", attributes):
             function.max_threads = math.prod(map(int, bound[1].split(",")))
+        if shape := re.search(r"\.reqnctapercluster([\d,\s]+)", attributes):
+            x, y, z, *_ = *map(int, shape[1].split(",")), 1, 1
+            function.cluster = x, y, z
+        function.needs_cluster = ".explicitcluster" in attributes
 
     def _read_brace(self, brace: str) -> None:
         self.scope = self.scope.new_child() if brace == "{" else self.scope.parents
         if len(self.scope.maps) == 1:
             self.function.instructions.append(Instruction("ret", lines=self.lines))
-            _mark_redux_by_mask(self.function.instructions)
+            _mark_redux(self.function.instructions, self.handwritten)
             for branch, name, scope in self.branches:
                 branch.targets = tuple(scope[target].position for target in scope[name].table or (name,))
             self.branches = []
@@ -143,6 +152,8 @@ class _ModuleParser:
         text = text.partition(_MARK)[0]
         if text.startswith(".branchtargets"):
             self.label.table = tuple(re.findall(r"[\w$]+", text)[1:])
+        elif text.startswith(".inline"):
+            self.in_inline_asm = text.endswith("begin")
         elif used := re.match(r'\.pragma\s+"used_bytes_mask\s+(\w+)"', text):
             self.used_bytes = int(used[1], 0)
         elif not re.search(r"\.(func|entry|pragma|callprototype|calltargets|alias)\b", text):
@@ -212,6 +223,8 @@ class _ModuleParser:
         instruction = Instruction(opcode, guard=self._operand(guard) if guard else None, lines=self.lines)
         instruction.mark = self.marks[int(mark)] if mark else None
         instruction.used_bytes, self.used_bytes = self.used_bytes, -1
+        if self.in_inline_asm:
+            self.handwritten.add(instruction)
         operands = [operand.strip() for operand in _OPERAND.findall(rest)]
         name = instruction.name
         if name in ("bra", "brx"):
@@ -229,7 +242,8 @@ class _ModuleParser:
     def _fill(self, instruction: Instruction, operands: list[str]) -> None:
         results: list[Operand] = []
         sources: list[Operand] = []
-        if operands and (instruction.name not in _NO_RESULT or ".red." in instruction.opcode):
+        has_result = instruction.name not in _NO_RESULT or ".red." in instruction.opcode
+        if operands and has_result and operands[0][0] != "[":
             results = self._operands(operands.pop(0))
         for operand in operands:
             if operand[0] == "[":
@@ -254,12 +268,13 @@ class _ModuleParser:
         call.sources = words(operands[0]) if operands else ()
 
 
-def _mark_redux_by_mask(instructions: list[Instruction]) -> None:
-    """A redux that the compiler wrote has no comment, but the `mov` that made its mask may."""
-    marks = {move.results[0]: move.mark for move in instructions if move.mark and move.name == "mov"}
-    for instruction in instructions if marks else ():
-        if instruction.name == "redux" and instruction.mark is None:
-            instruction.mark = marks.get(instruction.sources[-1])
+def _mark_redux(instructions: list[Instruction], handwritten: set[Instruction]) -> None:
+    """A redux that the compiler wrote has no comment. Beside marked code it counts as a collective's."""
+    marked = [instruction for instruction in instructions if instruction.mark is not None]
+    of_masks = {move.results[0]: move.mark for move in marked if move.name == "mov"}
+    for instruction in instructions if marked else ():
+        if instruction.name == "redux" and instruction.mark is None and instruction not in handwritten:
+            instruction.mark = of_masks.get(instruction.sources[-1], "")
 
 
 def _parameter_accesses(access: Instruction) -> list[Instruction]:

@@ -1,59 +1,103 @@
-"""Loads, stores, atomics and fences."""
+"""Loads and stores, and what every instruction that names an address shares."""
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
+from ..faults import Site
+from ..geometry import Scope
 from ..instructions.table import Opcode
-from ..memory import atomics
 from ..memory.address_space import Part
-from ..memory.regions import LocalArray
+from ..memory.regions import LocalArray, MappedArray, Region
 from ..ptx.program import DTYPES, UNSIGNED, Instruction, Register, Values, bits_of, pick, spread
 from .registers import CLEAN, LockstepGroup, reader, writer
-from .taint import require_clean, set_taint, taint_of
+from .state import BatchState
+from .taint import (
+    COMPUTED,
+    as_marks,
+    computed_from,
+    of_marks,
+    only_absent,
+    report_use,
+    set_taint,
+    taint_of,
+)
 
-Step = Callable[[LockstepGroup], None]
+#: It returns True if it has read the batch's first garbage, so that tracing must start.
+Step = Callable[[LockstepGroup], bool | None]
 
-_SPACES = {
+SPACES = {
     "global": "global",
     "shared": "shared",
     "shared::cta": "shared",
+    "shared::cluster": "shared",
     "local": "local",
     "const": "const",
 }
-_ORDERED = {"volatile", "relaxed", "acquire", "release", "acq_rel"}
-_SCOPES = {"cta", "gpu", "sys"}
+STRONG = {"volatile", "relaxed", "acquire", "release", "acq_rel"}
+SCOPES = {"cta": Scope.BLOCK, "cluster": Scope.CLUSTER, "gpu": Scope.GRID, "sys": Scope.GRID}
 _HINTS = {"weak", "nc", "ca", "cg", "cs", "lu", "cv", "wb", "wt", "v2", "v4", "v8"}
 _CACHE_HINTS = {"L1::evict_first", "L1::evict_last", "L1::evict_normal", "L1::no_allocate", "L2::128B"}
-_QUALIFIERS = {*_SPACES, *_ORDERED, *_SCOPES, *_HINTS, *_CACHE_HINTS}
+_QUALIFIERS = {*SPACES, *STRONG, *SCOPES, *_HINTS, *_CACHE_HINTS}
 
 
-def _locator(
+class Ordering(NamedTuple):
+    scope: Scope
+    acquires: bool
+    releases: bool
+
+    @classmethod
+    def of(cls, opcode: Opcode, is_strong: bool = False) -> Ordering:
+        words = opcode.modifiers
+        scope = SCOPES[opcode.one_of(SCOPES, default="gpu")] if is_strong or words & STRONG else Scope.WEAK
+        return cls(scope, bool(words & {"acquire", "acq_rel"}), bool(words & {"release", "acq_rel"}))
+
+    def exchange(
+        self, state: BatchState, region: Region, offsets: Values, threads: Values, reads: bool, writes: bool
+    ) -> None:
+        """Passes on the order that a strong access carries."""
+        if not (handoffs := state.clocks.handoffs).is_idle():
+            addresses = spread(region.positions(offsets, threads), threads.size) + region.data.ctypes.data
+            # Shared memory has no cache to be stale, so its readers need no fence.
+            handoffs.exchange(addresses, threads, reads, writes, self.acquires or region.space == "shared")
+
+
+def locator(
     instruction: Instruction, opcode: Opcode, size: int, verb: str, used: range | None = None
 ) -> Callable[[LockstepGroup], list[Part]]:
     base = instruction.sources[0]
     narrow = isinstance(base, Register) and base.dtype.itemsize == 4
     read_base = reader(base, "u32" if narrow else "s64")
-    space = next((_SPACES[word] for word in opcode.modifiers if word in _SPACES), None)
+    space = next((SPACES[word] for word in opcode.modifiers if word in SPACES), None)
     read_only = "nc" in opcode.modifiers
+    own_block_only = bool(opcode.modifiers & {"shared", "shared::cta"})
+    is_strong = opcode.name not in ("ld", "ldu", "st") or bool(opcode.modifiers & STRONG)
 
     def locate(group: LockstepGroup) -> list[Part]:
-        addresses = read_base(group)
-        # `math.sin` picks its coefficients by its argument, and stays within its table whatever that is.
-        if group.state.bad_shuffles and not (read_only and group.state.memory.are_in_tables(addresses)):
-            require_clean(group, "computes an address from", base)
+        state, addresses, taint = group.state, read_base(group), taint_of(group, base)
+        # `math.sin` indexes its tables and working arrays by its argument, and always stays within them.
+        if taint is not CLEAN and not (read_only and state.memory.are_in_tables(addresses)):
+            taint = only_absent(taint) if space == "local" and state.open_detours else taint
+            report_use(state, group.threads, group.site(instruction), "computes an address from", taint)
         if narrow:
             addresses = (addresses.astype(np.int64) + instruction.offset) & 0xFFFFFFFF
         elif instruction.offset:
             addresses = addresses + instruction.offset
-        return group.state.memory.locate(addresses, size, group.threads, space, verb, used)
+        parts = state.memory.locate(addresses, size, group.threads, space, verb, used)
+        for region, chosen, _ in parts if state.memory.mapped else ():
+            if isinstance(region, MappedArray):
+                threads, site = group.threads[chosen], group.site(instruction)
+                state.clusters.visit(region.blocks(threads), threads, verb, site, own_block_only, is_strong)
+        return parts
 
     return locate
 
 
-def _join(parts: list[Part], pieces: list[Values], count: int) -> Values:
+def join(parts: list[Part], pieces: list[Values], count: int) -> Values:
     if len(parts) == 1:
         return pieces[0]
     joined = np.empty(count, pieces[0].dtype)
@@ -75,111 +119,130 @@ def load(instruction: Instruction) -> Step:
     dtype = DTYPES[opcode.type]
     size, results = dtype.itemsize, instruction.results
     used = [byte for byte in range(size * len(results)) if instruction.used_bytes >> byte & 1]
-    locate = _locator(instruction, opcode, size * len(results), "reads", range(used[0], used[-1] + 1))
+    locate = locator(instruction, opcode, size * len(results), "reads", range(used[0], used[-1] + 1))
     elements = [
         (result, writer(result), own, _runs(own, index * size, size))
         for index, result in enumerate(results)
         if (own := [byte for byte in used if byte // size == index])
     ]
-    ordered = bool(opcode.modifiers & _ORDERED)
-    atomic = ordered or instruction.feeds_cas
+    used_runs = _runs(used, 0, size * len(results))
+    ordering = Ordering.of(opcode)
+    scope = Scope.GRID if instruction.feeds_cas and not ordering.scope else ordering.scope
 
-    def fetch(group: LockstepGroup, parts: list[Part], skip: int, width: int) -> Values:
-        threads, site = group.threads, group.site(instruction)
-        pieces = [
-            region.load(offsets + skip if skip else offsets, width, threads[chosen], site, atomic)
-            for region, chosen, offsets in parts
-        ]
-        return _join(parts, pieces, threads.size)
+    def fetch(group: LockstepGroup, parts: list[Part], skip: int, width: int) -> tuple[Values, Values | None]:
+        """Some bytes of an element, and their marks if any is unwritten."""
+        site, count, pieces, marks = group.site(instruction), group.threads.size, [], []
+        for region, chosen, offsets in parts:
+            threads, offsets = group.threads[chosen], offsets + skip if skip else offsets
+            pieces.append(region.load(offsets, width, threads, site, scope))
+            marks.append(region.load_marks(offsets, width, threads))
+            if ordering.scope:
+                ordering.exchange(group.state, region, offsets, threads, reads=True, writes=False)
+        if all(each is None for each in marks):
+            return join(parts, pieces, count), None
+        written = np.zeros(1, UNSIGNED[width])
+        return join(parts, pieces, count), join(parts, [written if m is None else m for m in marks], count)
 
-    def step(group: LockstepGroup) -> None:
-        parts, threads = locate(group), group.threads
-        address_taint = taint_of(group, instruction.sources[0])
-        if ordered:
-            group.state.clocks.last_atomic[threads] = group.state.clocks.tick()
+    def fetch_runs(
+        group: LockstepGroup, parts: list[Part], runs: list[tuple[int, int]]
+    ) -> tuple[Values, Values | None]:
+        bits = marks = np.zeros(1, UNSIGNED[size])
+        for skip, width in runs:
+            some_bits, some_marks = fetch(group, parts, skip, width)
+            bits = bits | some_bits.astype(bits.dtype) << 8 * (skip % size)
+            if some_marks is not None:
+                marks = marks | some_marks.astype(bits.dtype) << 8 * (skip % size)
+        return bits, marks if marks.any() else None
+
+    def step(group: LockstepGroup) -> bool:
+        state, site, parts, threads = group.state, group.site(instruction), locate(group), group.threads
+        was_tracing = bool(state.origins)
+        address_taint = computed_from(taint_of(group, instruction.sources[0]))
+        if ordering.scope:
+            state.clocks.last_atomic[threads] = state.clocks.tick()
+        for (region, chosen, offsets), (skip, width) in itertools.product(parts, used_runs):
+            region.note_read(offsets + skip if skip else offsets, width, threads[chosen], site, scope)
         for result, write, own, runs in elements:
-            if len(own) == size:
-                bits = fetch(group, parts, own[0], size)
-            else:
-                bits = np.zeros(1, UNSIGNED[size])
-                for skip, width in runs:
-                    bits = bits | fetch(group, parts, skip, width).astype(bits.dtype) << 8 * (skip % size)
+            bits, marks = (
+                fetch(group, parts, *runs[0]) if len(own) == size else fetch_runs(group, parts, runs)
+            )
             write(group, bits.view(dtype))
-            if group.state.bad_shuffles:
-                taint = np.zeros(threads.size, CLEAN.dtype)
-                for region, chosen, offsets in parts:
-                    if isinstance(region, LocalArray):
-                        taint[chosen] = region.load_taint(offsets, own, threads[chosen])
-                set_taint(group, (result,), np.maximum(taint, address_taint))
+            taint = CLEAN if marks is None else of_marks(state, site, marks)
+            if state.origins:
+                for other in (address_taint, _spilled_taint(parts, own, threads)):
+                    taint = taint if other is CLEAN else np.maximum(taint, other)
+                set_taint(group, (result,), taint)
+        return bool(state.origins) and not was_tracing
 
     return step
+
+
+def _spilled_taint(parts: list[Part], used: list[int], threads: Values) -> Values:
+    """Local arrays, and no others, may hold an absent lane's value."""
+    taint = CLEAN
+    for region, chosen, offsets in parts:
+        if isinstance(region, LocalArray) and region.taints is not None:
+            taint = np.zeros(threads.size, CLEAN.dtype) if taint is CLEAN else taint
+            taint[chosen] = region.load_taint(offsets, used, threads[chosen])
+    return taint
 
 
 def store(instruction: Instruction) -> Step:
     opcode = Opcode.parse(instruction.opcode).allow(*_QUALIFIERS)
     size, operands = DTYPES[opcode.type].itemsize, instruction.sources[1:]
-    locate = _locator(instruction, opcode, size * len(operands), "writes")
+    locate = locator(instruction, opcode, size * len(operands), "writes")
     readers = [reader(operand, opcode.type) for operand in operands]
-    atomic = bool(opcode.modifiers & _ORDERED)
+    ordering = Ordering.of(opcode)
 
     def step(group: LockstepGroup) -> None:
-        site = group.site(instruction)
-        for region, chosen, offsets in locate(group):
-            threads = group.threads[chosen]
-            for element, (operand, read) in enumerate(zip(operands, readers, strict=True)):
-                place = offsets + element * size if element else offsets
-                if not isinstance(region, LocalArray):
-                    require_clean(group, "stores", operand)
-                elif group.state.bad_shuffles:
-                    region.store_taint(place, size, threads, pick(taint_of(group, operand), chosen))
-                region.store(place, pick(bits_of(read(group)), chosen), threads, site, atomic)
-
-    return step
-
-
-def atomic(instruction: Instruction) -> Step:
-    opcode = Opcode.parse(instruction.opcode).allow(*_SPACES, *_ORDERED, *_SCOPES, *atomics.UPDATES, "noftz")
-    if opcode.type.endswith("x2") or (opcode.is_float and "add" not in opcode.modifiers):
-        raise opcode.lacking()
-    dtype = DTYPES[opcode.type]
-    locate = _locator(instruction, opcode, dtype.itemsize, "atomically updates")
-    readers = [reader(operand, opcode.type) for operand in instruction.sources[1:]]
-    write = writer(instruction.results[0] if instruction.results else "_")
-    update = atomics.FLOAT_ADD if opcode.is_float else atomics.UPDATES[opcode.one_of(atomics.UPDATES)]
-
-    def step(group: LockstepGroup) -> None:
-        require_clean(group, "passes to an atomic", *instruction.sources[1:])
-        parts, clocks = locate(group), group.state.clocks
-        clocks.last_atomic[group.threads] = clocks.tick()
-        pieces = []
+        state, site, parts = group.state, group.site(instruction), locate(group)
+        if ordering.releases:
+            state.clocks.release(group.threads, ordering.scope)
         for region, chosen, offsets in parts:
             threads = group.threads[chosen]
-            elements, indices = region.for_update(offsets, dtype.itemsize, threads, group.site(instruction))
-            operands = [spread(pick(read(group), chosen), threads.size) for read in readers]
-            flushes = opcode.type == "f32" and region.space == "global"
-            how = atomics.FLUSHING_ADD if flushes else update
-            pieces.append(atomics.apply(how, elements.view(dtype), indices, operands))
-        write(group, _join(parts, pieces, group.threads.size))
-        set_taint(group, instruction.results, CLEAN)
+            vector = [pick(bits_of(read(group)), chosen) for read in readers]
+            if state.origins and not isinstance(region, LocalArray):
+                report_use(
+                    state, threads, site, "stores", only_absent(pick(taint_of(group, *operands), chosen))
+                )
+            region.store(offsets, vector, threads, site, ordering.scope)
+            if not (state.origins or ordering.scope or region.marks is not None):
+                continue
+            for element, operand in enumerate(operands):
+                place = offsets + element * size if element else offsets
+                _store_taint(
+                    state, site, region, place, size, threads, pick(taint_of(group, operand), chosen)
+                )
+                if ordering.scope:
+                    ordering.exchange(state, region, place, threads, reads=False, writes=True)
 
     return step
 
 
-def fence(instruction: Instruction) -> Step:
-    Opcode.parse(instruction.opcode).allow(*_SCOPES, "cluster", "gl", "sc", "acq_rel", "acquire", "release")
-
-    def step(group: LockstepGroup) -> None:
-        group.state.clocks.fenced[group.threads] = group.state.clocks.tick()
-
-    return step
+def _store_taint(
+    state: BatchState, site: Site, region: Region, offsets: Values, size: int, threads: Values, taint: Values
+) -> None:
+    if isinstance(region, LocalArray):
+        region.store_taint(offsets, size, threads, taint if taint is CLEAN else only_absent(taint))
+    elif taint is not CLEAN and region.space == "global":
+        is_result = (taint >= COMPUTED) & (taint & (1 << size) - 1 != 0)
+        report_use(state, threads, site, "stores", taint * is_result)
+        taint = taint * ~is_result
+    region.store_marks(offsets, size, threads, as_marks(taint, size))
 
 
 def is_space(instruction: Instruction) -> Step:
-    space = _SPACES[Opcode.parse(instruction.opcode).allow(*_SPACES).one_of(_SPACES)]
+    name = Opcode.parse(instruction.opcode).allow(*SPACES).one_of(SPACES)
     read, write = reader(instruction.sources[0], "s64"), writer(instruction.results[0])
 
     def step(group: LockstepGroup) -> None:
-        write(group, group.state.memory.is_in_space(read(group), space))
+        state, addresses = group.state, spread(read(group), group.threads.size)
+        inside = state.memory.is_in_space(addresses, SPACES[name])
+        for region, chosen in state.memory.regions_at(addresses) if name != "shared::cluster" else ():
+            if isinstance(region, MappedArray):
+                threads = group.threads[chosen]
+                inside[chosen] &= region.blocks(threads) == state.batch.block_of[threads]
+        write(group, inside)
         set_taint(group, instruction.results, taint_of(group, *instruction.sources))
 
     return step

@@ -10,6 +10,7 @@ from ..faults import Fault, Site
 from ..geometry import WARP
 from ..instructions.table import Opcode
 from ..ptx.program import Instruction, Values, spread
+from .barrier_uses import BarrierUses, two_counts
 from .meeting import Meeting, Whereabouts, missing_thread_fault
 from .registers import LockstepGroup
 from .state import BatchState
@@ -34,6 +35,8 @@ class Barrier(Meeting):
         self.counted = len(instruction.sources) - len(predicate) == 2
         super().__init__(instruction, ["u32"] * (1 + self.counted) + predicate)
         self.purpose = f"barrier {self.reduction}"
+        #: Whether PTX wants the whole block at this very instruction.
+        self.is_aligned = not self.counted and (opcode.name == "bar" or "aligned" in opcode.modifiers)
 
     def operands(self, group: LockstepGroup) -> list[Values]:
         number, *rest = super().operands(group)
@@ -89,7 +92,7 @@ class Barrier(Meeting):
         for number, count, chosen in self._by_barrier(threads, operands):
             blocks = state.batch.block_of[threads[chosen]]
             if count < 0:
-                state.clocks.sync_blocks(blocks)
+                state.clocks.sync_blocks(threads[chosen])
             else:
                 self._sync_warps(state, threads[chosen], number, count)
             if self.reduction:
@@ -99,6 +102,7 @@ class Barrier(Meeting):
 
     def _sync_warps(self, state: BatchState, threads: Values, number: int, count: int) -> None:
         released, waited = self._released(state, threads, number, count), _per_warp(state, threads) > 0
+        _uses(state, number).complete(released, waited, count)
         brought = state.clocks.knowledge()
         if number in state.arrivals:
             arrived, known_on_arrival = state.arrivals[number]
@@ -112,6 +116,9 @@ class Barrier(Meeting):
         in_block = batch.block_of == batch.block_of[thread]
         came = threads[chosen & in_block[threads]]
         problem = f"waits at barrier {number}" + (f" of a {self.title}" if self.strict else "")
+        numbers, counts = (spread(operand, threads.size) for operand in operands[:2])
+        if (rivals := in_block[threads] & (numbers == number) & (counts != count)).any():
+            return two_counts(thread, number, count, int(counts[rivals.argmax()]))
         if count > 0:
             return Fault(
                 thread, f"{problem}, which counts {count} threads, and {came.size} came. {self.advice}"
@@ -129,13 +136,14 @@ class Arrival(Barrier):
         return np.ones(1, bool)
 
     def perform(self, state: BatchState, threads: Values, operands: list[Values], site: Site) -> list[Values]:
-        for number, _, chosen in self._by_barrier(threads, operands):
+        for number, count, chosen in self._by_barrier(threads, operands):
             known = state.clocks.knowledge()
             nobody = np.zeros(state.batch.size, np.int32)
             arrived, known_on_arrival = state.arrivals.setdefault(number, (nobody, known))
             arrived[threads[chosen]] += 1
             warps = _per_warp(state, threads[chosen]) > 0
             known_on_arrival[warps] = known[warps]
+            _uses(state, number).announced[warps] = count
         return []
 
 
@@ -143,26 +151,36 @@ class GridSync(Meeting):
     """`cuda.cg.this_grid().sync()`. A kernel that has one runs as a single batch."""
 
     stock_title = "grid synchronisation"
-    stock_advice = "Every thread of the grid must reach it."
+    stock_advice = "The first thread of every block must reach it, and every other that has not exited."
 
     def __init__(self, call: Instruction) -> None:
         super().__init__(call, ["u64"] * len(call.sources))
 
+    def _expected(self, state: BatchState) -> Values:
+        """Threads that have exited are excused, but for the first of each block, which speaks for it."""
+        return state.alive | (state.batch.rank_of == 0)
+
     def ready(self, state: BatchState, threads: Values, operands: list[Values]) -> Values:
-        return np.array([threads.size == np.count_nonzero(state.batch.exists)])
+        return np.array([threads.size == np.count_nonzero(self._expected(state))])
 
     def perform(self, state: BatchState, threads: Values, operands: list[Values], site: Site) -> list[Values]:
-        state.clocks.sync_blocks(np.arange(state.batch.blocks))
+        state.clocks.sync_grid()
         return [np.zeros(1, np.uint64)]
 
     def stuck(self, state: BatchState, threads: Values, operands: list[Values], where: Whereabouts) -> Fault:
         batch = state.batch
-        missing = np.setdiff1d(np.flatnonzero(batch.exists), threads)[0]
+        missing = np.setdiff1d(np.flatnonzero(self._expected(state)), threads)[0]
         problem = (
             f"waits in a {self.title} for thread {batch.thread_index(missing)} "
             f"of block {batch.block_index(missing)}"
         )
         return missing_thread_fault(state, threads[0], missing, problem, self.advice, where)
+
+
+def _uses(state: BatchState, number: int) -> BarrierUses:
+    if number not in state.barrier_uses:
+        state.barrier_uses[number] = BarrierUses(number, state.clocks)
+    return state.barrier_uses[number]
 
 
 def _per_warp(state: BatchState, threads: Values) -> Values:

@@ -1,7 +1,7 @@
 """Checks what a numba_warp call assumes of its callers.
 
 A claim is the comment `// numba_warp claim.KIND registers: reason`. It makes no thread wait, and so
-compares those that reach it together.
+compares those that reach it together. With `claim.KIND.warn`, a disagreement is a finding and not a fault.
 """
 
 from __future__ import annotations
@@ -18,14 +18,28 @@ from .taint import require_clean
 from .warps import Teams
 
 
+class _Disagreement(Fault):
+    pass
+
+
 def check(instruction: Instruction) -> Callable[[LockstepGroup], None]:
     kinds = ("block", "lanes", "reachable")
-    kind = Opcode.parse(instruction.opcode).allow(*kinds).one_of(kinds)
+    opcode = Opcode.parse(instruction.opcode).allow(*kinds, "warn")
+    kind = opcode.one_of(kinds)
     readers = [_bits_reader(source) for source in instruction.sources]
     reason = instruction.mark or ""
 
     def step(group: LockstepGroup) -> None:
-        require_clean(group, "passes to a numba_warp collective", *instruction.sources)
+        try:
+            compare(group)
+        except _Disagreement as fault:
+            if "warn" not in opcode.modifiers:
+                raise
+            fault.site = group.site(instruction)
+            group.state.report(fault)
+
+    def compare(group: LockstepGroup) -> None:
+        require_clean(group, instruction, "passes to a numba_warp collective", *instruction.sources)
         threads, values = group.threads, [read(group) for read in readers]
         if kind == "reachable":
             _require_reachable(group, values[0].view(np.int64), reason)
@@ -50,7 +64,7 @@ def _require_same(group: LockstepGroup, values: list[Values], leaders: Values, r
         if (differs := each != each[leaders]).any():
             first = differs.argmax()
             other = group.state.batch.thread_index(group.threads[leaders[first]])
-            raise Fault(group.threads[first], f"disagrees with thread {other}: {reason}.")
+            raise _Disagreement(group.threads[first], f"disagrees with thread {other}: {reason}.")
 
 
 def _require_reachable(group: LockstepGroup, addresses: Values, reason: str) -> None:

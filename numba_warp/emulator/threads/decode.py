@@ -10,13 +10,14 @@ import numpy as np
 
 from ..instructions import operation_for
 from ..ptx import flow
+from ..ptx.pointers import only_read_through
 from ..ptx.program import Function, Instruction, Program, Register
-from . import access, barriers, claims, warps
+from . import access, atomic_access, barriers, claims, clusters, mbarriers, warps
 from .access import Step
 from .detours import Detour, find_detour
 from .meeting import Meeting
+from .propagation import propagation
 from .registers import LockstepGroup, reader, writer
-from .taint import propagation
 
 
 def _no_effect(instruction: Instruction) -> Step:
@@ -27,10 +28,13 @@ _WITH_EFFECTS: dict[str, Callable[[Instruction], Step]] = {
     "ld": access.load,
     "ldu": access.load,
     "st": access.store,
-    "atom": access.atomic,
-    "red": access.atomic,
-    "membar": access.fence,
-    "fence": access.fence,
+    "atom": atomic_access.atomic,
+    "red": atomic_access.atomic,
+    "membar": atomic_access.fence,
+    "fence": atomic_access.fence,
+    "mbarrier": mbarriers.mbarrier,
+    "mapa": clusters.map_address,
+    "getctarank": clusters.rank_of_address,
     "isspacep": access.is_space,
     "activemask": warps.active_mask,
     "claim": claims.check,
@@ -46,6 +50,7 @@ _WARP_MEETINGS: dict[str, Callable[[Instruction], Meeting]] = {
     "vote": warps.Vote,
     "match": warps.Match,
     "redux": warps.Redux,
+    "elect": warps.Elect,
 }
 
 
@@ -61,6 +66,8 @@ class Executable:
 
     def __init__(self, program: Program) -> None:
         self.program = program
+        self.only_read_through = functools.cache(only_read_through)
+        self._polling = flow.polling_functions(program.functions)
         self._blocks: dict[Function, list[flow.BasicBlock]] = {}
         self._bodies: dict[tuple[flow.BasicBlock, bool], list[Decoded]] = {}
         self._meetings: dict[Instruction, Meeting] = {}
@@ -68,11 +75,11 @@ class Executable:
 
     def blocks(self, function: Function) -> list[flow.BasicBlock]:
         if function not in self._blocks:
-            self._blocks[function] = flow.basic_blocks(function)
+            self._blocks[function] = flow.basic_blocks(function, self._polling)
         return self._blocks[function]
 
     def body(self, block: flow.BasicBlock, tracing: bool) -> list[Decoded]:
-        """With `tracing`, the steps also follow values from bad shuffles."""
+        """With `tracing`, the steps also follow garbage."""
         if (block, tracing) not in self._bodies:
             self._bodies[block, tracing] = [
                 Decoded(instruction, _step(instruction, tracing), done + [~n for n in done if tracing])
@@ -107,6 +114,10 @@ def _meeting(instruction: Instruction) -> Meeting:
         return barriers.GridSync(instruction)
     if instruction.opcode == "bar.warp.sync":
         return warps.SyncWarp(instruction)
+    if instruction.opcode.startswith("barrier.cluster"):
+        return (clusters.ClusterArrival if ".arrive" in instruction.opcode else clusters.ClusterWait)(
+            instruction
+        )
     return (barriers.Arrival if ".arrive" in instruction.opcode else barriers.Barrier)(instruction)
 
 

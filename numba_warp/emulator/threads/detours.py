@@ -1,6 +1,6 @@
 """Finds branches that only choose between computations, as those inside `math.exp` and `//` do.
 
-Branching on an absent lane's value is harmless there: it spoils what is computed, and nothing else.
+Branching on garbage is harmless there: it spoils what is computed, and nothing else.
 """
 
 from __future__ import annotations

@@ -52,7 +52,7 @@ class Meeting(abc.ABC):
         return _ADVICE.get(self.instruction.mark, _FOR_ANY_CALL) if self.strict else self.stock_advice
 
     def operands(self, group: LockstepGroup) -> list[Values]:
-        require_clean(group, f"passes to a {self.title}", *self.must_be_clean)
+        require_clean(group, self.instruction, f"passes to a {self.title}", *self.must_be_clean)
         return [read(group) for read in self.readers]
 
     @abc.abstractmethod

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from ..ptx.flow import BasicBlock
     from .state import BatchState
 
-#: Under the key `~number`, a register says which bad shuffle its value came from. This means none.
+#: Under the key `~number`, a register says what garbage its value came from. This means none.
 CLEAN: Values = np.zeros(1, np.int32)
 
 

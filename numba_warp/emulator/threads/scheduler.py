@@ -12,18 +12,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..faults import Fault
-from ..memory.printing import vprintf
 from ..ptx.flow import SYNCHRONISING, BasicBlock
 from ..ptx.program import Function, Instruction, Operand, Values, pick, register_numbers, spread
+from . import system_calls
 from .decode import Executable
-from .registers import Frame, LockstepGroup, RegisterFile, reader, writer
+from .registers import CLEAN, Frame, LockstepGroup, RegisterFile, reader, writer
 from .state import BatchState
-from .taint import require_clean, set_taint, taint_of
+from .taint import computed_from, only_absent, require_clean, set_taint, taint_of
+from .turns import Entry, Turns
 from .waiting import Party, WaitingRoom
 
 _MAX_RECURSION = 256
 # Even a loop that does not seem to wait for other threads lets them run this often.
 _TURN = 1024
+_SCOUTING_PERIOD = 128
 
 #: The block numbers of the enclosing calls, then of the block to run.
 Place = tuple[int, ...]
@@ -44,15 +46,19 @@ class Scheduler:
         self.executable, self.state, self.host = executable, state, host
         self.runnable: dict[Place, tuple[Frame, list[Values]]] = {}
         #: Threads in a loop that have stood back until all others have had their turn.
-        self.deferred: list[tuple[Frame, BasicBlock, Values]] = []
+        self.deferred: list[Entry] = []
+        self.turns = Turns(state)
         self.waiting = WaitingRoom(state)
         self.files: dict[tuple[Function, int], RegisterFile] = {}
         self.total_steps = self.repeats = 0
         self.loop_sizes: dict[BasicBlock, int] = {}
 
     def run(self, kernel: Function, parameters: list[Values]) -> None:
+        if self.state.batch.first_block == 0:
+            self.state.memory.note_inputs(parameters, self.executable.only_read_through(kernel))
         frame = self._frame(kernel, 0)
         frame.file.values.update(zip(register_numbers(tuple(kernel.parameters)), parameters, strict=True))
+        self.turns.next()
         self._enqueue(frame, frame.blocks[0], np.flatnonzero(self.state.alive))
         while self.runnable or self._wake():
             place = min(self.runnable)
@@ -61,6 +67,11 @@ class Scheduler:
             following: Next = LockstepGroup(self.state, frame, threads), frame.blocks[place[-1]]
             while following:
                 following = self._run_block(*following)
+                if self.turns.is_over():
+                    if following:
+                        self._suspend(*following)
+                    following = None
+                    self._next_turn()
         # Frames refer to each other, so their registers would otherwise wait for the garbage collector.
         for file in self.files.values():
             file.values.clear()
@@ -69,18 +80,33 @@ class Scheduler:
         for group, block in self.waiting.release():
             self._suspend(group, block.successors[0])
         if not self.runnable:
+            if self.deferred and self.turns.benched and not self.turns.is_scouting:
+                self._next_turn()
             while self.deferred:
                 self._enqueue(*self.deferred.pop())
+        while self.turns.benched and not self.runnable:
+            self._next_turn()
         if self.waiting.parties and not self.runnable:
             raise self.waiting.deadlock()
         return bool(self.runnable)
+
+    def _next_turn(self) -> None:
+        runnable, self.runnable = self.runnable, {}
+        entries: dict[tuple[Frame, BasicBlock], list[Values]] = {
+            (frame, frame.blocks[place[-1]]): parts for place, (frame, parts) in runnable.items()
+        }
+        for frame, block, threads in self.turns.next():
+            entries.setdefault((frame, block), []).append(threads)
+        for (frame, block), parts in entries.items():
+            self._enqueue(frame, block, np.sort(np.concatenate(parts), kind="stable"))
 
     def _frame(self, function: Function, depth: int) -> Frame:
         file = self.files.setdefault((function, depth), RegisterFile(function, self.state.batch.size))
         return Frame(self.executable.blocks(function), file, depth)
 
     def _enqueue(self, frame: Frame, block: BasicBlock, threads: Values) -> None:
-        self.runnable.setdefault((*frame.path, block.number), (frame, []))[1].append(threads)
+        if (threads := self.turns.admit(frame, block, threads)).size:
+            self.runnable.setdefault((*frame.path, block.number), (frame, []))[1].append(threads)
 
     def _suspend(self, group: LockstepGroup, block: BasicBlock) -> None:
         group.save(block.live_in)
@@ -96,10 +122,18 @@ class Scheduler:
     def _run_block(self, group: LockstepGroup, block: BasicBlock) -> Next:
         instruction = None
         try:
-            for instruction, step, finished in self.executable.body(block, bool(self.state.bad_shuffles)):  # noqa: B007
-                step(group)
-                for number in finished:
-                    group.pop(number, None)
+            if self.state.open_detours:
+                self._close_detours(group, block)
+            body = self.executable.body(block, bool(self.state.origins))
+            while body:
+                running, body = body, []
+                for instruction, step, finished in running:
+                    starts_tracing = step(group)
+                    for number in finished:
+                        group.pop(number, None)
+                    if starts_tracing:
+                        body = self.executable.body(block, True)[block.body.index(instruction) + 1 :]
+                        break
             steps = len(block.body) + (block.last is not None)
             group.steps += steps
             self.total_steps += steps
@@ -109,7 +143,7 @@ class Scheduler:
             return self._repeat(group, block) if block.repeats else self._go(group, block.successors[0])
         except Fault as fault:
             assert instruction is not None
-            fault.site = group.site(instruction)
+            fault.site = fault.site or group.site(instruction)
             raise
 
     def _finish(self, group: LockstepGroup, block: BasicBlock, last: Instruction) -> Next:
@@ -137,7 +171,7 @@ class Scheduler:
         if branch.guard is None:
             return self._go(group, block.successors[0])
         taken = reader(branch.guard, "pred")(group)
-        if self.state.bad_shuffles and taint_of(group, branch.guard).any():
+        if self.state.origins and taint_of(group, branch.guard).any():
             return self._branch_on_garbage(group, block, branch.guard, ~taken)
         takers = np.count_nonzero(taken)
         if takers in (0, taken.size):
@@ -147,13 +181,20 @@ class Scheduler:
     def _branch_on_garbage(
         self, group: LockstepGroup, block: BasicBlock, condition: Operand, choices: Values
     ) -> Next:
-        """Threads that hold an absent lane's value skip a detour, and all that it might compute is spoilt."""
+        """All that a detour might compute is spoilt. Threads that hold an absent lane's value skip it."""
         detour = self.executable.detour(block, group.frame.file.function.module)
         if detour is None:
-            require_clean(group, "branches on", condition)
-        assert detour is not None
+            assert block.last is not None
+            require_clean(group, block.last, "branches on", condition)
+            return self._scatter(group, block, choices)
         taint = spread(taint_of(group, condition), group.threads.size)
-        spoilt = taint != 0
+        spoilt = only_absent(taint) != 0
+        if (steered := (taint != 0) & ~spoilt).any():
+            branches = self.state.open_detours.setdefault((group.frame, detour.join), {})
+            taints = branches.setdefault(block, np.zeros(self.state.batch.size, CLEAN.dtype))
+            taints[group.threads[steered]] = computed_from(taint[steered])
+        if not spoilt.any():
+            return self._scatter(group, block, choices)
         group.save(block.live_out)
         skipping = LockstepGroup(self.state, group.frame, group.threads[spoilt])
         skipping.update(dict.fromkeys((~number for number in detour.written), taint[spoilt]))
@@ -164,6 +205,19 @@ class Scheduler:
             return None
         others = LockstepGroup(self.state, group.frame, group.threads[~spoilt])
         return self._scatter(others, block, pick(choices, ~spoilt))
+
+    def _close_detours(self, group: LockstepGroup, join: BasicBlock) -> None:
+        branches = self.state.open_detours.get((group.frame, join), {})
+        for branch, taints in list(branches.items()):
+            detour = self.executable.detour(branch, group.frame.file.function.module)
+            assert detour is not None
+            if (taint := taints[group.threads]).any():
+                group.update({~n: np.maximum(group[~n], taint) for n in detour.written & join.live_in})
+                taints[group.threads] = 0
+            if not taints.any():
+                del branches[branch]
+        if not branches:
+            self.state.open_detours.pop((group.frame, join), None)
 
     def _scatter(self, group: LockstepGroup, block: BasicBlock, choices: Values) -> Next:
         """Sends each thread to the successor that it chose."""
@@ -180,12 +234,21 @@ class Scheduler:
     def _repeat(self, group: LockstepGroup, latch: BasicBlock) -> Next:
         self._check_steps(group)
         self.repeats += 1
+        if latch.polls and self.turns.is_scouting:  # It may be waiting for those that it left behind.
+            self._next_turn()
+            self._suspend(group, latch.successors[0])
+            return None
         stalled = latch.polls and self.loop_sizes.get(latch) == group.threads.size
         self.loop_sizes[latch] = group.threads.size
         if self.repeats % _TURN == 0:
             self.host.heartbeat()
             stalled = True
-        if stalled and (self.runnable or self.waiting.parties or self.deferred):
+        is_alone = not (self.runnable or self.deferred)
+        may_scout = is_alone and not latch.polls and self.repeats % _SCOUTING_PERIOD == 0
+        if may_scout and self.turns.scout(group.threads, group.steps):
+            self._suspend(group, latch.successors[0])
+            return None
+        if stalled and (not is_alone or self.waiting.parties or self.turns.benched):
             group.save(latch.live_out)
             self.deferred.append((group.frame, latch.successors[0], group.threads))
             return None
@@ -218,11 +281,8 @@ class Scheduler:
     def _call(self, group: LockstepGroup, block: BasicBlock, call: Instruction) -> Next:
         if call.callee == "cudaCGSynchronize":
             return self._meet(group, block, call)
-        if call.callee == "vprintf":
-            self._print(group, call)
-        if call.callee in ("vprintf", "cudaCGGetIntrinsicHandle"):  # Numba makes no use of their results.
-            for result in call.results:
-                writer(result)(group, np.zeros(1, np.uint64))
+        if call.callee in system_calls.NAMES:
+            system_calls.perform(group, call, self.host.output)
             return self._go(group, block.successors[0])
         self._check_steps(group)
         if block not in group.frame.callees:
@@ -256,12 +316,6 @@ class Scheduler:
         results = tuple(group.frame.file.function.results)
         group.save(set())
         return self._go(_carry(group, results, caller, block.last.results), block.successors[0])
-
-    def _print(self, group: LockstepGroup, call: Instruction) -> None:
-        threads, memory = group.threads, self.state.memory
-        templates, arguments = (spread(reader(word, "s64")(group), threads.size) for word in call.sources)
-        for thread, template, packed in zip(threads, templates.tolist(), arguments.tolist(), strict=True):
-            self.host.output(vprintf(memory, thread, template, packed, group.site(call)))
 
 
 def _carry(

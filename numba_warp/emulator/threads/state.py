@@ -2,32 +2,52 @@
 
 from __future__ import annotations
 
+import functools
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from ..faults import Site
+from ..faults import Fault, Site
 from ..geometry import Batch, lanes_by_warp
 from ..memory.address_space import Memory
-from ..memory.clocks import Clocks
 from ..ptx.program import Values, pick
+from .barrier_uses import BarrierUses
+from .cluster_state import ClusterState
+
+if TYPE_CHECKING:
+    from ..ptx.flow import BasicBlock
+    from .registers import Frame
 
 
 class BatchState:
-    def __init__(self, batch: Batch, memory: Memory) -> None:
-        self.batch, self.memory = batch, memory
-        self.clocks = Clocks(batch)
-        memory.begin_batch(batch, self.clocks)
+    def __init__(self, batch: Batch, memory: Memory, seed: int | None = None) -> None:
+        memory.begin_batch(batch)
+        self.batch, self.memory, self.clocks = batch, memory, memory.clocks
+        self.random = None if seed is None else np.random.default_rng([seed, batch.first_block])
         self.alive = batch.exists.copy()
         self.live_lanes = lanes_by_warp(self.alive)
         #: Instructions that each thread has run.
         self.steps = np.zeros(batch.size, np.int64)
-        #: Shuffles that have read an absent lane. Until there is one, no value needs tracing.
-        self.bad_shuffles: list[Site] = []
+        #: Shuffles and loads that have read garbage, numbered. Until there is one, no value needs tracing.
+        self.origins: dict[Site, int] = {}
+        #: By where a detour ends, and by its branch: the taint of each thread that unwritten memory steered.
+        self.open_detours: dict[tuple[Frame, BasicBlock], dict[BasicBlock, Values]] = {}
         #: For each named barrier, the threads that have passed `bar.arrive`, and what their warps knew.
         self.arrivals: dict[int, tuple[Values, Values]] = {}
+        self.barrier_uses: dict[int, BarrierUses] = {}
+
+    @functools.cached_property
+    def clusters(self) -> ClusterState:
+        return ClusterState(self.batch, self.clocks)
+
+    def report(self, finding: Fault) -> None:
+        self.memory.findings.add(finding, self.batch)
 
     def retire(self, threads: Values) -> None:
         self.alive[threads] = False
         self.live_lanes = lanes_by_warp(self.alive)
+        if self.batch.launch.cluster:
+            self.clusters.note_exits(self.alive)
 
     def special_register(self, name: str, threads: Values) -> Values:
         values = self.batch.special_register(name)

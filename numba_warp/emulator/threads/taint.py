@@ -1,33 +1,76 @@
-"""Follows values that a shuffle read from an absent lane, until one of them matters.
+"""Follows garbage until it matters: values from an absent lane of a shuffle, and from unwritten memory.
 
-Reading such a value is legal and common: a reduction by `shfl_down_sync` leaves garbage in lanes that
-nobody looks at. It becomes a fault when it is stored, used as an address, or decides whether something
-with an effect is done.
+Reading it is legal and common: a reduction by `shfl_down_sync` leaves garbage in lanes that nobody looks at.
+It matters when it is used as an address, decides whether something with an effect is done, or is stored as a
+result. From the top, a taint holds a kind, where the garbage was read, the absent lane, and a bit for each
+byte that is garbage. So the greater of two taints is the worse.
 """
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
 
 import numpy as np
 
 from ..faults import Fault, Related, Site
 from ..geometry import WARP
-from ..ptx.program import Instruction, Operand, Values, register_numbers, spread
-from .registers import CLEAN, LockstepGroup, reader
+from ..memory.unwritten import COMPUTED_FROM_UNWRITTEN, UNWRITTEN
+from ..ptx.program import UNSIGNED, Instruction, Operand, Values, register_numbers
+from .registers import CLEAN, LockstepGroup
 from .state import BatchState
 
+BYTES = 0xFF
+_LANE_SHIFT, _ORIGIN_SHIFT, _KIND_SHIFT = 8, 13, 29
+_WHENCE = (1 << _KIND_SHIFT) - 1
+#: The least taint of each kind.
+COPIED, COMPUTED, ABSENT = (kind << _KIND_SHIFT for kind in (UNWRITTEN, COMPUTED_FROM_UNWRITTEN, 3))
+#: For each set of bytes, a word with those bytes all ones.
+BYTE_MASKS = (
+    (np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little") * np.uint8(0xFF)).view("<u8").copy()
+)
 
-def new_taint(state: BatchState, site: Site, absent: Values, source_lanes: Values) -> Values:
-    if site not in state.bad_shuffles:
-        state.bad_shuffles.append(site)
-    origin = state.bad_shuffles.index(site) + 1
-    return np.where(absent, origin * WARP + source_lanes, 0).astype(CLEAN.dtype)
+
+def _origin(state: BatchState, site: Site) -> int:
+    return state.origins.setdefault(site, len(state.origins)) << _ORIGIN_SHIFT
+
+
+def of_absent_lanes(state: BatchState, site: Site, source_lanes: Values) -> Values:
+    return (ABSENT | _origin(state, site) | BYTES | source_lanes << _LANE_SHIFT).astype(CLEAN.dtype)
+
+
+def nonzero_bytes(words: Values) -> Values:
+    """A bit for each."""
+    flags = words.astype("<u8").view(np.uint8) != 0
+    return np.packbits(flags, bitorder="little").astype(CLEAN.dtype)
+
+
+def of_marks(state: BatchState, site: Site, marks: Values) -> Values:
+    """The taint of values that were loaded from bytes with these marks."""
+    is_computed = marks & BYTE_MASKS[-1:].astype(marks.dtype) // 0xFF * COMPUTED_FROM_UNWRITTEN != 0
+    taint = np.where(is_computed, COMPUTED, COPIED) | _origin(state, site) | nonzero_bytes(marks)
+    return np.where(marks != 0, taint, 0).astype(CLEAN.dtype)
+
+
+def as_marks(taint: Values, size: int) -> Values | int:
+    """What a store of `size` bytes leaves in memory."""
+    if taint is CLEAN:
+        return 0
+    kinds = np.where(taint < ABSENT, taint >> _KIND_SHIFT, 0).astype(np.uint64)
+    return (BYTE_MASKS[taint & BYTES] // 0xFF * kinds).astype(UNSIGNED[size])
+
+
+def computed_from(taint: Values) -> Values:
+    if taint is CLEAN:
+        return taint
+    return np.maximum(taint | BYTES, taint & _WHENCE | COMPUTED | BYTES) * (taint != 0)
+
+
+def only_absent(taint: Values) -> Values:
+    return taint * (taint >= ABSENT)
 
 
 def taint_of(group: LockstepGroup, *operands: Operand | None) -> Values:
-    if not group.state.bad_shuffles:
+    if not group.state.origins:
         return CLEAN
     taints = [group[~number] for number in register_numbers(operands)]
     dirty = [taint for taint in taints if taint is not CLEAN]
@@ -35,66 +78,32 @@ def taint_of(group: LockstepGroup, *operands: Operand | None) -> Values:
 
 
 def set_taint(group: LockstepGroup, operands: tuple[Operand, ...], taint: Values) -> None:
-    if group.state.bad_shuffles:
+    if group.state.origins:
         taint = taint if taint is CLEAN or taint.any() else CLEAN
         for number in register_numbers(operands):
             group[~number] = taint
 
 
-def require_clean(group: LockstepGroup, use: str, *operands: Operand | None) -> None:
-    taint = taint_of(group, *operands)
-    if taint is CLEAN or not taint.any():
+def require_clean(
+    group: LockstepGroup, instruction: Instruction, use: str, *operands: Operand | None
+) -> None:
+    if (taint := taint_of(group, *operands)) is not CLEAN:
+        report_use(group.state, group.threads, group.site(instruction), use, taint)
+
+
+def report_use(state: BatchState, threads: Values, site: Site, use: str, taint: Values) -> None:
+    """An absent lane's value is a fault, and unwritten memory's a finding."""
+    if not taint.any():
         return
-    first = np.flatnonzero(spread(taint, group.threads.size))[0]
-    origin, lane = divmod(int(taint[first % taint.size]), WARP)
-    raise Fault(
-        group.threads[first],
-        f"{use} a value that was shuffled from lane {lane}, which took no part in that shuffle: "
-        "it is outside the mask, has exited or does not exist.",
-        Related("shuffled at", group.state.bad_shuffles[origin - 1]),
-    )
-
-
-def propagation(instruction: Instruction) -> Callable[[LockstepGroup], None]:
-    """Taints the results of an arithmetic instruction. It must run before the instruction does."""
-    rule = _RULES.get(instruction.name, _from_any_source)
-    guard = instruction.guard
-    enabled = reader(guard, "pred") if guard else None
-
-    def propagate(group: LockstepGroup) -> None:
-        taint = taint_of(group, *instruction.sources)
-        if taint is not CLEAN:
-            taint = rule(group, instruction, taint)
-        if enabled is None:
-            set_taint(group, instruction.results, taint)
-            return
-        for result in instruction.results:
-            kept = np.where(enabled(group), taint, taint_of(group, result))
-            set_taint(group, (result,), np.maximum(kept, taint_of(group, guard)))
-
-    return propagate
-
-
-def _from_any_source(group: LockstepGroup, instruction: Instruction, taint: Values) -> Values:
-    return taint
-
-
-def _from_selected(group: LockstepGroup, instruction: Instruction, taint: Values) -> Values:
-    first, second, condition = instruction.sources
-    chosen = np.where(reader(condition, "pred")(group), taint_of(group, first), taint_of(group, second))
-    return np.maximum(chosen, taint_of(group, condition))
-
-
-def _unless_absorbed(group: LockstepGroup, instruction: Instruction, taint: Values) -> Values:
-    """A clean 0 decides an `and` or an integer product, and clean ones decide an `or`."""
-    kind = instruction.opcode.rpartition(".")[2]
-    if "f" in kind:
-        return taint
-    for source in instruction.sources:
-        values = reader(source, kind)(group)
-        decides = (~values if instruction.name == "or" else values) == 0
-        taint = np.where(decides & (taint_of(group, source) == 0), CLEAN, taint)
-    return taint
-
-
-_RULES = {"selp": _from_selected, "and": _unless_absorbed, "or": _unless_absorbed, "mul": _unless_absorbed}
+    first = (taint >= (ABSENT if taint.max() >= ABSENT else COPIED)).argmax()
+    worst = int(taint[first])
+    origin = list(state.origins)[(worst & _WHENCE) >> _ORIGIN_SHIFT]
+    if worst >= ABSENT:
+        raise Fault(
+            threads[first],
+            f"{use} a value that was shuffled from lane {(worst >> _LANE_SHIFT) % WARP}, which took no part "
+            "in that shuffle: it is outside the mask, has exited or does not exist.",
+            Related("shuffled at", origin),
+        )
+    problem = f"{use} a value that comes from memory that nothing wrote."
+    state.report(Fault(threads[first], problem, Related("read at", origin), site))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..faults import Fault, Site
+from ..faults import Fault, Related, Site
 from ..ptx.flow import BasicBlock
 from ..ptx.program import Values, pick, spread
 from .barriers import Barrier
@@ -55,7 +55,14 @@ class WaitingRoom:
             threads, results = threads[ready], []
             if threads.size:
                 operands = [pick(operand, ready) for operand in operands]
-                results = meeting.perform(self.state, threads, operands, parties[0].site)
+                try:
+                    results = meeting.perform(self.state, threads, operands, parties[0].site)
+                except Fault as fault:
+                    fault.site = next(
+                        (each for each in parties if fault.thread in each.threads), parties[0]
+                    ).site
+                    raise
+                self._require_one_place(parties, threads)
             for party in parties:
                 leaving = np.isin(party.threads, threads, kind="table")
                 if not leaving.all():
@@ -65,6 +72,29 @@ class WaitingRoom:
                     places = np.searchsorted(threads, group.threads)
                     party.meeting.deliver(group, [pick(values, places) for values in results])
                     yield group, party.block
+
+    def _require_one_place(self, parties: list[Party], leaving: Values) -> None:
+        """The threads of a block must all meet at the same `syncthreads`."""
+        aligned = [
+            party for party in parties if isinstance(party.meeting, Barrier) and party.meeting.is_aligned
+        ]
+        sites = list(dict.fromkeys(party.site for party in aligned))
+        if len(sites) < 2:
+            return
+        batch = self.state.batch
+        site_of, witness = np.full((2, batch.blocks), -1)
+        for party in aligned:
+            threads = party.threads[np.isin(party.threads, leaving)]
+            blocks, number = batch.block_of[threads], sites.index(party.site)
+            if (apart := ~np.isin(site_of[blocks], (-1, number))).any():
+                thread, block = threads[apart.argmax()], blocks[apart.argmax()]
+                problem = (
+                    f"meets thread {batch.thread_index(witness[block])} at a barrier that they reach at two "
+                    "places, which PTX leaves undefined. Move cuda.syncthreads() out of the branch."
+                )
+                related = Related("the other thread waits at", sites[site_of[block]])
+                self.state.report(Fault(thread, problem, related, party.site))
+            site_of[blocks[::-1]], witness[blocks[::-1]] = number, threads[::-1]
 
     def deadlock(self) -> Fault:
         """Blames the likeliest cause: a warp that is stuck also holds up its block's barrier."""

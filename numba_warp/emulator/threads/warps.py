@@ -14,7 +14,7 @@ from ..ptx.program import Instruction, Values, spread
 from .meeting import Meeting, Whereabouts, missing_thread_fault
 from .registers import CLEAN, LockstepGroup, writer
 from .state import BatchState
-from .taint import new_taint, set_taint, taint_of
+from .taint import of_absent_lanes, set_taint, taint_of
 
 
 class Teams:
@@ -122,7 +122,7 @@ class Shuffle(WarpMeeting):
         taint = taint if taint is CLEAN else exchange(taint)
         absent = (masks & state.live_lanes[threads >> 5]) >> sources & 1 == 0
         if absent.any():
-            taint = np.where(absent, new_taint(state, site, absent, sources), taint)
+            taint = np.where(absent, of_absent_lanes(state, site, sources), taint)
         return [exchange(values), in_range, taint]
 
     def deliver(self, group: LockstepGroup, results: list[Values]) -> None:
@@ -166,11 +166,12 @@ class Match(WarpMeeting):
 
 
 class Redux(WarpMeeting):
+    stock_title = "redux"
+
     def __init__(self, instruction: Instruction) -> None:
         self.opcode = Opcode.parse(instruction.opcode).allow("sync", "abs", "NaN", *_REDUCTIONS)
         super().__init__(instruction, self.opcode.type)
         self.operation = self.opcode.one_of(_REDUCTIONS)
-        self.strict = True
 
     def perform(self, state: BatchState, threads: Values, operands: list[Values], site: Site) -> list[Values]:
         values, masks = operands
@@ -192,6 +193,21 @@ _REDUCTIONS: dict[str, np.ufunc] = {
     "or": np.bitwise_or,
     "xor": np.bitwise_xor,
 }
+
+
+class Elect(WarpMeeting):
+    """PTX leaves open which lane is elected, as long as it is the same for the same mask."""
+
+    stock_title = "election"
+
+    def __init__(self, instruction: Instruction) -> None:
+        Opcode.parse(instruction.opcode).allow("sync")
+        super().__init__(instruction)
+
+    def perform(self, state: BatchState, threads: Values, operands: list[Values], site: Site) -> list[Values]:
+        lanes = (threads % WARP).astype(np.uint32)
+        leaders = Teams(threads, operands[0]).reduce(np.minimum, lanes)
+        return [leaders, leaders == lanes]
 
 
 class SyncWarp(WarpMeeting):

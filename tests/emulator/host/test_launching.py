@@ -49,6 +49,52 @@ def test_launchers_pickle(launcher, kernel, monkeypatch):
     assert set(x) == {3}
 
 
+def test_a_pickle_keeps_strict_and_seed():
+    copy = pickle.loads(pickle.dumps(nw.emulate(fill, strict=True, seed=7)))
+    assert (copy.strict, copy.seed) == (True, 7)
+
+
+def racy(x):
+    x[0] += cuda.threadIdx.x
+    cuda.atomic.add(x, 1, 1)
+    x[x[2]] = 5
+
+
+def test_reports_come_without_lines_if_the_kernel_cannot_be_compiled_with_them(monkeypatch):
+    def build(kernel, types, target, lines, build=toolchain.build):
+        if lines:
+            raise IndentationError
+        return build(kernel, types, target, lines)
+
+    monkeypatch.setattr(toolchain, "build", build)
+    with (
+        pytest.warns(nw.KernelWarning, match="race"),
+        pytest.raises(nw.KernelFault, match="outside") as caught,
+    ):
+        nw.emulate(cuda.jit(racy))[1, 2](np.array([0, 0, 9]))
+    assert caught.value.line is None
+
+
+def test_a_warning_has_its_line_and_one_result_if_line_information_changes_the_code(monkeypatch):
+    monkeypatch.setattr(runner.Runner, "copy_lines_from", lambda self, twin: False)
+    x = np.array([0, 0, 3, 0])
+    with pytest.warns(nw.KernelWarning, match=r"x\[0\] \+= cuda") as caught:
+        nw.emulate(cuda.jit(racy))[1, 2](x)
+    assert (x[1:].tolist(), caught[0].filename) == ([2, 3, 5], __file__)
+
+
+def test_an_assertion_beside_a_collective_is_raised():
+    @cuda.jit(debug=True, opt=False)
+    def kernel(x):
+        t = cuda.threadIdx.x
+        if x[t] < 0:
+            raise AssertionError("negative")
+        x[t] = nw.block_reduce(x[t])
+
+    with pytest.raises(AssertionError, match="negative"):
+        nw.emulate(kernel)[1, 64](np.arange(-1, 63))
+
+
 def test_auto_says_once_that_it_emulates(monkeypatch, capsys):
     monkeypatch.setattr(launch, "_has_gpu", lambda cuda: False)
     launch._announce_emulator.cache_clear()
@@ -88,6 +134,10 @@ def test_bad_calls():
         nw.emulate(fill, "sm_60")
     with pytest.raises(ValueError, match="max_steps=0"):
         nw.emulate(fill, max_steps=0)
+    with pytest.raises(ValueError, match="seed=-1"):
+        nw.emulate(fill, seed=-1)
+    with pytest.raises(TypeError, match="strict='no'"):
+        nw.emulate(fill, strict="no")
     with pytest.raises(TypeError, match=r"value=.* cannot take"):
         nw.emulate(lambda value: None)[1, 1](None)
     with pytest.raises(ValueError, match="launch_bounds of 64"):

@@ -80,6 +80,14 @@ def warp():
         yield _form(
             f"%lanemask_{name}", "b32", "few", lambda _, m=masks: m, f"mov.b32 d0, %%lanemask_{name};"
         )
+    # PTX leaves open who is elected: one lane is, and all learn which.
+    text = (
+        ".reg .pred won; .reg .b32 who; elect.sync who|won, -1; vote.sync.ballot.b32 d0, won, -1; "
+        "shr.b32 d0, d0, who; vote.sync.ballot.b32 who, won, -1; popc.b32 d1, who;"
+    )
+    yield _form("elect.sync", "b32 b32", "few", lambda _: [(1, 1)] * 32, text)
+    text = ".reg .b32 all; mov.b32 mask, %%smid; mov.b32 all, %%nsmid; setp.lt.u32 d0, mask, all;"
+    yield _form("%smid", "pred", "few", lambda _: [True] * 32, text)
     yield _form("%laneid", "b32", "few", lambda _: LANES, "mov.b32 d0, %%laneid;")
 
 

@@ -78,11 +78,11 @@ def test_race_names_the_other_thread_and_its_line():
 def test_read_that_runs_before_the_write_is_a_race_too():
     def kernel(out):
         cell = cuda.shared.array(1, int32)
-        out[cuda.threadIdx.x] = cell[out[0]]
+        out[2 + cuda.threadIdx.x] = cell[out[0]]
         if cuda.threadIdx.x == 40:
             cell[0] = out[1]  # fault
 
-    fault_of(kernel, (1, 64), np.zeros(64, np.int32), match="race")
+    fault_of(kernel, (1, 64), np.zeros(66, np.int32), match="race")
 
 
 def test_earlier_reader_is_not_forgotten():

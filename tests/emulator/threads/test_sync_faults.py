@@ -6,7 +6,7 @@ import pytest
 import numba_warp as nw
 
 from ...harness.compiler import cuda, int32
-from ..faulting import fault_of
+from ..faulting import fault_of, finding_of, quiet
 from ..inline_ptx import ptx_function
 
 pytestmark = pytest.mark.host
@@ -204,6 +204,47 @@ def test_barrier_count_that_is_no_multiple_of_32():
     fault_of(kernel, (1, 64), 48, match="multiple of 32")
 
 
+def test_one_syncthreads_at_two_places():
+    def kernel(x, split):
+        t = cuda.threadIdx.x
+        if t < split + cuda.blockIdx.x * 64:
+            cuda.syncthreads()  # fault
+            x[cuda.grid(1)] = 1
+        else:
+            cuda.atomic.add(x, cuda.grid(1), 2)
+            cuda.syncthreads()  # fault
+
+    quiet(kernel, (2, 64), np.zeros(128), 0)
+    fault = finding_of(kernel, (2, 64), np.zeros(128), 32, match="at two places")
+    assert str(fault).count("# fault") == 2
+
+
+@pytest.mark.parametrize("seed", [None, 1])
+def test_two_groups_or_two_counts_on_one_named_barrier(seed):
+    operands = ".reg .b32 n; cvt.u32.u64 n, %0;"
+    wait, arrive = (
+        ptx_function(f"{{ {operands} bar.{how} 1, n; }}", arguments=1) for how in ("sync", "arrive")
+    )
+
+    def kernel(counts):
+        for step in range(2):
+            count = counts[step, cuda.threadIdx.x // 32]
+            if count < 0:
+                arrive(-count)
+            elif count:
+                wait(count)  # fault
+            cuda.syncthreads()
+
+    quiet(kernel, (2, 128), np.array([[64, 64, 0, 0], [0, -96, 96, 96]]), seed=seed)
+    for counts, match in [
+        ([64, 64, 64, 64], "while another group"),
+        ([96, 96, 96, 32], "while another group"),
+        ([64, 96, 0, 0], "count of (64|96), and another thread gives it (96|64)"),
+        ([-96, 64, 0, 0], "count of 64, and another thread gives it 96"),
+    ]:
+        fault_of(kernel, (2, 128), np.array([counts, [0] * 4]), match=match, seed=seed)
+
+
 def test_grid_synchronisation():
     def kernel(x, out):
         i = cuda.grid(1)
@@ -213,8 +254,8 @@ def test_grid_synchronisation():
             out[i] = x[-1 - i]
 
     x, out = np.zeros((2, 200 * 250), np.int32)
-    nw.emulate(kernel)[200, 250](x, out)
+    quiet(kernel, (200, 250), x, out)
     np.testing.assert_array_equal(out, np.arange(x.size)[::-1])
-    fault_of(kernel, (2, 32), x[:40], out, match=r"thread \(8, 0, 0\) of block \(1, 0, 0\), which has exited")
+    fault_of(kernel, (2, 32), x[:32], out, match=r"thread \(0, 0, 0\) of block \(1, 0, 0\), which has exited")
     with pytest.raises(ValueError, match="at most 524288"):
         nw.emulate(kernel)[1000, 1000](x, out)

@@ -1,0 +1,265 @@
+"""Finds races on one allocation of global memory, between any two threads of a launch.
+
+Each cell remembers the write that gave it its value, the latest read, and a read by another thread. A stamp
+holds, from the top: a time, the thread's number in the launch, a flag, and the access's scope. 0 is none.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..faults import Fault, Findings, Related, Site
+from ..geometry import WARP, WIDEST_ACCESS, Scope
+from ..ptx.program import Values, spread
+from .clocks import Clocks
+
+_SCOPE_MASK = 3
+#: On a write: other threads have since written the same value.
+_REPEATED = 4
+_FLAG_BITS = 3
+_MOST_THREAD_BITS = 36
+# Reads are only listed until something writes, or the list holds this many.
+_LISTED_READS = 1 << 18
+_LEAST_READ = 256
+# An allocation this large gets cells only for the pages that are touched.
+_SPARSE_BYTES = 1 << 28
+_PAGE_BITS = 12
+_WRITER, _READER, _OTHER_READER = range(3)
+
+
+class History:
+    """A cell is as wide as the narrowest access so far. Positions are bytes from an aligned address."""
+
+    def __init__(self, name: str, size: int, clocks: Clocks, findings: Findings) -> None:
+        self.name, self.clocks, self.findings = name, clocks, findings
+        self.pages: dict[int, int] | None = {} if size > _SPARSE_BYTES else None
+        self.size = size + -size % WIDEST_ACCESS if self.pages is None else 0
+        self.cell_bytes = WIDEST_ACCESS
+        #: Whether the kernel is known not to write here, so that no read can be in a race.
+        self.is_input = False
+        #: A stamp for each cell, by role. Each is made when first needed.
+        self.stamps: dict[int, Values] = {}
+        self.listed: list[tuple[Values, int, Values, int]] = []
+        self.listed_reads = 0
+        #: For each cluster of the batch, when it last wrote a value that was there already.
+        self.repeated_at: Values | None = None
+        batch = clocks.batch
+        bits = min((batch.launch.blocks * batch.slots_per_block).bit_length(), _MOST_THREAD_BITS)
+        self.time_shift, self.thread_mask = bits + _FLAG_BITS, (1 << bits) - 1
+
+    def end_batch(self) -> None:
+        self._record_listed()
+        self.repeated_at = None
+
+    def read(self, positions: Values, size: int, threads: Values, site: Site, scope: Scope) -> None:
+        if self.is_input and _WRITER not in self.stamps:
+            return
+        base = self._base("reads", site, scope)
+        if _WRITER in self.stamps:
+            cells, visitors = self._cells(spread(positions, threads.size), size, threads)
+            self._require_after(self.stamps[_WRITER][cells], cells, visitors, scope, reading=True)
+        if positions.size < threads.size:  # Of the many readers of one address, two will be remembered.
+            positions, threads = positions.repeat(2), threads[[0, -1]]
+        self.listed.append((positions, size, threads, base))
+        self.listed_reads += max(threads.size, _LEAST_READ)
+        if self.listed_reads > _LISTED_READS:
+            self._record_listed()
+
+    def update(self, positions: Values, size: int, threads: Values, site: Site, scope: Scope) -> None:
+        """An atomic. It has seen those before it at its address, so it stands for them all."""
+        self._record_listed()
+        base = self._base("atomically updates", site, scope)
+        cells, threads = self._cells(positions, size, threads)
+        self._overwrite(cells, threads, (threads << _FLAG_BITS) + base, scope)
+        if scope < Scope.GRID:
+            self._require_after(self.stamps[_WRITER][cells], cells, threads, scope)
+
+    def write(
+        self,
+        positions: Values,
+        size: int,
+        threads: Values,
+        site: Site,
+        scope: Scope,
+        differs: Callable[[], Values],
+        carry_out: Callable[[], None],
+    ) -> None:
+        """`differs` says for each thread whether memory now holds anything but its value."""
+        self._record_listed()
+        base = self._base("writes", site, scope)
+        cells, threads = self._cells(positions, size, threads)
+        parts, stamps = cells.size // positions.size, (threads << _FLAG_BITS) + base
+        writer = self._role(_WRITER)
+        before = writer[cells]
+        if len(self.stamps) == 1 and not before.any():  # As a rule, an output is written once and not read.
+            writer[cells] = stamps
+        else:
+            changes = slice(None) if scope else differs().repeat(parts) | (before == 0)
+            self._overwrite(cells[changes], threads[changes], stamps[changes], scope)
+        carry_out()
+        if scope == Scope.GRID or not (beaten := np.flatnonzero(writer[cells] != stamps)).size:
+            return
+        lost = differs().repeat(parts)
+        if lost.any():
+            winners = np.flatnonzero(~lost)
+            writer[cells[winners]] = stamps[winners]
+            self._require_after(writer[cells[lost]], cells[lost], threads[lost], scope)
+        elif not scope:
+            self._record_repeats(cells[beaten], threads[beaten], stamps[beaten])
+
+    def forget(self, position: int, size: int) -> None:
+        self._record_listed()
+        for stamps in self.stamps.values():
+            stamps[position // self.cell_bytes : -(-(position + size) // self.cell_bytes)] = 0
+
+    def _base(self, verb: str, site: Site, scope: Scope) -> int:
+        """The stamp of the batch's first thread, for an access that happens now."""
+        time = self.clocks.tick(verb, site)
+        return time << self.time_shift | self.clocks.batch.first_thread << _FLAG_BITS | scope
+
+    def _thread(self, stamps: Values) -> Values:
+        return stamps >> _FLAG_BITS & self.thread_mask
+
+    def _role(self, role: int) -> Values:
+        if role not in self.stamps:
+            self.stamps[role] = np.zeros(self.size // self.cell_bytes, np.int64)
+        return self.stamps[role]
+
+    def _cells(self, positions: Values, size: int, threads: Values) -> tuple[Values, Values]:
+        if size < self.cell_bytes:
+            self.stamps = {role: each.repeat(self.cell_bytes // size) for role, each in self.stamps.items()}
+            self.cell_bytes = size
+        if self.pages is not None:
+            positions = self._paged(self.pages, positions)
+        cells, parts = positions >> self.cell_bytes.bit_length() - 1, size // self.cell_bytes
+        if parts == 1:
+            return cells, threads
+        return (cells[:, None] + np.arange(parts)).ravel(), threads.repeat(parts)
+
+    def _paged(self, pages: dict[int, int], positions: Values) -> Values:
+        touched, page_of = np.unique(positions >> _PAGE_BITS, return_inverse=True)
+        places = np.array([pages.setdefault(page, len(pages)) for page in touched.tolist()])
+        if len(pages) << _PAGE_BITS > self.size:
+            self.size = 2 * len(pages) << _PAGE_BITS
+            cells = self.size // self.cell_bytes
+            self.stamps = {role: np.pad(each, (0, cells - each.size)) for role, each in self.stamps.items()}
+        return places[page_of] << _PAGE_BITS | positions & (1 << _PAGE_BITS) - 1
+
+    def _overwrite(self, cells: Values, threads: Values, stamps: Values, scope: Scope) -> None:
+        self._role(_WRITER)
+        for role in sorted(self.stamps):
+            self._require_after(self.stamps[role][cells], cells, threads, scope, of_writes=role == _WRITER)
+            if role != _WRITER and not scope:
+                self.stamps[role][cells] = 0
+        self.stamps[_WRITER][cells] = stamps
+
+    def _record_listed(self) -> None:
+        listed, self.listed, self.listed_reads = self.listed, [], 0
+        for positions, size, threads, base in listed:
+            cells, threads = self._cells(positions, size, threads)
+            self._record_readers(cells, (threads << _FLAG_BITS) + base)
+
+    def _record_readers(self, cells: Values, stamps: Values) -> None:
+        reader = self._role(_READER)
+        before = reader[cells]
+        reader[cells] = stamps
+        latest = reader[cells]
+        for rivals in (before, stamps):
+            differs = ((rivals ^ latest) & self.thread_mask << _FLAG_BITS != 0) & (rivals != 0)
+            if differs.any():
+                chosen = np.flatnonzero(differs)[::-1]
+                self._record_other_readers(cells[chosen], rivals[chosen], latest[chosen])
+
+    def _record_other_readers(self, cells: Values, stamps: Values, latest: Values) -> None:
+        """A reader in another cluster is kept, as no barrier of this one will come after it."""
+        other, slots = self._role(_OTHER_READER), self.clocks.batch.slots_per_cluster
+        before = other[cells]
+        is_far = self._thread(before) // slots != self._thread(latest) // slots
+        replaced = ~is_far | (before < self.clocks.grid << self.time_shift)
+        other[cells[replaced]] = stamps[replaced]
+
+    def _record_repeats(self, cells: Values, threads: Values, stamps: Values) -> None:
+        """A write that changes nothing races only with what would race with a read."""
+        writer, batch = self.stamps[_WRITER], self.clocks.batch
+        writer[cells[self._thread(writer[cells]) != self._thread(stamps)]] |= _REPEATED
+        self._record_readers(cells, stamps)
+        if self.repeated_at is None:
+            self.repeated_at = np.zeros(batch.clusters, np.int64)
+        self.repeated_at[batch.cluster_of[threads]] = stamps >> self.time_shift
+
+    def _ordered(self, stamps: Values, threads: Values) -> Values:
+        clocks, batch = self.clocks, self.clocks.batch
+        times, others = stamps >> self.time_shift, self._thread(stamps)
+        clusters, places = np.divmod(others - batch.first_thread, batch.slots_per_cluster)
+        known = (clusters == batch.cluster_of[threads]) & clocks.by_barriers(times, places, threads)
+        known |= times < clocks.grid
+        return known if known.all() else known | clocks.handoffs.ordered(times, others, threads)
+
+    def _require_after(
+        self,
+        stamps: Values,
+        cells: Values,
+        threads: Values,
+        scope: Scope,
+        of_writes: bool = True,
+        reading: bool = False,
+    ) -> None:
+        if not stamps.any():
+            return
+        batch = self.clocks.batch
+        slots = self._thread(stamps) - batch.first_thread
+        doubtful = (slots != threads) & (stamps != 0)
+        if scope:  # Two strong accesses are no race if the scope of each takes in the other's thread.
+            shared_scope = np.minimum(stamps & _SCOPE_MASK, scope)
+            doubtful &= shared_scope < Scope.GRID
+            if doubtful.any():
+                doubtful &= shared_scope < batch.scope_between(slots, threads)
+        if not doubtful.any():
+            return
+        chosen = np.flatnonzero(doubtful)
+        chosen = chosen[~self._ordered(stamps[chosen], threads[chosen])]
+        if chosen.size and of_writes and not scope:
+            chosen = chosen[~self._observed(stamps[chosen], cells[chosen], threads[chosen])]
+        if chosen.size and reading:
+            chosen = chosen[~self._after_a_repeat(stamps[chosen], threads[chosen])]
+        if chosen.size:
+            self._report(int(stamps[chosen[0]]), int(threads[chosen[0]]))
+
+    def _observed(self, stamps: Values, cells: Values, threads: Values) -> Values:
+        """Whether each write is a strong one, which the thread has seen by polling its cell."""
+        seen = np.zeros(stamps.size, bool)
+        if not (strong := stamps & _SCOPE_MASK != 0).any():
+            return seen
+        polled = self.clocks.last_atomic[threads] > stamps >> self.time_shift
+        for role in self.stamps.keys() - {_WRITER}:
+            reads = self.stamps[role][cells]
+            seen |= (reads > stamps) & (reads & _SCOPE_MASK != 0) & (polled | self._ordered(reads, threads))
+        return seen & strong
+
+    def _after_a_repeat(self, stamps: Values, threads: Values) -> Values:
+        """Whether each thread may come after another write of the same value. Not all are remembered."""
+        after = self.clocks.handoffs.has_heard(threads)
+        if self.repeated_at is not None:
+            after |= self.repeated_at[self.clocks.batch.cluster_of[threads]] >= stamps >> self.time_shift
+        return after & (stamps & _REPEATED != 0)
+
+    def _report(self, stamp: int, thread: int) -> None:
+        batch, events = self.clocks.batch, self.clocks.events
+        (verb, site), (other_verb, other_site) = events[-1], events[stamp >> self.time_shift]
+        other = (stamp >> _FLAG_BITS & self.thread_mask) - batch.first_thread
+        if other // batch.slots_per_block != thread // batch.slots_per_block:
+            cure = (
+                "nothing to order them. Between blocks that takes an atomic or a volatile flag, with "
+                "cuda.threadfence() both before it is written and after it is read"
+            )
+        else:
+            barrier = "syncwarp" if other // WARP == thread // WARP else "syncthreads"
+            cure = f"no barrier such as cuda.{barrier}() between them"
+        problem = (
+            f"is in a race on global memory: it {verb} an element of {self.name} that "
+            f"{batch.name_for(other, thread)} {other_verb}, with {cure}."
+        )
+        related = Related(f"the other thread {other_verb} it at", other_site)
+        self.findings.add(Fault(thread, problem, related, site), batch)

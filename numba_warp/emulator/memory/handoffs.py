@@ -1,0 +1,189 @@
+"""The order that threads get from fences and flags: PTX's release and acquire patterns.
+
+A fence covers the accesses that its thread comes after. A strong write then leaves a message at its address,
+a strong read there picks it up, and the reader's own fence makes it count. An access comes before a thread
+if a fence that is wide enough covers it, and the thread has a message from its block that is newer.
+
+A message has a time for each of a fixed number of classes of clusters, and so costs the same in any grid.
+Clusters of one class can stand in for each other, which may hide a race and never invents one.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..geometry import WARP, Batch, Scope
+from ..ptx.program import Values
+
+_CLASSES = 32
+# A message's last column is the latest fence of any scope, which counts only within a cluster. What a thread
+# knows has two more: the latest fence that it comes after, and the latest as wide as the grid.
+_NEAR, _FENCED, _FENCED_WIDELY, _KNOWN = range(_CLASSES, _CLASSES + 4)
+_MESSAGE = _NEAR + 1
+_SCOPES = len(Scope)
+
+
+class _Threads:
+    """What the threads of one batch have heard and covered."""
+
+    def __init__(self, batch: Batch) -> None:
+        self.batch = batch
+        self.known = np.zeros((batch.size, _KNOWN), np.int32)
+        #: Messages that have been read, and await a fence.
+        self.pending = np.zeros((batch.size, _MESSAGE), np.int32)
+        #: Who may know something that the rest of its block does not.
+        self.has_news = np.zeros(batch.size, bool)
+        # By scope, the time up to which a thread's or a whole warp's accesses are covered.
+        self.by_thread = np.zeros((_SCOPES, batch.size), np.int64)
+        self.by_warp = np.zeros((_SCOPES, batch.size // WARP), np.int64)
+        #: By scope and cluster, the time up to which a wide fence passes on what narrow ones covered.
+        self.relayed = np.zeros((_SCOPES, batch.clusters), np.int64)
+
+    def covered(self, scopes: Values | Scope, slots: Values) -> Values:
+        wide, narrow = (
+            np.maximum(self.by_thread[scope, slots], self.by_warp[scope, slots // WARP])
+            for scope in (scopes, Scope.BLOCK)
+        )
+        return np.maximum(wide, np.minimum(narrow, self.relayed[scopes, self.batch.cluster_of[slots]]))
+
+
+class Handoffs:
+    """It lasts for a launch, and costs nothing until a thread fences."""
+
+    def __init__(self) -> None:
+        self.batch: Batch
+        self.threads: _Threads | None = None
+        #: Each address's row of `messages`. Row 0 stays empty.
+        self.rows: dict[int, int] = {}
+        self.messages = np.zeros((1, _MESSAGE), np.int32)
+        # How far the threads of finished batches are covered: where each run of equal times starts.
+        self.run_starts, self.run_times = np.zeros((2, 1), np.int64)
+
+    def begin_batch(self, batch: Batch) -> None:
+        if self.threads is not None:
+            times = np.append(self.threads.covered(Scope.GRID, self.batch.slots), 0)
+            starts = np.flatnonzero(np.diff(times, prepend=0))
+            self.run_starts = np.append(self.run_starts, self.batch.first_thread + starts)
+            self.run_times = np.append(self.run_times, times[starts])
+        self.batch, self.threads = batch, None
+
+    def _active(self) -> _Threads:
+        self.threads = self.threads or _Threads(self.batch)
+        return self.threads
+
+    def _class_of(self, numbers: Values) -> Values:
+        return numbers // self.batch.slots_per_cluster % _CLASSES
+
+    def release(
+        self, threads: Values, scope: Scope, now: int, after_warps: Values, after_lanes: Values | None
+    ) -> None:
+        """The last two say up to when each warp comes after the others, and each thread after its lanes."""
+        mine, batch = self._active(), self.batch
+        warps = np.unique(threads // WARP)
+        heard = mine.known[threads, _NEAR]
+        for reach in range(Scope.BLOCK, scope + 1):
+            mine.by_thread[reach, threads] = now
+            by_warp = mine.by_warp[reach].reshape(batch.clusters, -1)
+            np.maximum.at(by_warp, warps // batch.warps_per_cluster, after_warps[warps])
+            if after_lanes is not None:
+                np.maximum.at(mine.by_thread[reach].reshape(-1, WARP), threads // WARP, after_lanes[threads])
+            if heard.any():
+                np.maximum.at(mine.relayed[reach], batch.cluster_of[threads], heard)
+        mine.known[threads, _FENCED : _KNOWN if scope == Scope.GRID else _FENCED_WIDELY] = now
+        mine.has_news[threads] = True
+
+    def acquire(self, threads: Values, scope: Scope) -> None:
+        if self.threads is None or not self.rows:
+            return
+        heard = self.threads.pending[threads]
+        if scope < Scope.GRID:
+            heard[:, :_NEAR] = 0
+        self.learn(threads, heard)
+
+    def learn(self, threads: Values, messages: Values) -> None:
+        mine, width = self._active(), messages.shape[1]
+        mine.known[threads, :width] = np.maximum(mine.known[threads, :width], messages)
+        mine.has_news[threads] = True
+
+    def is_idle(self) -> bool:
+        return self.threads is None and not self.rows
+
+    def exchange(self, addresses: Values, threads: Values, reads: bool, writes: bool, acquires: bool) -> None:
+        """Strong accesses, which take effect in the order given."""
+        sends = writes and self.threads is not None and self.threads.known[threads, _FENCED].any()
+        if not (sends or (reads and self.rows)):
+            return
+        places, place_of = np.unique(addresses, return_inverse=True)
+        rows = self._rows(places.tolist(), sends)[place_of]
+        if not rows.any():
+            return
+        heard = self._send(rows, threads) if sends else self.messages[rows]
+        if reads and acquires:
+            self.learn(threads, heard)
+        elif reads:
+            pending = self._active().pending
+            pending[threads] = np.maximum(pending[threads], heard)
+
+    def _rows(self, addresses: list[int], creates: bool) -> Values:
+        if not creates:
+            return np.array([self.rows.get(address, 0) for address in addresses])
+        rows = np.array([self.rows.setdefault(address, len(self.rows) + 1) for address in addresses])
+        if len(self.rows) >= len(self.messages):
+            self.messages = np.pad(self.messages, ((0, len(self.rows)), (0, 0)))
+        return rows
+
+    def _send(self, rows: Values, threads: Values) -> Values:
+        """Adds each thread's message to its row, and returns what each found there."""
+        order = np.argsort(rows, kind="stable")
+        rows, threads = rows[order], threads[order]
+        known = self._active().known[threads]
+        sent = known[:, :_MESSAGE] * (known[:, _FENCED, None] > 0)
+        own = np.arange(threads.size), self._class_of(self.batch.first_thread + threads)
+        sent[own] = np.maximum(sent[own], known[:, _FENCED_WIDELY])
+        sent[:, _NEAR] = np.maximum(sent[:, _NEAR], known[:, _FENCED])
+        found = self.messages[rows]
+        # The row's number in the high bits keeps a running maximum from crossing into the next row.
+        left = np.maximum.accumulate(np.maximum(sent, found) | rows[:, None] << 32).astype(np.int32)
+        self.messages[rows] = left
+        followers = np.flatnonzero(rows[1:] == rows[:-1])
+        found[followers + 1] = left[followers]
+        return found[np.argsort(order)]
+
+    def pool(self, threads: Values, teams: Values, count: int) -> Values | None:
+        """All that is known in each of `count` teams; None if nothing is."""
+        if self.threads is None:
+            return None
+        pooled = np.zeros((count, _KNOWN), np.int32)
+        order = np.argsort(teams, kind="stable")
+        starts = np.flatnonzero(np.diff(teams[order], prepend=-1))
+        pooled[teams[order[starts]]] = np.maximum.reduceat(self.threads.known[threads[order]], starts)
+        return pooled
+
+    def share(self, givers: Values, takers: Values, team_of: Values, settles: bool = False) -> None:
+        """A barrier. `team_of` has a number for every slot, and `settles` says that teams are blocks."""
+        if self.threads is None or not (givers := givers[self.threads.has_news[givers]]).size:
+            return
+        takers = takers[np.isin(team_of[takers], team_of[givers])]
+        pooled = self.pool(givers, team_of[givers], int(team_of[givers].max()) + 1)
+        assert pooled is not None
+        self.learn(takers, pooled[team_of[takers]])
+        self.threads.has_news[takers] = not settles
+
+    def has_heard(self, threads: Values) -> Values:
+        if self.threads is None:
+            return np.zeros(threads.size, bool)
+        return self.threads.known[threads, _NEAR] > 0
+
+    def ordered(self, times: Values, others: Values, threads: Values) -> Values:
+        """Whether each access comes before the thread beside it. `others` are numbers in the launch."""
+        if self.threads is None:
+            return np.zeros(times.size, bool)
+        slots = others - self.batch.first_thread
+        scopes = self.batch.scope_between(slots, threads)
+        covered = np.where(
+            slots >= 0,
+            self.threads.covered(scopes, np.maximum(slots, 0)),
+            self.run_times[np.searchsorted(self.run_starts, others, side="right") - 1],
+        )
+        columns = np.where(scopes == Scope.GRID, self._class_of(others), _NEAR)
+        return times < np.minimum(covered, self.threads.known[threads, columns])

@@ -1,0 +1,71 @@
+"""Marks on the bytes that nothing has written. Those of a host's allocation last as long as it does."""
+
+from __future__ import annotations
+
+import weakref
+
+import numpy as np
+
+from ..ptx.program import Values
+
+#: A byte's mark. One that was copied from an unwritten byte is unwritten too.
+WRITTEN, UNWRITTEN, COMPUTED_FROM_UNWRITTEN = range(3)
+
+# By the identity of the array that owns the memory: its lowest address, and a mark for each byte.
+_marks: dict[int, tuple[int, Values]] = {}
+
+
+def owner_of(array: Values) -> Values:
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    return array
+
+
+def byte_bounds(array: Values) -> tuple[int, int]:
+    return np.lib.array_utils.byte_bounds(array) if array.size else (array.ctypes.data,) * 2
+
+
+def mark_unwritten(array: Values) -> None:
+    """From now on, a kernel that uses an element of `array` before one has written it gets a finding."""
+    owner = owner_of(array)
+    if id(owner) not in _marks:
+        low, high = byte_bounds(owner)
+        _marks[id(owner)] = low, np.zeros(high - low, np.uint8)
+        weakref.finalize(owner, _marks.pop, id(owner))
+    _set(array, UNWRITTEN)
+
+
+def mark_written(array: Values) -> None:
+    """For the host's own writes, which the emulator cannot see."""
+    _set(array, WRITTEN)
+
+
+def copy_marks(target: Values, source: Values) -> None:
+    """For the host's copy between two arrays of one shape and item size."""
+    marks = _by_element(source)
+    if marks is None or not marks.any():
+        mark_written(target)
+        return
+    marks = marks.copy()
+    mark_unwritten(target)
+    _set(target, marks)
+
+
+def marks_of(array: Values) -> Values | None:
+    """The marks from the array's lowest byte to its highest; None if its allocation has none."""
+    if not _marks or id(owner := owner_of(array)) not in _marks:
+        return None
+    (origin, marks), (low, high) = _marks[id(owner)], byte_bounds(array)
+    return marks[low - origin : high - origin]
+
+
+def _by_element(array: Values) -> Values | None:
+    if (marks := marks_of(array)) is None or not array.size:
+        return None
+    first = array.ctypes.data - byte_bounds(array)[0]
+    return np.ndarray((*array.shape, array.itemsize), np.uint8, marks.data, first, (*array.strides, 1))
+
+
+def _set(array: Values, marks: Values | int) -> None:
+    if (own := _by_element(array)) is not None:
+        own[...] = marks

@@ -1,0 +1,82 @@
+"""Atomics and fences."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..faults import Fault
+from ..geometry import Scope
+from ..instructions.table import Opcode
+from ..memory import atomics
+from ..ptx.program import DTYPES, Instruction, Values, pick, spread
+from .access import SCOPES, SPACES, STRONG, Ordering, Step, join, locator
+from .registers import CLEAN, LockstepGroup, reader, writer
+from .taint import require_clean, set_taint
+
+
+def atomic(instruction: Instruction) -> Step:
+    opcode = Opcode.parse(instruction.opcode).allow(*SPACES, *STRONG, *SCOPES, *atomics.UPDATES, "noftz")
+    if opcode.type.endswith("x2") or (opcode.is_float and "add" not in opcode.modifiers):
+        raise opcode.lacking()
+    readers = [reader(operand, opcode.type) for operand in instruction.sources[1:]]
+    update = atomics.FLOAT_ADD if opcode.is_float else atomics.UPDATES[opcode.one_of(atomics.UPDATES)]
+    apply = updater(instruction, opcode, update, Ordering.of(opcode, is_strong=True))
+    write = writer(instruction.results[0] if instruction.results else "_")
+
+    def step(group: LockstepGroup) -> None:
+        write(group, apply(group, [read(group) for read in readers]))
+        set_taint(group, instruction.results, CLEAN)
+
+    return step
+
+
+def updater(
+    instruction: Instruction, opcode: Opcode, update: atomics.Update, ordering: Ordering
+) -> Callable[[LockstepGroup, list[Values]], Values]:
+    """Updates memory atomically with some operands, and returns what each thread found there."""
+    dtype = DTYPES[opcode.type]
+    size, reads = dtype.itemsize, opcode.name == "atom"
+    locate = locator(instruction, opcode, size, "atomically updates")
+
+    def apply(group: LockstepGroup, operands: list[Values]) -> Values:
+        require_clean(group, instruction, "passes to an atomic", *instruction.sources[1:])
+        state, site, parts, pieces = group.state, group.site(instruction), locate(group), []
+        if ordering.releases:
+            state.clocks.release(group.threads, ordering.scope)
+        if opcode.name != "mbarrier":  # An arrival tells its thread nothing.
+            state.clocks.last_atomic[group.threads] = state.clocks.tick()
+        for region, chosen, offsets in parts:
+            threads = group.threads[chosen]
+            turns = state.random.permutation(threads.size) if state.random else slice(None)
+            threads, offsets = threads[turns], pick(offsets, turns)
+            marks = region.load_marks(offsets, size, threads)
+            if marks is not None and update is not atomics.UPDATES["exch"]:
+                problem = f"atomically updates an element of {region.name} that nothing wrote."
+                state.report(Fault(threads[marks.argmax()], problem, site=site))
+            elements, indices = region.for_update(offsets, size, threads, site, ordering.scope)
+            if marks is not None:
+                region.store_marks(offsets, size, threads, 0)
+            ordering.exchange(state, region, offsets, threads, reads, writes=True)
+            own = [spread(pick(pick(operand, chosen), turns), threads.size) for operand in operands]
+            how = atomics.FLUSHING_ADD if opcode.type == "f32" and region.space == "global" else update
+            pieces.append(np.empty(threads.size, dtype))
+            pieces[-1][turns] = atomics.apply(how, elements.view(dtype), indices, own)
+        return join(parts, pieces, group.threads.size)
+
+    return apply
+
+
+def fence(instruction: Instruction) -> Step:
+    opcode = Opcode.parse(instruction.opcode)
+    words = opcode.allow(*SCOPES, "gl", "sc", "acq_rel", "acquire", "release", "mbarrier_init").modifiers
+    scope = Scope.GRID if "gl" in words else SCOPES[opcode.one_of(SCOPES)]
+
+    def step(group: LockstepGroup) -> None:
+        if "release" not in words:
+            group.state.clocks.handoffs.acquire(group.threads, scope)
+        if "acquire" not in words:
+            group.state.clocks.release(group.threads, scope)
+
+    return step

@@ -1,0 +1,56 @@
+"""Checks that a named barrier has one group at a time, whichever group this run happened to let in first."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..faults import Fault
+from ..geometry import WARP
+from ..memory.clocks import Clocks
+from ..ptx.program import Values
+
+
+class BarrierUses:
+    """The uses of one barrier number. Flags and counts are by [block, warp]."""
+
+    def __init__(self, number: int, clocks: Clocks) -> None:
+        self.number, self.clocks, batch = number, clocks, clocks.batch
+        #: Who completed it last, when, and with what count.
+        self.members = np.zeros((batch.blocks, batch.warps), bool)
+        self.times, self.counts = np.zeros((2, batch.blocks), np.int64)
+        #: The count that each warp gave to `bar.arrive`.
+        self.announced = np.zeros(self.members.shape, np.int64)
+
+    def complete(self, members: Values, waited: Values, count: int) -> None:
+        """Call this before the members learn from each other."""
+        clocks, batch = self.clocks, self.clocks.batch
+        if (differs := members & ~waited & (self.announced != count)).any():
+            block = differs.any(axis=1).argmax()
+            thread = (block * batch.warps + waited[block].argmax()) * WARP
+            raise two_counts(thread, self.number, count, int(self.announced[differs][0]))
+        # A barrier for one warp is over as soon as that comes, so any number of warps can share it.
+        is_shared = (self.counts > 0) & (np.maximum(self.counts, count) > WARP)
+        newcomers = np.flatnonzero(members & ~self.members & is_shared[:, None])
+        if newcomers.size:
+            times = self.times[newcomers // batch.warps]
+            latest = np.maximum(
+                clocks.warp[newcomers].max(axis=1), clocks.cluster[batch.cluster_of[newcomers * WARP]]
+            )
+            polled = clocks.last_atomic.reshape(-1, WARP)[newcomers].max(axis=1)
+            if (early := np.maximum(latest, polled) <= times).any():
+                thread = newcomers[early.argmax()] * WARP
+                block = batch.block_of[thread]
+                other = batch.thread_index(self.members[block].argmax() * WARP)
+                raise Fault(
+                    thread,
+                    f"uses barrier {self.number} with a count of {count} while another group, that of "
+                    f"thread {other}, may be using it with a count of {self.counts[block]}. Groups that run "
+                    "at once each need a barrier of their own.",
+                )
+        blocks = members.any(axis=1)
+        self.members[blocks], self.times[blocks], self.counts[blocks] = members[blocks], clocks.tick(), count
+
+
+def two_counts(thread: int, number: int, count: int, other: int) -> Fault:
+    first, second = (each if each > 0 else "the whole block" for each in (count, other))
+    return Fault(thread, f"gives barrier {number} a count of {first}, and another thread gives it {second}.")

@@ -1,0 +1,77 @@
+"""How far each thread has come through its cluster's barrier, and so which blocks' memory it may touch.
+
+A block's shared memory exists from its start to its exit. Only the barrier tells another block of either.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..faults import Fault, Site
+from ..geometry import Batch
+from ..memory.clocks import Clocks
+from ..ptx.program import Values
+
+
+class ClusterState:
+    def __init__(self, batch: Batch, clocks: Clocks) -> None:
+        self.batch, self.clocks = batch, clocks
+        #: How often each thread has arrived at the barrier, and finished waiting at it.
+        self.arrivals, self.waits = np.zeros((2, batch.size), np.int64)
+        #: By a phase's parity and the cluster: what the threads brought, of the clocks and of handoffs.
+        self.brought = np.zeros((2, batch.clusters, batch.warps_per_cluster), np.int64)
+        self.heard: Values | None = None
+        self.has_exited = np.zeros(batch.blocks, bool)
+        # By block, for the visit that it must wait longest for: how many waits, when, and by whom.
+        self.waits_needed, self.visited_at, self.visitor = np.zeros((3, batch.blocks), np.int64)
+        self.visit_is_strong = np.zeros(batch.blocks, bool)
+
+    def _most(self, values: Values) -> Values:
+        return values.reshape(self.batch.blocks, -1).max(axis=1)
+
+    def visit(
+        self, blocks: Values, threads: Values, verb: str, site: Site, own_only: bool, is_strong: bool
+    ) -> None:
+        """Each thread touches the shared memory of the block beside it."""
+        away = blocks != self.batch.block_of[threads]
+        if not away.any():
+            return
+        blocks, threads = blocks[away], threads[away]
+        for wrong, why in (
+            (np.array([own_only]), "with an instruction for its own block's: that takes .shared::cluster"),
+            (self.has_exited[blocks], f"which has exited. {_CURE_FOR_EXIT}"),
+            (
+                self._most(self.waits)[self.batch.block_of[threads]] == 0,
+                "which may not have started. The cluster must pass its barrier first",
+            ),
+        ):
+            if wrong.any():
+                raise Fault(threads[wrong.argmax()], self._problem(verb, blocks[wrong.argmax()], why))
+        needed = self.arrivals[threads] + 1
+        np.maximum.at(self.waits_needed, blocks, needed)
+        latest = needed == self.waits_needed[blocks]
+        self.visitor[blocks[latest]] = threads[latest]
+        self.visited_at[blocks[latest]] = self.clocks.tick(verb, site)
+        self.visit_is_strong[blocks[latest]] = is_strong
+
+    def note_exits(self, alive: Values) -> None:
+        exiting = ~self._most(alive) & ~self.has_exited
+        self.has_exited |= exiting
+        early = exiting & (self._most(self.waits) < self.waits_needed)
+        if not early.any():
+            return
+        # Or the block has polled since, for the visit itself or for a flag that followed it.
+        signalled = self.visit_is_strong | (self.clocks.fenced[self.visitor] > self.visited_at)
+        early &= ~(signalled & (self._most(self.clocks.last_atomic) > self.visited_at))
+        if early.any():
+            block = int(early.argmax())
+            verb, site = self.clocks.events[self.visited_at[block]]
+            why = f"which may have exited by then. {_CURE_FOR_EXIT}"
+            raise Fault(self.visitor[block], self._problem(verb, block, why), site=site)
+
+    def _problem(self, verb: str, block: int, why: str) -> str:
+        index = self.batch.block_index(block * self.batch.slots_per_block)
+        return f"{verb} the shared memory of block {index}, {why}."
+
+
+_CURE_FOR_EXIT = "That block must wait at the cluster's barrier until the others are done with it"

@@ -1,0 +1,145 @@
+"""The barrier of a cluster, and the addresses of its other blocks' shared memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..faults import Fault, Site
+from ..geometry import WARP
+from ..instructions.table import Opcode
+from ..memory.regions import MappedArray, SharedArray
+from ..ptx.program import DTYPES, Instruction, Values, spread
+from .access import Step
+from .meeting import Meeting, Whereabouts, missing_thread_fault
+from .registers import CLEAN, LockstepGroup, reader, writer
+from .state import BatchState
+from .taint import require_clean, set_taint
+
+
+class ClusterArrival(Meeting):
+    """`barrier.cluster.arrive`, which waits for nobody."""
+
+    def __init__(self, instruction: Instruction) -> None:
+        opcode = Opcode.parse(instruction.opcode).allow("cluster", "arrive", "aligned", "release", "relaxed")
+        super().__init__(instruction, [])
+        self.releases = "relaxed" not in opcode.modifiers
+
+    def ready(self, state: BatchState, threads: Values, operands: list[Values]) -> Values:
+        return np.ones(1, bool)
+
+    def perform(self, state: BatchState, threads: Values, operands: list[Values], site: Site) -> list[Values]:
+        batch, clocks, clusters = state.batch, state.clocks, state.clusters
+        if (again := clusters.arrivals[threads] > clusters.waits[threads]).any():
+            raise Fault(
+                threads[again.argmax()], "arrives at the cluster's barrier twice with no wait between."
+            )
+        clusters.arrivals[threads] += 1
+        phases = clusters.arrivals[threads] % 2 * batch.clusters + batch.cluster_of[threads]
+        warps, firsts = np.unique(threads // WARP, return_index=True)
+        known = clocks.knowledge().reshape(clocks.warp.shape)[warps]
+        if not self.releases:  # Then it orders only what a fence has.
+            known = np.minimum(known, np.maximum.reduceat(clocks.fenced[threads], firsts)[:, None])
+        np.maximum.at(clusters.brought.reshape(2 * batch.clusters, -1), phases[firsts], known)
+        if (heard := clocks.handoffs.pool(threads, phases, 2 * batch.clusters)) is not None:
+            clusters.heard = heard if clusters.heard is None else np.maximum(clusters.heard, heard)
+        return []
+
+    def stuck(self, state: BatchState, threads: Values, operands: list[Values], where: Whereabouts) -> Fault:
+        raise AssertionError("an arrival is always ready")
+
+
+class ClusterWait(Meeting):
+    """`barrier.cluster.wait`, for every thread of the cluster to have arrived or exited."""
+
+    stock_title = "cluster's barrier"
+    stock_advice = "Every thread of the cluster must arrive at it."
+
+    def __init__(self, instruction: Instruction) -> None:
+        Opcode.parse(instruction.opcode).allow("cluster", "wait", "aligned", "acquire")
+        super().__init__(instruction, [])
+        self.purpose = "cluster"
+
+    def _expected(self, state: BatchState) -> Values:
+        return state.batch.exists if self.strict else state.alive
+
+    def ready(self, state: BatchState, threads: Values, operands: list[Values]) -> Values:
+        batch, arrivals = state.batch, state.clusters.arrivals
+        if (early := arrivals[threads] == state.clusters.waits[threads]).any():
+            raise Fault(
+                threads[early.argmax()], "waits at the cluster's barrier without having arrived at it."
+            )
+        slowest = np.where(self._expected(state), arrivals, arrivals.max()).reshape(batch.clusters, -1)
+        return slowest.min(axis=1)[batch.cluster_of[threads]] >= arrivals[threads]
+
+    def perform(self, state: BatchState, threads: Values, operands: list[Values], site: Site) -> list[Values]:
+        batch, clocks, clusters = state.batch, state.clocks, state.clusters
+        clusters.waits[threads] += 1
+        phases = clusters.waits[threads] % 2 * batch.clusters + batch.cluster_of[threads]
+        warps, firsts = np.unique(threads // WARP, return_index=True)
+        exited = (state.live_lanes == 0).reshape(batch.clusters, -1)[warps // batch.warps_per_cluster]
+        brought = clusters.brought.reshape(2 * batch.clusters, -1)[phases[firsts]]
+        clocks.sync_cluster(warps, np.where(exited, clocks.tick(), brought))
+        if clusters.heard is not None:
+            clocks.handoffs.learn(threads, clusters.heard[phases])
+        return []
+
+    def stuck(self, state: BatchState, threads: Values, operands: list[Values], where: Whereabouts) -> Fault:
+        batch, arrivals, thread = state.batch, state.clusters.arrivals, threads[0]
+        late = (batch.cluster_of == batch.cluster_of[thread]) & (arrivals < arrivals[thread])
+        missing = int((late & self._expected(state)).argmax())
+        problem = f"waits at the cluster's barrier for {batch.name_for(missing, thread)}"
+        return missing_thread_fault(state, thread, missing, problem, self.advice, where)
+
+
+def _shared_arrays(group: LockstepGroup, addresses: Values) -> Iterator[tuple[SharedArray, Any]]:
+    for region, chosen in group.state.memory.regions_at(addresses):
+        if not isinstance(region, SharedArray):
+            address = int(addresses[chosen][0]) % 2**64
+            raise Fault(group.threads[chosen][0], f"maps address {address:#x}, which is in no shared array.")
+        yield region, chosen
+
+
+def map_address(instruction: Instruction) -> Step:
+    kind = Opcode.parse(instruction.opcode).allow("shared::cluster").type
+    read_address, read_rank = reader(instruction.sources[0], kind), reader(instruction.sources[1], "u32")
+    write = writer(instruction.results[0])
+
+    def step(group: LockstepGroup) -> None:
+        require_clean(group, instruction, "computes an address from", *instruction.sources)
+        count, blocks = group.threads.size, group.state.batch.launch.cluster_blocks
+        addresses, ranks = (
+            spread(read_address(group), count).astype(np.int64),
+            spread(read_rank(group), count),
+        )
+        if ranks.max() >= blocks:
+            problem = f"maps an address to block {ranks.max()} of a cluster of {blocks}."
+            raise Fault(group.threads[ranks.argmax()], problem)
+        mapped, starts = np.empty_like(addresses), np.zeros(blocks, np.int64)
+        for array, chosen in _shared_arrays(group, addresses):
+            for rank in np.unique(ranks[chosen]).tolist():
+                starts[rank] = group.state.memory.mapped_array(array, rank).start
+            mapped[chosen] = addresses[chosen] - array.start + starts[ranks[chosen]]
+        write(group, mapped.astype(DTYPES[kind]))
+        set_taint(group, instruction.results, CLEAN)
+
+    return step
+
+
+def rank_of_address(instruction: Instruction) -> Step:
+    kind = Opcode.parse(instruction.opcode).allow("shared::cluster").type
+    read, write = reader(instruction.sources[0], kind), writer(instruction.results[0])
+
+    def step(group: LockstepGroup) -> None:
+        require_clean(group, instruction, "computes an address from", *instruction.sources)
+        count = group.threads.size
+        ranks = spread(group.state.special_register("%cluster_ctarank", group.threads), count).copy()
+        for array, chosen in _shared_arrays(group, spread(read(group), count).astype(np.int64)):
+            if isinstance(array, MappedArray):
+                ranks[chosen] = array.rank
+        write(group, ranks)
+        set_taint(group, instruction.results, CLEAN)
+
+    return step

@@ -1,0 +1,97 @@
+"""Other interleavings, blocks that wait for each other, and loops that never end."""
+
+import numpy as np
+import pytest
+
+import numba_warp as nw
+from numba_warp.emulator.threads import scheduler
+
+from ...harness.compiler import cuda
+from ..faulting import fault_of, quiet
+from ..inline_ptx import ptx_function
+from ..stock import discrete, numerical  # noqa: F401 (they fill JOBS)
+from ..stock.job import JOBS
+
+pytestmark = pytest.mark.host
+
+
+def test_a_seed_picks_an_interleaving():
+    def kernel(counter, tickets, masks):
+        i = cuda.grid(1)
+        for turn in range(tickets.shape[0]):
+            tickets[turn, i] = cuda.atomic.add(counter, 0, 1)
+        masks[i] = cuda.activemask()
+
+    def tickets_with(seed):
+        tickets, masks = np.zeros((3, 256), np.int64), np.zeros(256, np.uint32)
+        quiet(kernel, (4, 64), np.zeros(1, np.int64), tickets, masks, seed=seed)
+        assert (sorted(tickets.ravel()), set(masks)) == (list(range(768)), {0xFFFFFFFF})
+        return tickets
+
+    np.testing.assert_array_equal(tickets_with(None).ravel(), np.arange(768))
+    np.testing.assert_array_equal(tickets_with(5), tickets_with(5))
+    runs = [tickets_with(seed) for seed in range(16)]
+    assert {run.argmax() % 256 // 64 for run in runs} == {0, 1, 2, 3}, "any block may finish last"
+    assert any(run[2, :32].max() < run[0, 32:64].min() for run in runs), "a warp may run far ahead"
+
+
+@pytest.mark.parametrize("name", ["spin_lock", "sum_finished_by_the_last_block", "recursive_gcd"])
+def test_a_right_kernel_gives_its_result_with_a_seed(name):
+    job = JOBS[name]()
+    job.check(job.run(lambda kernel: nw.emulate(kernel, strict=True, seed=1)), job.expected)
+
+
+@pytest.mark.parametrize(("blocks", "threads", "seed"), [(300, 256, None), (1100, 32, None), (140, 256, 2)])
+def test_each_block_waits_for_the_one_before(blocks, threads, seed):
+    """A word holds the launch's number beside a value, and so needs no fence and no clearing."""
+    add_to_previous = ptx_function(
+        "{ .reg .b64 w, n; .reg .pred p; again: ld.relaxed.gpu.u64 w, [%0]; shr.u64 n, w, 32; "
+        "setp.ne.u64 p, n, %1; @p bra again; add.u64 w, w, %2; st.relaxed.gpu.u64 [%0+8], w; }",
+        arguments=3,
+    )
+
+    def kernel(words, launch):
+        if cuda.threadIdx.x == 0:
+            add_to_previous(words[cuda.blockIdx.x :].ctypes.data, launch, cuda.blockIdx.x)
+        cuda.syncthreads()
+
+    words = np.full(blocks + 1, 6 << 32)
+    words[0] = 7 << 32
+    quiet(kernel, (blocks, threads), words, 7, seed=seed, max_steps=50_000)
+    np.testing.assert_array_equal(words[1:], (7 << 32) + np.arange(blocks).cumsum())
+
+
+def collatz(x):
+    i = cuda.grid(1)
+    value, steps = x[i], 0
+    while value != 1: value, steps = 3 * value + 1 if value % 2 else value // 2, steps + 1  # fmt: skip  # noqa: E701  # fault
+    x[i] = steps
+
+
+@pytest.mark.parametrize("finishing", [0, 256])
+def test_one_block_goes_ahead_to_find_an_endless_loop(finishing, monkeypatch):
+    widths, repeat = [], scheduler.Scheduler._repeat
+    monkeypatch.setattr(
+        scheduler.Scheduler, "_repeat", lambda *args: widths.append(args[1].threads.size) or repeat(*args)
+    )
+    x = np.full(20 * 256, -5)
+    x[:finishing] = 27
+    fault = fault_of(collatz, (20, 256), x, match="step limit", max_steps=80_000)
+    assert fault.block == (finishing // 256, 0, 0)
+    assert widths.count(256) > 0.7 * len(widths)
+
+
+def test_a_long_loop_that_ends_is_not_disturbed():
+    def kernel(x, turns):
+        i, value = cuda.grid(1), np.uint32(1)
+        for _ in range(turns):
+            value = np.uint32(value * value + x[i])
+            cuda.syncthreads()
+        x[i] = value
+
+    x = np.arange(16 * 256, dtype=np.uint32)
+    expected = np.ones_like(x)
+    for _ in range(2000):
+        expected = expected * expected + x
+    quiet(kernel, (16, 256), x, 2000)
+    np.testing.assert_array_equal(x, expected)
