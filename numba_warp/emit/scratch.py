@@ -56,6 +56,8 @@ class Scratch:
         size = word_count(dtypes)
         aligned_to = math.gcd(self._start, size * count)
         words = load_words(self._e, self._pointer(slot, size), size * count, aligned_to, exact=True)
+        if any(dtype.bits == 64 for dtype in dtypes):  # NVVM would read two joined words byte by byte.
+            words = tuple(word.opaque() for word in words)
         return [unpack(words[i * size : (i + 1) * size], dtypes) for i in range(count)]
 
     def write(self, slot: Reg, state: Sequence[Reg]) -> None:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import operator
 from functools import partial
 from typing import Any
 
 from ..algorithms.block.place import check_launch
 from ..algorithms.block.reduce import group_reduce, scratch_words
 from ..core.dtypes import parse_dtype, parse_value_type
-from ..core.errors import Misuse, reported_on_host
+from ..core.errors import Misuse, host_integer, reported_on_host
 from ..core.groups import MAX_THREADS, WARP_SIZE, Group, is_power_of_two
 from ..core.types import TupleType
 from ..emit import Emitter, State
@@ -79,7 +78,7 @@ class AllReduce(DeviceCall):
             batch: The number of such values in the tuple.
         """
         with reported_on_host("AllReduce.shared_bytes"):
-            if not 1 <= _integer("batch", batch) <= MAX_BATCH:
+            if not 1 <= host_integer("AllReduce", "batch", batch) <= MAX_BATCH:
                 raise Misuse(f"batch={batch} must be from 1 to {MAX_BATCH}")
             value = usual_value(self._op, parse_value_type(dtype))
             is_whole_value = batch == 1 or (isinstance(self._op, tuple) and len(self._op) == batch)
@@ -122,17 +121,11 @@ def _flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
-def _integer(name: str, value: Any) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise TypeError(f"AllReduce: {name}={value!r} must be an integer")
-    return operator.index(value)
-
-
 def _group(threads: int, stride: int, offset: int, barrier: int | None) -> Group:
     threads, stride, offset = (
-        _integer("threads", threads),
-        _integer("stride", stride),
-        _integer("offset", offset),
+        host_integer("AllReduce", "threads", threads),
+        host_integer("AllReduce", "stride", stride),
+        host_integer("AllReduce", "offset", offset),
     )
     if not 0 < threads <= MAX_THREADS or (threads % WARP_SIZE and WARP_SIZE % threads):
         raise Misuse(
@@ -140,7 +133,10 @@ def _group(threads: int, stride: int, offset: int, barrier: int | None) -> Group
         )
     if not is_power_of_two(stride) or threads % stride:
         raise Misuse(f"stride={stride} must be a power of two that divides threads={threads}")
-    if barrier is not None and not 1 <= (barrier := _integer("barrier", barrier)) <= _LAST_BARRIER:
+    if (
+        barrier is not None
+        and not 1 <= (barrier := host_integer("AllReduce", "barrier", barrier)) <= _LAST_BARRIER
+    ):
         raise Misuse(
             f"barrier={barrier} must be from 1 to {_LAST_BARRIER}, or None for the block's own barrier 0"
         )

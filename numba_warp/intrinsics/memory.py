@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, SupportsIndex
 
 from ..algorithms.thread import runs
 from ..core.scalars import INT64
@@ -14,7 +14,7 @@ from .device_call import Call, Lowering, defines, device_function
 
 
 @device_function
-def load(array: Any, start: int, count: int, fill: Any = 0) -> tuple[Any, ...]:
+def load(array: Any, start: SupportsIndex, count: int, fill: Any = 0) -> tuple[Any, ...]:
     """Returns a tuple of `count` consecutive elements, read up to 16 bytes at a time.
 
     The reads are wide when the run is inside the array, contiguous, and aligned to its own size (up to 16
@@ -45,7 +45,7 @@ def _load(call: Call) -> Lowering:
 
 
 @device_function
-def store(array: Any, start: int, values: Any) -> None:
+def store(array: Any, start: SupportsIndex, values: Any) -> None:
     """Writes `values` to consecutive elements, up to 16 bytes at a time, and nothing outside the array.
 
     Args:

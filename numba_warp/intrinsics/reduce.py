@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, SupportsIndex
 
 from ..algorithms.block.place import promised_block
 from ..algorithms.block.reduce import group_reduce
@@ -24,7 +24,7 @@ def warp_reduce(
     op: Op = "sum",
     width: int = 32,
     *,
-    mask: int = FULL_MASK,
+    mask: SupportsIndex = FULL_MASK,
     valid: Flag = True,
     head: Flag | None = None,
     dtype: Any = None,

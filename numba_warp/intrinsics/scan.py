@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, SupportsIndex
 
 from ..algorithms.block.place import promised_block
 from ..algorithms.scan_call import ScanCall
@@ -69,7 +69,7 @@ def warp_scan(
     op: Op = "sum",
     width: int = 32,
     *,
-    mask: int = FULL_MASK,
+    mask: SupportsIndex = FULL_MASK,
     valid: Flag = True,
     head: Flag | None = None,
     exclusive: bool = False,

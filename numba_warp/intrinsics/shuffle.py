@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, SupportsIndex
 
 from ..core.types import is_movable
 from ..emit import Emitter, Shuffle, State, shuffle
@@ -22,7 +22,7 @@ def _shuffle(mode: Shuffle, call: Call, lane: Argument) -> Lowering:
 
 
 @device_function
-def shfl_sync(mask: int, value: Any, src_lane: int, width: int = 32) -> Any:
+def shfl_sync(mask: SupportsIndex, value: Any, src_lane: SupportsIndex, width: int = 32) -> Any:
     """Returns the `value` of lane `src_lane`, every bit kept.
 
     Args:
@@ -40,7 +40,7 @@ def _shfl_sync(call: Call) -> Lowering:
 
 
 @device_function
-def shfl_up_sync(mask: int, value: Any, delta: int, width: int = 32) -> Any:
+def shfl_up_sync(mask: SupportsIndex, value: Any, delta: SupportsIndex, width: int = 32) -> Any:
     """Returns the `value` of the lane `delta % 32` below, or the caller's own if that is outside its group.
 
     The hardware reads five bits of `delta` whatever the `width`, so 33 acts as 1, and -1 as 31. The other
@@ -54,7 +54,7 @@ def _shfl_up_sync(call: Call) -> Lowering:
 
 
 @device_function
-def shfl_down_sync(mask: int, value: Any, delta: int, width: int = 32) -> Any:
+def shfl_down_sync(mask: SupportsIndex, value: Any, delta: SupportsIndex, width: int = 32) -> Any:
     """Returns the `value` of the lane `delta % 32` above, or the caller's own if that is outside its group.
 
     The hardware reads five bits of `delta` whatever the `width`, so 33 acts as 1, and -1 as 31. The other
@@ -68,7 +68,7 @@ def _shfl_down_sync(call: Call) -> Lowering:
 
 
 @device_function
-def shfl_xor_sync(mask: int, value: Any, lane_mask: int, width: int = 32) -> Any:
+def shfl_xor_sync(mask: SupportsIndex, value: Any, lane_mask: SupportsIndex, width: int = 32) -> Any:
     """Returns the `value` of lane `laneid ^ (lane_mask % 32)`, or the caller's own if in a later group.
 
     The other arguments are those of `shfl_sync`.

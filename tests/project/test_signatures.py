@@ -57,6 +57,7 @@ def kernel(x: Any, lane: int) -> None:
     keys, values = nw.warp_sort(x[0], x[1], descending=True)
     nw.store(x, 0, nw.load(x, 4 * lane, 4, fill=0.5))
     nw.shfl_xor_sync(nw.FULL_MASK, x[0], 1, width=8)
+    nw.shfl_sync(np.uint32(3), nw.load(x, np.int64(4), 2), np.int32(1))
     reduce(x[0], valid=np.bool_(True))
     reduce(x[0], vaild=True)  # call-arg
     nw.warp_scan(x[0], exlusive=True)  # call-arg
