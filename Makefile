@@ -21,7 +21,7 @@ sanitize = seq $(WORKERS) | xargs -P $(WORKERS) -I SHARE \
 MLIR_PYTEST := $(PYTHON) -c 'import sys; sys.exit(sys.version_info >= (3, 11))' || $(PYTEST) --compiler=mlir
 BLOCK_TESTS := tests/algorithms/block tests/backends/control_flow tests/project/test_examples.py
 
-.PHONY: demo test test-mlir test-pythons test-gpu lint docs notebooks wheel mutations benchmark
+.PHONY: demo test test-mlir test-pythons test-gpu lint docs notebooks wheel wheel-mlir mutations benchmark
 
 demo: $(ENVIRONMENT)
 	$(PYTHON) -m numba_warp
@@ -59,6 +59,9 @@ notebooks: $(ENVIRONMENT)
 
 wheel: $(ENVIRONMENT)
 	$(PYTHON) -m tools.check_install --extra $(CUDA) wheel
+
+wheel-mlir: $(ENVIRONMENT) $(VENV)/python-3.12/installed-$(CUDA)
+	$(PYTHON) -m tools.check_install --extra $(CUDA) --python $(VENV)/python-3.12/bin/python both mlir-only
 
 mutations: $(ENVIRONMENT)
 	$(PYTHON) -m tools.mutate
