@@ -19,6 +19,7 @@ from .intrinsics.tile import tile_reduce, tile_scan
 
 if TYPE_CHECKING:
     from .emulator import KernelFault, KernelWarning, auto, emulate
+    from .emulator.gpu.install import install_emulator
     from .explanation import explain
     from .toolchain import compile_for
 
@@ -30,6 +31,7 @@ _LAZY = {
     "compile_for": "toolchain",
     "emulate": "emulator",
     "explain": "explanation",
+    "install_emulator": "emulator.gpu.install",
 }
 
 __all__ = [
@@ -45,6 +47,7 @@ __all__ = [
     "compile_for",
     "emulate",
     "explain",
+    "install_emulator",
     "load",
     "shfl_down_sync",
     "shfl_sync",

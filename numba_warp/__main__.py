@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import argparse
+import os
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -49,6 +50,18 @@ def demo(kernel: Any) -> int:
     return 0 if is_right else 1
 
 
+def run(parser: argparse.ArgumentParser, options: argparse.Namespace) -> NoReturn:
+    """Becomes a new Python, which inherits the emulated GPU and treats the program exactly as it always does."""
+    if not (options.module or options.script):
+        parser.error("give a script, or -m and a module")
+    try:
+        nw.install_emulator(options.target)
+    except ValueError as error:
+        parser.error(str(error))
+    program = ["-m", *options.module] if options.module else []
+    os.execv(sys.executable, [sys.executable, *program, *options.script])
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser("python -m numba_warp", description=__doc__)
     parser.add_argument(
@@ -57,7 +70,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         default=versions.usable_backend(),
         help="default: numba_cuda, unless only numba-cuda-mlir can work here",
     )
-    return demo(make_kernel(backend(parser.parse_args(arguments).compiler).cuda))
+    commands = parser.add_subparsers(dest="command")
+    runner = commands.add_parser("run", help="run a Python program on an emulated GPU instead")
+    runner.add_argument("--target", default="sm_90", help="the GPU to emulate (default: sm_90)")
+    runner.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="a module and its arguments")
+    runner.add_argument("script", nargs=argparse.REMAINDER, help="a script and its arguments")
+    options = parser.parse_args(arguments)
+    if options.command == "run":
+        run(runner, options)
+    return demo(make_kernel(backend(options.compiler).cuda))
 
 
 if __name__ == "__main__":

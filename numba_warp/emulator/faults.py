@@ -15,6 +15,7 @@ Site = tuple[Instruction, ...]
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _LIBRARY_FOLDERS = (_PACKAGE + os.sep, os.path.join("", "numba", "cuda", ""))
+_NUMBAS_TESTS = os.path.join("", "numba", "cuda", "tests", "")
 _CPP_SUFFIXES = (".cu", ".cuh", ".h", ".hpp")
 _MOST_WARNINGS = 10
 
@@ -116,7 +117,8 @@ def _user_lines(site: Site) -> list[SourceLine]:
 
 
 def _is_users(filename: str) -> bool:
-    return not filename.endswith(_CPP_SUFFIXES) and not any(folder in filename for folder in _LIBRARY_FOLDERS)
+    is_library = any(folder in filename for folder in _LIBRARY_FOLDERS) and _NUMBAS_TESTS not in filename
+    return not is_library and not filename.endswith(_CPP_SUFFIXES)
 
 
 def _quote(label: str, place: SourceLine) -> str:

@@ -17,12 +17,12 @@ WARP = 32
 FULL_MASK = 0xFFFFFFFF
 WIDEST_ACCESS = 32
 MAX_SHARED_BYTES = 48 * 1024
-_MAX_THREADS = 1024
-_MAX_BLOCK = (1024, 1024, 64)
-_MAX_GRID = (2**31 - 1, 65535, 65535)
+MAX_THREADS = 1024
+MAX_BLOCK = (1024, 1024, 64)
+MAX_GRID = (2**31 - 1, 65535, 65535)
 _MAX_CLUSTER_BLOCKS = 8
 # As many as an H100 has.
-_MULTIPROCESSORS = 132
+MULTIPROCESSORS = 132
 
 
 class Scope(enum.IntEnum):
@@ -50,9 +50,9 @@ class Launch:
         shared = config[3] if len(config) == 4 else 0
         if not isinstance(shared, int | np.integer) or shared < 0:
             raise ValueError(f"dynamic_shared_bytes={shared!r} must be an integer of 0 or more")
-        launch = cls(_dim3("grid", config[0], _MAX_GRID), _dim3("block", config[1], _MAX_BLOCK), int(shared))
-        if launch.threads > _MAX_THREADS:
-            raise ValueError(f"block={config[1]!r} has {launch.threads} threads; the limit is {_MAX_THREADS}")
+        launch = cls(dim3("grid", config[0], MAX_GRID), dim3("block", config[1], MAX_BLOCK), int(shared))
+        if launch.threads > MAX_THREADS:
+            raise ValueError(f"block={config[1]!r} has {launch.threads} threads; the limit is {MAX_THREADS}")
         return launch
 
     def in_clusters(self, cluster: Dim3) -> Launch:
@@ -97,7 +97,7 @@ class Launch:
         return -(-self.threads // WARP)
 
 
-def _dim3(name: str, given: Any, limits: Dim3) -> Dim3:
+def dim3(name: str, given: Any, limits: Dim3) -> Dim3:
     try:
         sizes = [operator.index(size) for size in (given if isinstance(given, tuple | list) else [given])]
     except TypeError:
@@ -185,8 +185,8 @@ class Batch:
             "%cluster_ctarank": lambda: block % launch.cluster_blocks,
             "%cluster_nctarank": lambda: launch.cluster_blocks,
             "%is_explicit_cluster": lambda: launch.cluster is not None,
-            "%smid": lambda: block % _MULTIPROCESSORS,
-            "%nsmid": lambda: _MULTIPROCESSORS,
+            "%smid": lambda: block % MULTIPROCESSORS,
+            "%nsmid": lambda: MULTIPROCESSORS,
         }
         if family in vectors:
             return vectors[family]()["xyz".index(axis)]

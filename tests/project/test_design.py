@@ -82,6 +82,7 @@ SIGNATURES = {
     "compile_for": "kernel, signature, target='sm_90'",
     "emulate": "kernel, target='sm_90', *, max_steps=2000000, strict=False, seed=None",
     "explain": "op, dtype, width=32, target='sm_90'",
+    "install_emulator": "target='sm_90', *, strict=False",
     "load": "array, start, count, fill=0",
     "shfl_down_sync": "mask, value, delta, width=32",
     "shfl_sync": "mask, value, src_lane, width=32",

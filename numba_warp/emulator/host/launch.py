@@ -10,7 +10,7 @@ import warnings
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,11 +18,11 @@ from ... import toolchain
 from ...backends import backend_of
 from ...backends.parameters import parameters
 from ...core.targets import Target, TargetLike
-from ..faults import Fault, Findings
+from ..faults import Findings
 from ..geometry import Launch
 from ..memory.address_space import Memory
 from ..ptx.program import Values
-from .runner import Runner
+from .runner import Outcome, Runner
 from .transfers import on_device
 
 DEFAULT_MAX_STEPS = 2_000_000
@@ -132,12 +132,6 @@ def _announce_emulator() -> None:
     print("numba_warp: no GPU found, so kernels run on the emulator.", file=sys.stderr)
 
 
-class _Outcome(NamedTuple):
-    memory: Memory
-    findings: list[Fault]
-    fault: Fault | None
-
-
 @dataclass(frozen=True)
 class Emulated(_Launcher):
     target: Target
@@ -147,28 +141,41 @@ class Emulated(_Launcher):
     seed: int | None = None
 
     def __getitem__(self, config: Any) -> Callable[..., None]:
-        return _Configured(self, config, functools.partial(self._launch, Launch.parse(config)))
+        return _Configured(self, config, functools.partial(self.launch, Launch.parse(config)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         remake = functools.partial(emulate, max_steps=self.max_steps, strict=self.strict, seed=self.seed)
         return remake, (self.kernel, self.target.name)
 
-    def _launch(self, launch: Launch, *args: Any) -> None:
+    def runner_for(self, args: tuple[Any, ...]) -> Runner:
+        return self._runner(self._types(args), lines=False)
+
+    def _types(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
         signature = inspect.signature(self.kernel.py_func)
         if len(args) != len(signature.parameters):
             raise TypeError(f"{self.kernel.__name__}{signature} was launched with {len(args)} arguments")
-        types = backend_of(self.kernel).launch_types(self.kernel, args)
+        return backend_of(self.kernel).launch_types(self.kernel, args)
+
+    def launch(self, launch: Launch, *args: Any, stacklevel: int = 3) -> None:
+        """The arrays keep their new values only if the kernel finishes."""
+        types = self._types(args)
         runner = self._runner(types, lines=False)
         runner.check(launch)
         run = functools.partial(self._run, launch=launch, types=types, args=args)
         outcome = run(runner, output=sys.stdout.write)
-        if not (outcome.fault or outcome.findings):
+        if outcome.fault:
+            outcome.memory.undo()
+        elif not outcome.findings:
             return
         twin = self._twin(types)
         if twin and not runner.copy_lines_from(twin):
-            outcome = self._repeat_with_lines(outcome, functools.partial(run, output=len), runner, twin)
+            # The twin's code differs, so it runs for its reports. The results stay the kernel's own.
+            with outcome.memory.as_before():
+                traced = run(twin, output=len)
+                traced.memory.undo()
+            outcome = outcome.reported_by(traced)
         for finding in outcome.findings:
-            warnings.warn(finding.warning(self.kernel.__name__), stacklevel=3)
+            warnings.warn(finding.warning(self.kernel.__name__), stacklevel=stacklevel)
         if outcome.fault:
             raise outcome.fault.report(self.kernel.__name__)
 
@@ -178,19 +185,6 @@ class Emulated(_Launcher):
             return self._runner(types, lines=True)
         except Exception:  # It needs the source text, and a report without lines is better than none.
             return None
-
-    @staticmethod
-    def _repeat_with_lines(
-        outcome: _Outcome, run: Callable[[Runner], _Outcome], runner: Runner, twin: Runner
-    ) -> _Outcome:
-        """The twin's code differs, so it runs for its reports. The results stay the kernel's own."""
-        outcome.memory.undo()
-        traced = run(twin)
-        traced.memory.undo()
-        if not outcome.fault:
-            run(runner)
-        findings = traced.findings if len(traced.findings) >= len(outcome.findings) else outcome.findings
-        return _Outcome(outcome.memory, findings, outcome.fault and (traced.fault or outcome.fault))
 
     def _runner(self, types: tuple[Any, ...], lines: bool) -> Runner:
         runners = _runners.setdefault(self.kernel, {})
@@ -206,20 +200,11 @@ class Emulated(_Launcher):
         types: tuple[Any, ...],
         args: tuple[Any, ...],
         output: Callable[[str], object],
-    ) -> _Outcome:
-        """The arrays keep their new values only if the kernel finishes."""
-        memory, finished, fault = Memory(Findings(self.strict)), False, None
+    ) -> Outcome:
+        memory = Memory(Findings(self.strict))
         scalars = parameters(backend_of(self.kernel), self.kernel, types, args, memory.add_argument)
         words = [word for scalar in scalars for word in _words(scalar)]
-        try:
-            runner.run(launch, memory, words, self.max_steps, output, self.seed)
-            finished = True
-        except Fault as caught:
-            fault = caught
-        finally:
-            if not finished:
-                memory.undo()
-        return _Outcome(memory, list(memory.findings.found.values()), fault)
+        return runner.attempt(launch, memory, words, self.max_steps, output, self.seed)
 
 
 def _words(scalar: Any) -> Values:

@@ -6,7 +6,7 @@ import contextlib
 import functools
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,10 +34,26 @@ _REGISTERS_IN_A_PART = 16384
 _PROGRESS_AFTER_SECONDS = 2.0
 
 
+class Outcome(NamedTuple):
+    memory: Memory
+    findings: list[Fault]
+    fault: Fault | None
+
+    def reported_by(self, traced: Outcome) -> Outcome:
+        """With the reports of a run that had line information, where that found as much."""
+        findings = traced.findings if len(traced.findings) >= len(self.findings) else self.findings
+        return Outcome(self.memory, findings, self.fault and (traced.fault or self.fault))
+
+
+def warps_that_fit(registers: int) -> int:
+    """Registers go to a warp in eights, and each of a multiprocessor's four parts holds whole warps."""
+    return 4 * (_REGISTERS_IN_A_PART // (WARP * -(-max(registers, 1) // 8) * 8))
+
+
 class Runner:
-    def __init__(self, image: Image) -> None:
+    def __init__(self, image: Image, executable: Executable | None = None) -> None:
         self.compiled, self.lowered = image.compiled, image.lowered
-        self.executable = Executable(parse(image.modules))
+        self.executable = executable or Executable(parse(image.modules))
         entry = self.executable.program.function(image.lowered.entry)
         assert entry is not None
         self.entry = entry
@@ -49,8 +65,7 @@ class Runner:
                 f"A block of {launch.threads} threads exceeds the kernel's launch_bounds of "
                 f"{self.entry.max_threads}"
             )
-        # Registers go to a warp in eights, and each of a multiprocessor's four parts holds whole warps.
-        fitting_warps = 4 * (_REGISTERS_IN_A_PART // (WARP * -(-self.compiled.registers // 8) * 8))
+        fitting_warps = warps_that_fit(self.compiled.registers)
         if launch.warps > fitting_warps:
             raise ValueError(
                 f"The kernel uses {self.compiled.registers} registers a thread, so a GPU runs blocks of "
@@ -74,6 +89,26 @@ class Runner:
         if self.entry.needs_cluster and not (self.entry.cluster or launch.cluster):
             raise ValueError("The kernel must be launched in clusters, and does not say of what shape")
         return launch.in_clusters(self.entry.cluster) if self.entry.cluster else launch
+
+    def attempt(
+        self,
+        launch: Launch,
+        memory: Memory,
+        words: list[Values],
+        max_steps: int,
+        output: Callable[[str], object],
+        seed: int | None = None,
+    ) -> Outcome:
+        """After a fault, undoing the launch is left to the caller. Any other failure undoes it."""
+        fault = None
+        try:
+            self.run(launch, memory, words, max_steps, output, seed)
+        except Fault as caught:
+            fault = caught
+        except BaseException:
+            memory.undo()
+            raise
+        return Outcome(memory, list(memory.findings.found.values()), fault)
 
     def run(
         self,

@@ -6,6 +6,7 @@ from even when it has left that array, and generic addresses need no conversion.
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
@@ -20,7 +21,7 @@ from .global_races import History
 from .heap import Heap
 from .regions import HostArray, LocalArray, MappedArray, Region, SharedArray
 
-_WINDOW_BITS = 40
+WINDOW_BITS = 40
 # Shared addresses must fit in 32 bits, so their windows subdivide window 0.
 _SHARED_WINDOW_BITS = 20
 _EVERYONE = slice(None)
@@ -29,13 +30,13 @@ _EVERYONE = slice(None)
 Part = tuple[Region, Any, Values]
 
 
-def _window(address: int) -> int:
-    bits = _WINDOW_BITS if address >> _WINDOW_BITS else _SHARED_WINDOW_BITS
+def window_of(address: int) -> int:
+    bits = WINDOW_BITS if address >> WINDOW_BITS else _SHARED_WINDOW_BITS
     return address >> bits << bits
 
 
 def _windows(addresses: Values) -> Values:
-    bits = np.where(addresses >> _WINDOW_BITS, _WINDOW_BITS, _SHARED_WINDOW_BITS)
+    bits = np.where(addresses >> WINDOW_BITS, WINDOW_BITS, _SHARED_WINDOW_BITS)
     return addresses >> bits << bits
 
 
@@ -64,6 +65,25 @@ class Memory:
         """Puts the caller's arrays back as they were."""
         for array, backup in reversed(self.backups):
             array[...] = backup
+
+    @property
+    def can_undo(self) -> bool:
+        """Whether `undo` restores all that the launch has changed."""
+        return True
+
+    @contextlib.contextmanager
+    def as_before(self) -> Iterator[None]:
+        """Undoes the launch for a while."""
+        results = [(array, array.copy()) for array, _ in self.backups]
+        self.undo()
+        try:
+            yield
+        finally:
+            for array, result in results:
+                array[...] = result
+
+    def region_at(self, window: int) -> Region | None:
+        return self.regions.get(window)
 
     def begin_batch(self, batch: Batch) -> None:
         if batch.first_block == 0:
@@ -95,7 +115,7 @@ class Memory:
         """Memory is an input if the kernel can only read through every parameter that points into it."""
         verdicts: dict[History, bool] = {}
         for word, is_input in zip(parameters, only_read, strict=True):
-            if (region := self.regions.get(_window(int(word[0])))) and region.history:
+            if (region := self.region_at(window_of(int(word[0])))) and region.history:
                 verdicts[region.history] = verdicts.get(region.history, True) and is_input
         for history, is_input in verdicts.items():
             history.is_input = is_input
@@ -135,16 +155,10 @@ class Memory:
             return SharedArray("a shared array", variable.size, self.clocks)
         if variable.space == "local":
             return LocalArray(variable.size, self.batch.size)
-        data = np.zeros(variable.size, np.uint8)
-        if variable.initializer:
-            items = variable.initializer.replace("{", "").replace("}", "").split(",")
-            values = np.concatenate([literal(item.strip(), variable.type) for item in items])
-            data.view(DTYPES[variable.type])[: values.size] = values
-        name = "a constant array" if variable.space == "const" else "a global variable"
-        return Region(name, variable.space, data, variable.size)
+        return Region(variable_name(variable), variable.space, initial_bytes(variable), variable.size)
 
     def _place(self, region: Region) -> None:
-        bits = _SHARED_WINDOW_BITS if region.space == "shared" else _WINDOW_BITS
+        bits = _SHARED_WINDOW_BITS if region.space == "shared" else WINDOW_BITS
         window = 1 << bits
         while window in self.regions:
             window += 1 << bits
@@ -166,7 +180,7 @@ class Memory:
         """
         parts, used = [], used or range(size)
         for chosen, low, high in self._by_window(addresses):
-            region = self.regions.get(_window(low))
+            region = self.region_at(window_of(low))
             some, visitors = pick(addresses, chosen), threads[chosen]
             if region is None or space not in (None, region.space):
                 raise Fault(
@@ -189,15 +203,17 @@ class Memory:
     def regions_at(self, addresses: Values) -> Iterator[tuple[Region | None, Any]]:
         """Each region that some addresses were computed from, in bounds or not, and which those are."""
         for chosen, low, _ in self._by_window(addresses):
-            yield self.regions.get(_window(low)), chosen
+            yield self.region_at(window_of(low)), chosen
 
     def is_in_space(self, addresses: Values, space: str) -> Values:
-        windows = [window for window, region in self.regions.items() if region.space == space]
-        return np.isin(_windows(addresses), windows)
+        inside = np.zeros(addresses.size, bool)
+        for region, chosen in self.regions_at(addresses):
+            inside[chosen] = region is not None and region.space == space
+        return inside
 
     def are_in_tables(self, addresses: Values) -> bool:
         """Whether all lie in the program's own global variables, as opposed to the caller's arrays."""
-        tables = [_window(region.start) for region in self.variables.values() if region.space == "global"]
+        tables = [window_of(region.start) for region in self.variables.values() if region.space == "global"]
         return bool(np.isin(_windows(addresses), tables).all())
 
     def taint_local_arrays(self, threads: Values, taint: Values) -> None:
@@ -207,13 +223,26 @@ class Memory:
 
     def _by_window(self, addresses: Values) -> Iterator[tuple[Any, int, int]]:
         low, high = int(addresses.min()), int(addresses.max())
-        if _window(low) == _window(high):
+        if window_of(low) == window_of(high):
             yield _EVERYONE, low, high
             return
         windows = _windows(addresses)
         for window in np.unique(windows):
             chosen = np.flatnonzero(windows == window)
             yield chosen, int(addresses[chosen].min()), int(addresses[chosen].max())
+
+
+def variable_name(variable: Variable) -> str:
+    return "a constant array" if variable.space == "const" else "a global variable"
+
+
+def initial_bytes(variable: Variable) -> Values:
+    data = np.zeros(variable.size or 0, np.uint8)
+    if variable.initializer:
+        items = variable.initializer.replace("{", "").replace("}", "").split(",")
+        values = np.concatenate([literal(item.strip(), variable.type) for item in items])
+        data.view(DTYPES[variable.type])[: values.size] = values
+    return data
 
 
 def _overlapping(regions: list[Region]) -> list[list[Region]]:

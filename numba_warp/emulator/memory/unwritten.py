@@ -31,13 +31,17 @@ def mark_unwritten(array: Values) -> None:
     if id(owner) not in _marks:
         low, high = byte_bounds(owner)
         _marks[id(owner)] = low, np.zeros(high - low, np.uint8)
-        weakref.finalize(owner, _marks.pop, id(owner))
+        weakref.finalize(owner, _marks.pop, id(owner), None)
     _set(array, UNWRITTEN)
 
 
 def mark_written(array: Values) -> None:
     """For the host's own writes, which the emulator cannot see."""
-    _set(array, WRITTEN)
+    owner = owner_of(array)
+    if array.flags.forc and array.nbytes == owner.nbytes:
+        _marks.pop(id(owner), None)  # Memory without marks is cheaper to hold and to load from.
+    else:
+        _set(array, WRITTEN)
 
 
 def copy_marks(target: Values, source: Values) -> None:

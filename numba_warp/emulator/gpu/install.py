@@ -1,0 +1,93 @@
+"""`install_emulator`."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ... import backends
+from ...backends.driver import real_driver_is_in_use
+from ...backends.imports import when_imported
+from ...core.targets import Target, TargetLike
+from .driver import Driver
+from .state import STATE
+
+# startup/sitecustomize.py reads it.
+_SETTING = "NUMBA_WARP_EMULATED_GPU"
+_STARTUP = str(Path(__file__).with_name("startup"))
+_COMPILERS = {"numba_cuda": "numba.cuda", "mlir": "numba_cuda_mlir"}
+_NO_SIMULATOR = (
+    "The emulated GPU needs Numba's real compiler, which its simulator replaces: unset NUMBA_ENABLE_CUDASIM."
+)
+
+_driver: Driver | None = None
+
+
+def install_emulator(target: TargetLike = "sm_90", *, strict: bool = False) -> None:
+    """Give this process, and the Python processes that it starts, an emulated GPU in place of any real one.
+
+    Unchanged host code then runs with no GPU: `kernel[grid, block](...)`, `to_device`, `device_array`,
+    streams, events, signatures and `forall`. Each launch has the checks of `emulate`. A later call may change
+    `strict`, and `target` too until the GPU is first used.
+
+    Args:
+        target: The GPU to be, as for `compile_for`.
+        strict: Whether what would be a `KernelWarning` is a `KernelFault`.
+
+    Raises:
+        RuntimeError: If the real driver is already in use.
+    """
+    parsed = Target.parse(target)
+    if not isinstance(strict, bool | np.bool_):
+        raise TypeError(f"install_emulator: strict={strict!r} must be True or False")
+    if _simulator_is_on():
+        raise RuntimeError(_NO_SIMULATOR)
+    _install(parsed, bool(strict), is_inherited=False)
+    os.environ[_SETTING] = f"{parsed.name},{int(strict)}"
+    paths = [
+        path for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path not in ("", _STARTUP)
+    ]
+    os.environ["PYTHONPATH"] = os.pathsep.join([_STARTUP, *paths])
+
+
+def install_as_parent_did(setting: str) -> None:
+    if _driver is None:
+        target, strict = setting.split(",")
+        _install(Target.parse(target), strict == "1", is_inherited=True)
+
+
+def _install(target: Target, strict: bool, is_inherited: bool) -> None:
+    global _driver
+    if _driver is None:
+        if any(map(real_driver_is_in_use, backends.PACKAGES.values())):
+            raise RuntimeError("install_emulator: the real driver is in use; call this before using the GPU.")
+        _driver = Driver(target)
+        # Importing a compiler here would fix its settings before the program has made them.
+        for name, package in _COMPILERS.items():
+            when_imported(package, functools.partial(_connect, name, is_inherited))
+    elif _driver.is_in_use and _driver.target.number != target.number:
+        raise RuntimeError(
+            f"install_emulator: an emulated {_driver.target.name} is in use, and cannot become {target.name}."
+        )
+    _driver.target, STATE.strict = target, strict
+
+
+def _connect(name: str, is_inherited: bool, package: Any) -> None:
+    if name == "numba_cuda" and _simulator_is_on():
+        if is_inherited:
+            return  # This process was started in order to use it.
+        raise RuntimeError(_NO_SIMULATOR)
+    backends.versions.require(name)
+    importlib.import_module(f"{backends.__name__}.{name}.driver").connect(_driver)
+
+
+def _simulator_is_on() -> bool:
+    if cuda := sys.modules.get("numba.cuda"):
+        return bool(cuda.config.ENABLE_CUDASIM)
+    return os.environ.get("NUMBA_ENABLE_CUDASIM", "") not in ("", "0")

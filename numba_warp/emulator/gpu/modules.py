@@ -1,0 +1,231 @@
+"""Linked code that the emulated GPU has loaded, and its kernels."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+import re
+import sys
+import warnings
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from cuda.core import ObjectCode
+
+from ... import toolchain
+from ...backends.base import LoweredKernel
+from ...backends.driver import DriverError, Source
+from ...core.targets import Target
+from ..faults import Findings
+from ..geometry import MAX_THREADS, MULTIPROCESSORS, WARP, Launch
+from ..host.launch import DEFAULT_MAX_STEPS
+from ..host.runner import Outcome, Runner, warps_that_fit
+from ..memory.address_space import initial_bytes, variable_name, window_of
+from ..ptx.parser import parse
+from ..ptx.program import Variable
+from ..threads.decode import Executable
+from .allocations import Allocation
+from .launch_memory import LaunchMemory
+from .properties import resident_blocks
+from .state import STATE
+
+# From `Kernel.launch`, past our back end and Numba's dispatcher.
+_USERS_FRAME = 7
+
+
+@dataclass(eq=False)
+class Module:
+    """Numba takes it for the `ObjectCode` of a cubin, and pickles it for `cache=True`."""
+
+    target: Target
+    code: bytes
+    log: str
+    ptx: tuple[str, ...]
+
+    @classmethod
+    def link(cls, objects: Sequence[ObjectCode], arch: str, max_registers: int | None, lines: bool) -> Module:
+        target = Target.parse(arch)
+        objects = toolchain._optimise_together(objects, target, lines)
+        cubin, log = toolchain._assemble(objects, target, max_registers)
+        return cls(target, cubin, log, tuple(toolchain._text(c) for c in objects if c.code_type == "ptx"))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Module, (self.target, self.code, self.log, self.ptx)
+
+    @functools.cached_property
+    def handle(self) -> int:
+        return STATE.handle_for(self)
+
+    @functools.cached_property
+    def executable(self) -> Executable:
+        """Parsed on first use, since many kernels are only compiled."""
+        return Executable(parse(self.ptx))
+
+    @functools.cached_property
+    def variables(self) -> Variables:
+        return Variables()
+
+    def get_kernel(self, name: str) -> Kernel:
+        if not any(re.search(rf"\.entry\s+{re.escape(name)}(?![\w$])", text) for text in self.ptx):
+            raise NotImplementedError(f"The emulated GPU runs PTX, and the module has none for {name}")
+        return Kernel(self, name)
+
+    def find_variable(self, name: str) -> Allocation | None:
+        found = (variable for variable in self.executable.program.variables if variable.name == name)
+        return next(map(self.variables.home_of, found), None)
+
+
+class Variables:
+    """A module's global and constant variables keep their values from one launch to the next."""
+
+    def __init__(self) -> None:
+        self._homes: dict[Variable, Allocation] = {}
+
+    def home_of(self, variable: Variable) -> Allocation:
+        if variable not in self._homes:
+            home = STATE.memory.add(variable_name(variable), variable.space, initial_bytes(variable))
+            weakref.finalize(self, STATE.memory.free, home.start)
+            self._homes[variable] = home
+        return self._homes[variable]
+
+
+class Kernel:
+    """Numba takes it for a `cuda.core.Kernel`."""
+
+    def __init__(self, module: Module, name: str) -> None:
+        self.module, self.name = module, name
+        self.handle = self._handle = STATE.handle_for(self)
+        usage = toolchain._usage(module.log, name)
+        shared = usage["smem"] and max(usage["smem"] - toolchain._reserved_shared_bytes(module.target), 0)
+        local, registers = usage["stack"] + usage["lmem"], usage["registers"]
+        self.compiled = toolchain.CompiledKernel(
+            module.target.name, shared, local, registers, module.code, ""
+        )
+        header = rf"\.entry\s+{re.escape(name)}\s*\([^{{]*\.maxntid\s+(\d+)"
+        bounds = [int(bound) for text in module.ptx for bound in re.findall(header, text)]
+        figures = {
+            "num_regs": registers,
+            "const_size_bytes": sum(map(int, re.findall(r"(\d+) bytes cmem\[3\]", module.log)[-1:])),
+            "local_size_bytes": local,
+            "shared_size_bytes": shared,
+            "max_threads_per_block": min(MAX_THREADS, WARP * warps_that_fit(registers), *bounds),
+        }
+        self.attributes = SimpleNamespace(**{name: _Figure(value) for name, value in figures.items()})
+        self._runners: dict[bool, Runner] = {}
+        self._has_lines = False
+        self._twin: Runner | None = None
+
+    def launch(
+        self, config: tuple[Any, ...], cooperative: bool, parameters: Sequence[Any], source: Source | None
+    ) -> None:
+        with STATE.launching:
+            runner = self._runner(cooperative)
+            with refusals():
+                runner.check(launch := Launch.parse(config))
+            if cooperative:
+                self._require_resident(launch)
+            words = [STATE.memory.on_device(_bits(parameter)) for parameter in parameters]
+            named = list(zip(words, source.arguments if source else (), strict=False))
+            names = {window_of(word): f"the array {name}" for word, name in reversed(named)}
+            run = functools.partial(_run, launch, words, names)
+            outcome = run(runner, self.module.variables, _print)
+            if outcome.fault and source and self._has_raised(source):
+                return  # The thread has exited, and so was missed by the others. Numba raises its exception.
+            if outcome.fault or outcome.findings:
+                outcome = self._with_lines(outcome, runner, source, run) if source else outcome
+            if outcome.fault:
+                outcome.memory.undo()
+        name = source.kernel.__name__ if source else self.name
+        for finding in outcome.findings:
+            warnings.warn(finding.warning(name), stacklevel=_USERS_FRAME)
+        if outcome.fault:
+            raise outcome.fault.report(name)
+
+    def _runner(self, cooperative: bool) -> Runner:
+        if cooperative not in self._runners:
+            # Numba reads a kernel's exception itself.
+            lowered = LoweredKernel(self.name, "", [], None, cooperative, lambda read: None)
+            image = toolchain.Image(self.compiled, self.module.ptx, lowered)
+            self._runners[cooperative] = Runner(image, self.module.executable)
+        return self._runners[cooperative]
+
+    def _require_resident(self, launch: Launch) -> None:
+        most = MULTIPROCESSORS * resident_blocks(self.compiled, launch.threads, launch.dynamic_shared_bytes)
+        if launch.blocks > most:
+            raise DriverError(
+                "COOPERATIVE_LAUNCH_TOO_LARGE", f"at most {most} such blocks run at once, not {launch.blocks}"
+            )
+
+    def _has_raised(self, source: Source) -> bool:
+        flag = self.module.find_variable(source.error_flag)
+        return bool(flag and flag.data.any())
+
+    def _with_lines(
+        self, outcome: Outcome, runner: Runner, source: Source, run: Callable[..., Outcome]
+    ) -> Outcome:
+        """Line information slows compiling, so it is only made once there is something to report."""
+        if self._has_lines:
+            return outcome
+        try:
+            twin = self._twin or Runner(
+                toolchain.build(source.kernel, source.types, self.module.target, True)
+            )
+        except Exception:  # It needs the source text, and a report without lines is better than none.
+            return outcome
+        self._has_lines = runner.copy_lines_from(twin)
+        if self._has_lines or not outcome.memory.can_undo:
+            return outcome
+        # The twin's code differs, so it runs for its reports. The results stay the kernel's own.
+        self._twin = twin
+        with outcome.memory.as_before():
+            traced = run(twin, Variables(), len)
+            traced.memory.undo()
+        return outcome.reported_by(traced)
+
+
+class _Figure(int):
+    """Before cuda.core 1.0, a kernel's attributes are methods."""
+
+    def __call__(self) -> int:
+        return int(self)
+
+
+@contextmanager
+def refusals() -> Iterator[None]:
+    """Makes the emulator's refusal of a launch the driver's."""
+    try:
+        yield
+    except ValueError as refusal:
+        raise DriverError("INVALID_VALUE", str(refusal)) from None
+
+
+def _run(
+    launch: Launch,
+    words: list[int],
+    names: dict[int, str],
+    runner: Runner,
+    variables: Variables,
+    output: Callable[[str], object],
+) -> Outcome:
+    memory = LaunchMemory(Findings(STATE.strict), STATE.memory, variables.home_of, names)
+    rows = list(np.array(words, np.uint64).reshape(-1, 1))
+    return runner.attempt(launch, memory, rows, DEFAULT_MAX_STEPS, output)
+
+
+def _bits(parameter: Any) -> int:
+    if isinstance(parameter, ctypes._SimpleCData):
+        return int.from_bytes(parameter, "little")
+    return int(parameter or 0) % 2**64
+
+
+def _print(text: str) -> None:
+    """A GPU prints to the process's standard output, whatever `sys.stdout` is."""
+    sys.stdout.flush()
+    with os.fdopen(1, "wb", closefd=False) as output:
+        output.write(text.encode())

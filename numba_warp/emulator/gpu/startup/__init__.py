@@ -1,0 +1,1 @@
+"""Goes on PYTHONPATH, so that Python runs its `sitecustomize` in each child process."""

@@ -1,0 +1,28 @@
+"""All that the process's one emulated GPU remembers."""
+
+from __future__ import annotations
+
+import itertools
+import threading
+import weakref
+from typing import Any
+
+from .allocations import Allocations
+
+
+class State:
+    def __init__(self) -> None:
+        self.strict = False
+        self.memory = Allocations()
+        self.launching = threading.RLock()
+        #: The lowest are those of the default streams.
+        self.handles = itertools.count(16)
+        #: Modules and kernels, by their handles.
+        self.loaded: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+
+    def handle_for(self, code: Any) -> int:
+        self.loaded[handle := next(self.handles)] = code
+        return handle
+
+
+STATE = State()
