@@ -51,7 +51,7 @@ def demo(kernel: Any) -> int:
 
 
 def run(parser: argparse.ArgumentParser, options: argparse.Namespace) -> NoReturn:
-    """Becomes a new Python, which inherits the emulated GPU and treats the program exactly as it always does."""
+    """Becomes a new Python, which inherits the emulated GPU and treats the program as it always does."""
     if not (options.module or options.script):
         parser.error("give a script, or -m and a module")
     try:

@@ -28,7 +28,7 @@ class DriverError(Exception):
     """What the driver would answer. `status` is a name such as "OUT_OF_MEMORY"."""
 
     def __init__(self, status: str, reason: str) -> None:
-        self.code = CUresult[f"CUDA_ERROR_{status}"]
+        self.code = getattr(CUresult, f"CUDA_ERROR_{status}")
         super().__init__(f"{self.code.name}: {reason}")
 
 
@@ -64,9 +64,9 @@ def real_driver_is_in_use(package: str) -> bool:
 
 
 def replace_driver(package: str, gpu: Gpu) -> None:
-    driver, devicearray, nvrtc = (
-        importlib.import_module(f"{package}.cudadrv.{name}") for name in ("driver", "devicearray", "nvrtc")
-    )
+    driver: Any = importlib.import_module(f"{package}.cudadrv.driver")
+    devicearray: Any = importlib.import_module(f"{package}.cudadrv.devicearray")
+    nvrtc: Any = importlib.import_module(f"{package}.cudadrv.nvrtc")
 
     def find_call(api: Any, name: str) -> Callable[..., Any]:
         if not name.startswith("cu"):

@@ -2,21 +2,41 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+from numba_cuda_mlir import cuda
 from numba_cuda_mlir.descriptor import MLIRDispatcher
 
 from .. import PACKAGES
 from ..driver import Gpu, as_core_error, replace_driver
+from ..host_arguments import map_host_arrays
 
 
 def connect(gpu: Gpu) -> None:
     def configure(
         kernel: Any, griddim: Any, blockdim: Any, stream: Any = None, sharedmem: Any = 0, cluster: Any = None
     ) -> Callable[..., None]:
-        config = griddim, blockdim, 0, sharedmem or 0
-        return lambda *args: as_core_error(gpu.launch_on_views, kernel, config, cluster, args)
+        return functools.partial(_launch, gpu, kernel, (griddim, blockdim, 0, sharedmem or 0), cluster)
 
     replace_driver(PACKAGES["mlir"], gpu)
     MLIRDispatcher.configure = configure
+
+
+def _launch(gpu: Gpu, kernel: Any, config: tuple[Any, ...], cluster: Any, *args: Any) -> None:
+    """Each host array gets a copy of its own, as on a GPU."""
+    outputs = []
+
+    def copy(value: Any, is_output: bool) -> Any:
+        if not isinstance(value, np.ndarray):
+            return value
+        on_device = cuda.to_device(value)
+        outputs.extend([(value, on_device)] * is_output)
+        return on_device
+
+    copies = map_host_arrays(kernel, args, copy)
+    as_core_error(gpu.launch_on_views, kernel, config, cluster, copies)
+    for array, on_device in outputs:
+        np.copyto(array, on_device.copy_to_host())

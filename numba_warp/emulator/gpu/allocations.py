@@ -127,4 +127,4 @@ class Allocations:
 def host_bytes(address: int, size: int) -> Values:
     if not size:
         return np.empty(0, np.uint8)
-    return np.frombuffer((ctypes.c_char * size).from_address(address), np.uint8)
+    return np.frombuffer(memoryview((ctypes.c_char * size).from_address(address)), np.uint8)

@@ -1,8 +1,7 @@
-"""The driver's functions that Numba calls. Each does its work at once, so streams have nothing to wait for."""
+"""The driver's functions that Numba calls. Each does its work at once, so a stream never waits."""
 
 from __future__ import annotations
 
-import ctypes
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -29,7 +28,6 @@ _WITHOUT_EFFECT = (
     *("cuStreamSynchronize", "cuStreamWaitEvent", "cuStreamDestroy", "cuEventQuery", "cuEventSynchronize"),
     *("cuKernelSetCacheConfig", "cuProfilerStart", "cuProfilerStop"),
 )
-_StreamCallback = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p)
 
 
 class _Contexts(threading.local):
@@ -164,9 +162,6 @@ class Driver:
     def cuStreamCreate(self, flags: int) -> Any:
         return cu.CUstream(next(STATE.handles))
 
-    def cuStreamAddCallback(self, stream: Any, callback: Any, data: int, flags: int) -> None:
-        _StreamCallback(int(callback))(int(stream), 0, data)
-
     def cuEventCreate(self, flags: int) -> Any:
         event = next(STATE.handles)
         if not flags & cu.CUevent_flags.CU_EVENT_DISABLE_TIMING:
@@ -217,12 +212,10 @@ def _copy(target: Values, source: Values) -> None:
 
 
 def _as_views(kernel: Any, argument: Any) -> Any:
-    """Each device array becomes a NumPy view of its allocation, which carries the marks of unwritten bytes."""
+    """Each device array becomes a NumPy view of its allocation, with the marks of unwritten bytes."""
     if isinstance(argument, tuple):
         return getattr(argument, "_make", tuple)(_as_views(kernel, item) for item in argument)
     array = backend_of(kernel).without_hint(argument)
-    if isinstance(array, np.ndarray):
-        return array
     if getattr(array, "__cuda_ndarray__", False):
         pointer, shape, dtype, strides = (
             array.device_ctypes_pointer.value,

@@ -14,7 +14,7 @@ import numba_warp as nw
 from numba_warp import toolchain
 from numba_warp.emulator.host import launch, runner
 
-from ...harness.compiler import cuda, mlir_limit
+from ...harness.compiler import IS_MLIR, cuda, mlir_limit
 
 pytestmark = pytest.mark.host
 
@@ -91,7 +91,7 @@ def test_an_assertion_beside_a_collective_is_raised():
             raise AssertionError("negative")
         x[t] = nw.block_reduce(x[t])
 
-    with pytest.raises(AssertionError, match="negative"):
+    with pytest.raises(AssertionError, match="raised in the kernel" if IS_MLIR else "negative"):
         nw.emulate(kernel)[1, 64](np.arange(-1, 63))
 
 

@@ -11,8 +11,11 @@ from ..faulting import fault_of, quiet
 from ..inline_ptx import ptx_function
 from ..stock import discrete, numerical  # noqa: F401 (they fill JOBS)
 from ..stock.job import JOBS
+from ..stock.test_jobs import LIMITS
 
 pytestmark = pytest.mark.host
+
+SEEDED_JOBS = "spin_lock", "sum_finished_by_the_last_block", "recursive_gcd"
 
 
 def test_a_seed_picks_an_interleaving():
@@ -35,7 +38,7 @@ def test_a_seed_picks_an_interleaving():
     assert any(run[2, :32].max() < run[0, 32:64].min() for run in runs), "a warp may run far ahead"
 
 
-@pytest.mark.parametrize("name", ["spin_lock", "sum_finished_by_the_last_block", "recursive_gcd"])
+@pytest.mark.parametrize("name", [pytest.param(name, marks=LIMITS.get(name, ())) for name in SEEDED_JOBS])
 def test_a_right_kernel_gives_its_result_with_a_seed(name):
     job = JOBS[name]()
     job.check(job.run(lambda kernel: nw.emulate(kernel, strict=True, seed=1)), job.expected)

@@ -1,4 +1,4 @@
-"""Gives a child process its parent's emulated GPU, once it imports a compiler. Until then it loads nothing."""
+"""Gives a child process its parent's emulated GPU once it imports a compiler, and loads nothing before."""
 
 from __future__ import annotations
 

@@ -1,0 +1,94 @@
+"""More tests of such a project, of what the emulated GPU has only for numba-cuda."""
+
+import numpy as np
+import pytest
+from cuda.core._utils.cuda_utils import CUDAError
+from numba import cuda
+
+import numba_warp as nw
+
+from .project_either import double, fault_at
+
+
+def test_a_cooperative_launch_and_its_limit():
+    @cuda.jit("void(int64[::1])")
+    def mirror(x):
+        i = cuda.grid(1)
+        mine = x[x.size - 1 - i]
+        cuda.cg.this_grid().sync()
+        x[i] = mine
+
+    x = np.arange(128)
+    mirror[4, 32](x)
+    assert x.tolist() == list(range(128))[::-1]
+    most = mirror.overloads[mirror.signatures[0]].max_cooperative_grid_blocks(512)
+    assert most == 132 * 3
+    with pytest.raises(CUDAError, match="COOPERATIVE_LAUNCH_TOO_LARGE"):
+        mirror[most + 1, 512](x)
+
+
+def test_forall_keeps_to_launch_bounds():
+    out = np.zeros(200)
+    cuda.jit(launch_bounds=64)(double.py_func).forall(200)(np.ones(200), out)
+    assert set(out) == {2}
+
+
+def test_a_kernel_reaches_memory_that_is_no_argument_until_it_is_freed():
+    counter = cuda.to_device(np.zeros(1, np.int64))
+    pointer = counter.__cuda_array_interface__
+
+    @cuda.jit
+    def count():
+        cuda.atomic.add(borrowed, 0, 1)  # counts
+
+    borrowed = cuda.from_cuda_array_interface(pointer)
+    count[2, 8]()
+    assert counter[0] == 16
+    del counter
+    cuda.current_context().memory_manager.deallocations.clear()
+    fault_at("# counts", count[1, 1], match="outside every array")
+
+
+def test_variables_and_the_heap_outlive_a_launch():
+    source = """
+    __device__ int* kept;
+    extern "C" __device__ int next(int* result) {
+        if (!kept) *(kept = (int*)malloc(4)) = 10;
+        *result = ++*kept;
+        return 0;
+    }"""
+    next_number = cuda.declare_device("next", "int32()", link=cuda.CUSource(source))
+
+    @cuda.jit
+    def take(out):
+        out[0] = next_number()
+
+    out = np.zeros(2, np.int32)
+    take[1, 1](out[:1])
+    take[1, 1](out[1:])
+    assert out.tolist() == [11, 12]
+
+
+def test_a_kernels_exception_comes_before_the_fault_that_it_causes():
+    @cuda.jit(debug=True, opt=False)
+    def kernel(x):
+        if cuda.threadIdx.x == 3:
+            raise ValueError("three")
+        x[cuda.threadIdx.x] = nw.warp_reduce(1)
+
+    with pytest.raises(ValueError, match=r"tid=\[0, 0, 3\].*three"):
+        kernel[1, 32](np.zeros(32, np.int64))
+
+
+def test_ptx_can_be_loaded_and_a_cubin_cannot():
+    compiled = nw.compile_for(double, "float64[::1], float64[::1]", "sm_86")
+    name = compiled.ptx.partition(".entry ")[2].partition("(")[0]
+    context = cuda.current_context()
+    assert context.create_module_ptx(compiled.ptx).get_function(name).attrs.regs == compiled.registers
+    cubin = cuda.cudadrv.driver.ObjectCode.from_cubin(compiled.cubin)
+    with pytest.raises(NotImplementedError, match="runs PTX"):
+        context.create_module_image(cubin).get_function(name)
+
+
+def test_the_cache_is_not_a_real_gpus():
+    assert "numba_warp emulator" in double.targetctx.codegen().magic_tuple()
