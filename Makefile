@@ -21,7 +21,7 @@ sanitize = seq $(WORKERS) | xargs -P $(WORKERS) -I SHARE \
 MLIR_PYTEST := $(PYTHON) -c 'import sys; sys.exit(sys.version_info >= (3, 11))' || $(PYTEST) --compiler=mlir
 BLOCK_TESTS := tests/algorithms/block tests/backends/control_flow tests/project/test_examples.py
 
-.PHONY: demo test test-mlir test-pythons test-gpu lint docs notebooks wheel wheel-mlir mutations benchmark
+.PHONY: demo test test-mlir test-pythons test-gpu upstream upstream-quick lint docs notebooks wheel wheel-mlir mutations benchmark
 
 demo: $(ENVIRONMENT)
 	$(PYTHON) -m numba_warp
@@ -45,6 +45,12 @@ test-gpu: $(ENVIRONMENT)
 	$(call sanitize,memcheck,not host,tests/algorithms tests/emit tests/intrinsics tests/ops tests/backends tests/project/test_examples.py)
 	$(call sanitize,racecheck,not host and not crossing_barriers,$(BLOCK_TESTS))
 	$(call sanitize,synccheck,not host,$(BLOCK_TESTS))
+
+upstream: $(ENVIRONMENT)
+	$(PYTHON) -m tools.upstream
+
+upstream-quick: $(ENVIRONMENT)
+	$(PYTHON) -m tools.upstream --quick
 
 lint: $(ENVIRONMENT)
 	$(PYTHON) -m ruff check .

@@ -5,16 +5,20 @@ from __future__ import annotations
 import argparse
 import platform
 import statistics
+import subprocess
+import sys
 import time
 import tracemalloc
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numba import cuda
 
 import numba_warp as nw
+from numba_warp.emulator.memory.unwritten import mark_unwritten
 
 BLOCK = 256
 REPEATS = 3
@@ -43,11 +47,16 @@ class Measurement:
     seconds: float
     #: The most that the launch had allocated at one time, the arrays aside.
     peak_bytes: int
+    array_bytes: int
+
+    @property
+    def nanoseconds(self) -> float:
+        return self.seconds / self.threads * 1e9
 
     def row(self) -> str:
         return (
-            f"| {self.kernel} | {self.threads:,} | {self.seconds:.2f} "
-            f"| {self.seconds / self.threads * 1e9:.0f} | {self.peak_bytes / 1e6:.0f} |"
+            f"| {self.kernel} | {self.threads:,} | {self.seconds:.2f} | {self.nanoseconds:.0f} "
+            f"| {self.peak_bytes / 1e6:.0f} | {self.peak_bytes / self.array_bytes:.1f} |"
         )
 
 
@@ -60,11 +69,12 @@ def measure(name: str, threads: int) -> Measurement:
     nw.emulate(kernel)[1, BLOCK](x, out)
 
     def launch() -> None:
-        nw.emulate(kernel)[blocks, BLOCK](x, out)
+        mark_unwritten(out)  # As `device_array` does, so that every check is on.
+        nw.emulate(kernel, strict=True)[blocks, BLOCK](x, out)
 
     seconds = statistics.median(_seconds(launch) for _ in range(REPEATS))
     np.testing.assert_array_equal(out, x.reshape(-1, group).sum(axis=1).repeat(group))
-    return Measurement(name, x.size, seconds, _peak_bytes(launch))
+    return Measurement(name, x.size, seconds, _peak_bytes(launch), x.nbytes + out.nbytes)
 
 
 def _seconds(launch: Callable[[], None]) -> float:
@@ -83,18 +93,34 @@ def _peak_bytes(launch: Callable[[], None]) -> int:
         tracemalloc.stop()
 
 
+def nanoseconds_in(checkout: Path, threads: int) -> dict[str, float]:
+    """For each kernel, what this benchmark's own version in another checkout measures."""
+    command = [sys.executable, "-m", "benchmarks.emulator_scale", str(threads)]
+    table = subprocess.run(command, cwd=checkout, check=True, stdout=subprocess.PIPE, text=True).stdout
+    rows = (line.removeprefix("| ").split(" | ") for line in table.splitlines())
+    return {row[0]: float(row[3]) for row in rows if row[0] in KERNELS}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("threads", type=int, nargs="*", default=[10**5, 10**6, 10**7], help="grid sizes")
-    sizes = parser.parse_args().threads
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="compare times with another commit")
+    options = parser.parse_args()
+    sizes, other = options.threads, options.against
+    if other and not (other / "benchmarks" / "emulator_scale.py").is_file():
+        parser.error(f"{other} is not a checkout of numba_warp")
     if min(sizes) < 1:
         parser.error("a grid needs at least one thread")
     print(f"{platform.machine()}, Python {platform.python_version()}, NumPy {np.__version__}\n")
-    print("| Kernel | Threads | CPU seconds | ns a thread | Peak MB beyond the arrays |")
-    print("| --- | --: | --: | --: | --: |")
+    figures = ["Threads", "CPU seconds", "ns a thread", "Peak MB beyond the arrays", "Peak / arrays"]
+    figures += ["Time / other commit's"] * bool(other)
+    print(f"| Kernel | {' | '.join(figures)} |\n| --- |{' --: |' * len(figures)}")
+    theirs = {threads: nanoseconds_in(other, threads) for threads in sizes} if other else {}
     for name in KERNELS:
         for threads in sizes:
-            print(measure(name, threads).row(), flush=True)
+            ours = measure(name, threads)
+            ratio = f" {ours.nanoseconds / theirs[threads][name]:.2f} |" if other else ""
+            print(ours.row() + ratio, flush=True)
 
 
 if __name__ == "__main__":

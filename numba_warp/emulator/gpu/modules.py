@@ -10,7 +10,7 @@ import sys
 import warnings
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
@@ -118,7 +118,7 @@ class Kernel:
         }
         self.attributes = SimpleNamespace(**{name: _Figure(value) for name, value in figures.items()})
         self._runners: dict[bool, Runner] = {}
-        self._has_lines = False
+        self._has_sought_lines = False
         self._twin: Runner | None = None
 
     def launch(
@@ -170,21 +170,17 @@ class Kernel:
         self, outcome: Outcome, runner: Runner, source: Source, run: Callable[..., Outcome]
     ) -> Outcome:
         """Line information slows compiling, so it is only made once there is something to report."""
-        if self._has_lines:
-            return outcome
-        try:
-            twin = self._twin or Runner(
-                toolchain.build(source.kernel, source.types, self.module.target, True)
-            )
-        except Exception:  # It needs the source text, and a report without lines is better than none.
-            return outcome
-        self._has_lines = runner.copy_lines_from(twin)
-        if self._has_lines or not outcome.memory.can_undo:
+        if not self._has_sought_lines:
+            self._has_sought_lines = True
+            # It needs the source text, and a report without lines is better than none.
+            with suppress(Exception):
+                twin = Runner(toolchain.build(source.kernel, source.types, self.module.target, lines=True))
+                self._twin = None if runner.copy_lines_from(twin) else twin
+        if not (self._twin and outcome.memory.can_undo):
             return outcome
         # The twin's code differs, so it runs for its reports. The results stay the kernel's own.
-        self._twin = twin
         with outcome.memory.as_before():
-            traced = run(twin, Variables(), len)
+            traced = run(self._twin, Variables(), len)
             traced.memory.undo()
         return outcome.reported_by(traced)
 

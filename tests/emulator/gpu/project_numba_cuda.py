@@ -6,6 +6,8 @@ from cuda.core._utils.cuda_utils import CUDAError
 from numba import cuda
 
 import numba_warp as nw
+from numba_warp.emulator.gpu.state import STATE
+from numba_warp.emulator.host.runner import Runner
 
 from .project_either import double, fault_at
 
@@ -78,6 +80,21 @@ def test_a_kernels_exception_comes_before_the_fault_that_it_causes():
 
     with pytest.raises(ValueError, match=r"tid=\[0, 0, 3\].*three"):
         kernel[1, 32](np.zeros(32, np.int64))
+
+
+def test_a_warning_has_lines_and_one_effect_when_the_code_with_lines_differs(monkeypatch):
+    @cuda.jit
+    def racy(x, launches):
+        x[0] = cuda.threadIdx.x  # races
+        cuda.atomic.add(launches, 0, 1)
+
+    monkeypatch.setattr(Runner, "copy_lines_from", lambda runner, twin: False)
+    x, launches = cuda.to_device(np.zeros(1)), cuda.to_device(np.zeros(1))
+    fault_at("# races", racy[1, 2], x, launches, match="race on global memory")
+    monkeypatch.setattr(STATE, "strict", False)
+    with pytest.warns(nw.KernelWarning, match="# races"):
+        racy[1, 2](x, launches)
+    assert launches[0] == 2
 
 
 def test_ptx_can_be_loaded_and_a_cubin_cannot():
