@@ -19,7 +19,7 @@ import pytest
 import numba_warp as nw
 
 from . import ROOT
-from .upstream_lists import FAILURES, FINDINGS, QUICK_MODULES, TOO_LARGE
+from .upstream_lists import FAILURES, FINDINGS, QUICK_MODULES, SKIPPED
 
 PACKAGE = "numba.cuda.tests.cudapy"
 
@@ -30,11 +30,12 @@ def _name(item: pytest.Item) -> str:
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     for item in items:
-        if _name(item) in TOO_LARGE:
-            item.add_marker(pytest.mark.skip(reason="a job of a GPU's size"))
+        if _name(item) in SKIPPED:
+            item.add_marker(pytest.mark.skip(reason=SKIPPED[_name(item)]))
         elif _name(item) in FAILURES:
             error, reason = FAILURES[_name(item)]
-            item.add_marker(pytest.mark.xfail(raises=error, reason=reason, strict=True))
+            # A fault must be found. The others depend on the version of Numba.
+            item.add_marker(pytest.mark.xfail(raises=error, reason=reason, strict=error is nw.KernelFault))
 
 
 @pytest.fixture(autouse=True)
@@ -61,8 +62,10 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--quick", action="store_true", help="only the fixed share that CI runs")
     options, others = parser.parse_known_args()
-    modules = [f"{PACKAGE}.{name}" for name in QUICK_MODULES] if options.quick else [PACKAGE]
-    folder = importlib.metadata.distribution("numba-cuda").locate_file(f"numba_cuda/{PACKAGE.replace('.', '/')}")
+    modules = [f"{PACKAGE}.{name}" for name in QUICK_MODULES.split()] if options.quick else [PACKAGE]
+    folder = importlib.metadata.distribution("numba-cuda").locate_file(
+        f"numba_cuda/{PACKAGE.replace('.', '/')}"
+    )
     command = [sys.executable, "-m", "pytest", "-q", "-rxf", "--disable-warnings", f"--rootdir={folder}"]
     command += ["-p", "no:cacheprovider", "-p", "tools.upstream", "-p", "pytest_numba_warp", "--emulate-gpu"]
     command += ["--import-mode=importlib", "-o", "consider_namespace_packages=true", "--pyargs", *modules]
