@@ -1,0 +1,60 @@
+"""What fragments compile to."""
+
+import numpy as np
+import pytest
+
+import numba_warp as nw
+
+from ...harness.compiler import cuda
+
+pytestmark = pytest.mark.host
+MATRICES = "float32[:, ::1], float32[:, ::1]"
+
+
+def softmax(rows, **options):
+    @cuda.jit(**options)
+    def kernel(x, out):
+        r = rows.index()
+        if r < x.shape[0]:
+            v = rows.load(x[r])
+            e = np.exp(v - v.max())
+            rows.store(out[r], e / e.sum())
+
+    return kernel
+
+
+@pytest.mark.parametrize("size", [128, 1001, 8192])
+def test_a_softmax_stays_in_registers_and_moves_wide_words(size):
+    compiled = nw.compile_for(softmax(nw.Layout(size), fastmath=True), MATRICES)
+    assert compiled.local_bytes == 0
+    assert compiled.count("ld.global.v4") + compiled.count("ld.global.nc.v4") > 0
+    assert compiled.count("st.global.v4") > 0
+    assert compiled.count("ex2.approx") > 0
+    assert compiled.count("div.rn") == 0
+    assert ".f64" not in compiled.ptx
+
+
+def test_run_time_subscripts_and_scalars_need_no_local_memory_or_float64():
+    rows = nw.Layout(64, threads=8)
+
+    def kernel(x, out):
+        v = rows.load(x[rows.index()])
+        rows.store(out[0], (v * 0.1 + v[out.shape[0]])[: out.shape[1]].cumsum() / len(v) - v.var())
+
+    compiled = nw.compile_for(kernel, MATRICES)
+    assert (compiled.local_bytes, compiled.shared_bytes, compiled.count("bar.sync")) == (0, 0, 0)
+    assert ".f64" not in compiled.ptx
+
+
+@pytest.mark.parametrize("where", ["kernel", "device function"])
+def test_a_layout_bounds_the_registers(where):
+    """The row alone would take the 64 registers that each of 1024 threads can have."""
+    rows = nw.Layout(32768, threads=1024, dtype="f8")
+
+    def centre(x):
+        v = rows.load(x)
+        rows.store(x, v - v.sum())
+
+    helper = cuda.jit(centre, device=True)
+    kernel = centre if where == "kernel" else lambda x: helper(x)
+    assert nw.compile_for(kernel, "float64[::1],").registers <= 64

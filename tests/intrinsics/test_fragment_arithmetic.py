@@ -1,0 +1,144 @@
+"""Operators and functions of fragments against NumPy, with the types that the manual promises."""
+
+import numpy as np
+import pytest
+
+import numba_warp as nw
+
+from ..harness.compiler import cuda
+from ..harness.kernels import TARGETS
+from ..harness.rows import RowKernel
+from ..harness.samples import pick, seeded
+from ..oracle.elementwise import APPROXIMATE, Refused
+from ..oracle.fragments import Fragment
+from ..oracle.values import BOOL, INTEGERS, Expected
+
+DTYPES = (BOOL, *INTEGERS, np.dtype("f4"), np.dtype("f8"))
+COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+BINARY = [f"({{}} {sign} {{}})" for sign in ("+", "-", "*", "/", "//", "%", "&", "|", "^", "<<", ">>")]
+BINARY += [f"({{}} {sign} {{}})" for sign in COMPARISONS]
+UNARY = ["(-{})", "(+{})", "(~{})", "abs({})"]
+UNARY += [f"np.{name}({{}})" for name in ("abs", "sqrt", "floor", "ceil", "rint", "isnan", "isinf", "isfinite")]
+# NumPy does not say which of two zeros these give, and adding 0 hides it.
+CHOICES = ["(np.maximum({}, {}) + False)", "(np.minimum({}, {}) + False)", "(np.clip({}, {}, {}) + False)"]
+FORMS = [*BINARY, *UNARY, *CHOICES, "np.where({}, {}, {})"]
+
+
+def one_a_thread(**options):
+    return RowKernel(nw.Layout(32, threads=32), count=48, **options)
+
+
+def is_allowed(kernel, text):
+    try:
+        return isinstance(kernel.expected(text), Fragment)
+    except (ArithmeticError, Refused, TypeError, ValueError):
+        return False
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_every_operation_on_one_type(device, dtype):
+    kernel = one_a_thread()
+    x, y, z = (kernel.samples(dtype, seed) for seed in range(3))
+    y[16:], z[:] = np.roll(y, 5, axis=0)[16:], np.roll(z, 2, axis=0)
+    y[-6:] = seeded(dtype.name).integers(-2, 8 * dtype.itemsize + 3, (6, 32)).astype(dtype)
+    if dtype.kind == "i":
+        x[0, :2], y[0, :2] = np.iinfo(dtype).min, (-1, 0)
+    kernel.given(x=x, y=y, z=z)
+    texts = [form.format("x", "y", "z") for form in FORMS] + ["x ** 2"] * (dtype != BOOL)
+    texts += ["x ** (y & 63)"] * (dtype in INTEGERS)
+    kernel.add(*(text for text in texts if is_allowed(kernel, text)))
+    assert len(kernel.results) >= 24
+    kernel.check(device, pick(seeded(dtype.name), TARGETS))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_generated_expressions(device, seed):
+    kernel, rng = one_a_thread(), seeded("expressions", seed)
+    names = [f"v{k}" for k in range(4)]
+    kernel.given(**{name: kernel.samples(DTYPES[(2 * seed + 3 * k) % 11], k) for k, name in enumerate(names)})
+    kernel.given(real=kernel.scalars("f8"), flag=kernel.scalars("?"), small=kernel.scalars("u1") >> 1)
+    scalars = ["real", "flag", "small", "n", "3", "-1", "0.1", "True", "300"]
+
+    def expression(depth):
+        if depth == 0:
+            return pick(rng, names)
+        while True:
+            form = pick(rng, FORMS)
+            operands = [pick(rng, scalars) for _ in range(form.count("{}"))]
+            for place in rng.integers(len(operands), size=2):
+                operands[place] = expression(rng.integers(depth))
+            if is_allowed(kernel, text := form.format(*operands)):
+                return text
+
+    kernel.add(*(expression(3) for _ in range(16)))
+    kernel.check(device, TARGETS[seed % 3])
+
+
+def test_promotion(device):
+    """The types are written out, so that they check the oracle too."""
+    kernel = one_a_thread()
+    kernel.given(b=kernel.samples("?"), **{name: kernel.samples(name) for name in ("i1", "u1", "u4", "i8")})
+    kernel.given(**{name: kernel.samples(name) for name in ("u8", "f4", "f8")})
+    kernel.given(real=kernel.scalars("f8"), long=kernel.scalars("i8"), huge=kernel.scalars("u8"))
+    types = {
+        "?": "b + b; b & True; u1 < 300; i1 == -129; u8 > -1; u8 < i8; i8 >= huge; u4 != long; f4 == 0.1",
+        "i1": "i1 + n; 100 - i1; i1 * b; np.where(b, i1, 0); i1 << 1",
+        "i2": "i1 + u1",
+        "i4": "b + 1; b * n; np.where(b, 1, n); np.where(f4, True, 2)",
+        "i8": "i1 + u4; i8 + 2**40",
+        "u8": "u8 + u1; u8 + n; u8 ^ huge",
+        "f4": "i8 + f4; f4 * real; i8 * 0.1; i8 / u4; u1 / 1000; long / i1; np.sqrt(i8); f4 + long; b + real;"
+        "np.where(b, real, 0); f4 * f4 + f4; u8 / i8",
+        "f8": "f4 + f8; f8 * 0.1; i8 / f8; f8 + long; f8 * f8 - f8",
+    }
+    for dtype, texts in types.items():
+        for text in map(str.strip, texts.split(";")):
+            assert kernel.expected(text).dtype == dtype, text
+            kernel.add(text)
+    kernel.check(device)
+
+
+def test_augmented_assignments_rebind(device):
+    rows = nw.Layout(32, threads=32)
+
+    def update(v, w):
+        v += w
+        v *= 3
+        v -= 7
+        v //= 2
+        v %= 1000
+        v **= 2
+        v <<= 2
+        v >>= 1
+        v |= 1
+        v &= w
+        v ^= 5
+        return v
+
+    on_device = cuda.jit(update, device=True)
+
+    @cuda.jit
+    def kernel(x, out):
+        v = rows.load(x)
+        w = on_device(v, v)
+        w /= v
+        rows.store(out, w)
+
+    x, out = seeded(0).integers(1, 10**6, 32).astype("i4"), np.zeros(32, "f4")
+    device(kernel)[rows.launch(1)](x, out)
+    Expected(update(x.copy(), x).astype("f4") / x.astype("f4")).check(out)
+
+
+@pytest.mark.parametrize(("dtype", "fastmath"), [("f4", False), ("f8", False), ("i2", False), ("f4", True)])
+def test_approximate_functions(device, dtype, fastmath):
+    kernel = one_a_thread(fastmath=fastmath)
+    x = seeded(dtype).uniform(-4, 6, kernel.shape).astype(dtype)
+    if not fastmath and dtype != "i2":
+        x[:8] = kernel.samples(dtype)[:8]
+    kernel.given(x=x)
+    kernel.add(*(f"np.{function.__name__}(x)" for function in APPROXIMATE))
+    kernel.add("abs(x) ** 0.3", "1.5 ** x", "np.sqrt(x)", "1 / x")
+    for text, want, got in kernel.run(device):
+        limits = np.finfo(want.dtype)
+        slack = {"rtol": 1e-3, "atol": 1e-5} if fastmath else {"rtol": 8 * limits.eps, "atol": limits.tiny}
+        np.testing.assert_allclose(got[want.present], want.values[want.present], **slack, err_msg=text)

@@ -1,0 +1,136 @@
+"""Misuse of a fragment is refused while compiling, or stops the kernel, and the message says why."""
+
+import re
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import numba_warp as nw
+
+from ..harness.compiler import TypingError, cuda, types
+from ..harness.kernels import define
+from ..harness.samples import compose
+
+pytestmark = pytest.mark.host
+ROWS = nw.Layout(8, threads=4)
+NAMES = {
+    "rows": ROWS,
+    "other": nw.Layout(16, threads=4),
+    "ml_dtypes": ml_dtypes,
+    "compose": compose,
+    "pairs": cuda.jit(lambda a: (a, a)),
+}
+ARGUMENTS = {
+    "x": types.float32[::1],
+    "n": types.int64,
+    "grid": types.float32[:, ::1],
+    "frozen": types.Array(types.float32, 1, "C", readonly=True),
+    "complexes": types.complex64[::1],
+}
+REFUSED = {
+    "rows.load(grid)": "load: .*1-D",
+    "rows.load(n)": "load: .*array",
+    "rows.load(complexes)": "load: .*complex",
+    "rows.load(x, dtype=n)": "load: .*dtype",
+    "rows.store(frozen, v)": "store: .*(read-only|writable)",
+    "rows.store(x, 1.0)": "store: .*fragment",
+    "rows.store(x, v, dtype=ml_dtypes.float8_e5m2)": "store: .*uint8",
+    "other.store(x, v)": "store: .*[lL]ayout",
+    "v + other.load(x)": "[lL]ayout",
+    "other.reduce(v)": "reduce: .*[lL]ayout",
+    "rows.arange(1.5)": "arange: .*integer",
+    "rows.full(n, v)": "full: .*(scalar|number)",
+    "rows.gather(x, v)": "gather: .*integer",
+    "rows.gather(x, i, where=v)": "gather: .*where.*bool",
+    "rows.scatter(frozen, i, v)": "scatter: .*(read-only|writable)",
+    "rows.map(pairs, n)": "map: .*fragment",
+    "rows.map(pairs, v)": "map: .*return",
+    "rows.map(n, v)": "map: .*function",
+    "rows.reduce(1.0)": "reduce: .*fragment",
+    "rows.reduce(v, 'mean')": "reduce: .*mean",
+    "rows.reduce(v, 'xor')": "reduce: .*xor.*float32",
+    "rows.reduce(v, where=i)": "reduce: .*where.*bool",
+    "rows.scan(v, head=i)": "scan: .*head.*bool",
+    "rows.scan(v, exclusive=n > 0)": "scan: .*exclusive",
+    "rows.scan((v, v), compose, exclusive=True)": "scan: .*initial",
+    "rows.scan(v, initial=v)": "scan: .*initial",
+    "rows.launch(n)": "launch.*host",
+    "if v > 0: x[0] = 1": r"any.*all.*np\.where",
+    "x[0] = not v": r"any.*all.*np\.where",
+    "acc = 0.0\n    for _ in range(n): acc += v": r"rows\.full|Layout\.full",
+    "for _ in range(n): i = i + v": "int32.*float32|float32.*int32",
+    "v[0] = 1": "immutable",
+    "v[1:]": r"\[:n\]",
+    "v[::2]": r"\[:n\]",
+    "v[0.5]": "integer",
+    "v[i]": "gather",
+    "v + x": "load",
+    "v * 1j": "complex",
+    "v & v": "float32",
+    "(v > 0) - (v > 1)": "bool",
+    "i + i.astype(np.uint64)": "uint64.*astype",
+    "i.astype(np.uint8) + 256": "256.*uint8",
+    "i.astype(np.uint8) + -1": "-1.*uint8",
+    "np.where(v > 0, i.astype(np.int8), 200)": "200.*int8",
+    "i ** -1": "negative",
+    "v.astype(np.complex64)": "astype: .*complex",
+    "v.sum(0)": "sum: ",
+}
+
+
+@pytest.mark.parametrize(("statement", "message"), REFUSED.items(), ids=list(REFUSED))
+def test_refused(statement, message):
+    source = f"def kernel({', '.join(ARGUMENTS)}):\n    v, i = rows.load(x), rows.arange(n)\n    {statement}"
+    with pytest.raises(TypingError) as caught:
+        nw.compile_for(define(source, **NAMES), tuple(ARGUMENTS.values()))
+    # Numba quotes the call and its types elsewhere in the message, so only lines of the form "name: " count.
+    ours = re.findall(r"(?m)^\W*(?!During|File|Failed)[\w.\[\]]+(?: \S+)?: .*", str(caught.value))
+    assert any(re.search(message, line) for line in ours), str(caught.value)
+
+
+#: A statement, a value of `n` with which it runs, and some with which it stops.
+STOPPED = [
+    ("rows.store(x[:n], rows.load(x[:n]))", 8, [9], "longer|size"),
+    ("rows.store(x[:n], v)", 5, [4, 6], "length"),
+    ("x[0] = (v + rows.arange(n)).sum()", 5, [4], "length"),
+    ("x[0] = rows.reduce(v, where=rows.full(n, True))", 5, [6], "length"),
+    ("x[0] = rows.reduce((v, rows.arange(n)))[0]", 5, [6], "length"),
+    ("x[0] = rows.scan(v, head=rows.full(n, True))[0]", 5, [4], "length"),
+    ("rows.scatter(x, rows.arange(n), v)", 5, [4], "length"),
+    ("x[0] = rows.arange(n).sum()", 0, [-1, 9, 2**32], "size|length"),
+    ("x[0] = rows.full(n, 1).sum()", 8, [-1, 9, 2**32], "size|length"),
+    ("x[0] = v[n]", -5, [5, -6, 2**32], "index|range"),
+    ("x[0] = v[np.uint64(n)]", 4, [-1], "index|range"),
+    ("x[0] = rows.gather(x[:4], rows.full(1, n, np.int64))[0]", -4, [4, -5, 2**32], "index|range"),
+    ("x[0] = rows.gather(x, rows.full(1, n, np.uint64))[0]", 11, [-1], "index|range"),
+    ("rows.scatter(x[:4], rows.full(1, n), v[:1])", 3, [4, -5], "index|range"),
+    ("x[0] = (v.astype(np.int8) + n)[0]", -128, [128, -129, 2**32], "fit"),
+    ("x[0] = (v.astype(np.uint64) + n)[0]", 2**62, [-1], "fit"),
+    ("x[0] = rows.full(1, n)[0]", 2**31 - 1, [2**31], "fit"),
+    ("x[0] = (rows.arange(5) ** n)[0]", 0, [-1], "negative"),
+]
+
+
+@pytest.mark.parametrize(("statement", "good", "bad", "reason"), STOPPED, ids=[case[0] for case in STOPPED])
+def test_stopped(statement, good, bad, reason):
+    source = f"def kernel(x, n):\n  if rows.index() == 0:\n    v = rows.load(x[:5])\n    rows.sync()\n    {statement}"
+    launch = nw.emulate(cuda.jit(define(source, **NAMES)))[ROWS.launch(1)]
+    launch(np.ones(12, "f4"), good)
+    for n in bad:
+        with pytest.raises(nw.KernelFault) as caught:
+            launch(np.ones(12, "f4"), n)
+        assert re.search(reason, str(caught.value).splitlines()[0]), n
+
+
+@pytest.mark.parametrize(("threads", "blocks"), [(4, [64, 256, (64, 2)]), (64, [32, 128, (32, 2)])])
+def test_another_block_size_stops(threads, blocks):
+    rows = nw.Layout(8, threads=threads)
+
+    @cuda.jit
+    def kernel(x):
+        x[0] = rows.load(x[1:]).sum()
+
+    for block in blocks:
+        with pytest.raises(nw.KernelFault, match="launch"):
+            nw.emulate(kernel)[1, block](np.ones(4, "f4"))

@@ -1,0 +1,81 @@
+"""A layout on the host."""
+
+import copy
+import pickle
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import numba_warp as nw
+
+from ..harness.compiler import types
+
+pytestmark = [pytest.mark.host, pytest.mark.default_compiler]
+
+
+@pytest.mark.parametrize("dtype", [None, bool, "f2", ml_dtypes.bfloat16, types.float32, np.float64], ids=str)
+def test_a_default_layout_holds_its_row(dtype):
+    for size in (*range(1, 300), *(2**k + d for k in range(9, 17) for d in (-1, 0, 1)), 131072):
+        rows = nw.Layout(size, dtype=dtype)
+        assert rows.size == size <= 128 * rows.threads * rows.blocks
+        assert rows.threads in [2**k for k in range(11)]
+        assert rows.blocks == 1 or size > 32768
+
+
+@pytest.mark.parametrize(("threads", "block"), [(1, 128), (8, 128), (32, 128), (64, 64), (1024, 1024)])
+def test_launch(threads, block):
+    rows, per_block = nw.Layout(np.int64(100), threads=threads), block // threads
+    assert (rows.size, rows.threads, rows.blocks, rows.per_block) == (100, threads, 1, per_block)
+    counts = 0, 1, per_block, per_block + 1, np.int32(5 * per_block)
+    assert [rows.launch(count) for count in counts] == [(grid, block) for grid in (1, 1, 1, 2, 5)]
+
+
+def test_layouts_made_alike_are_one_value():
+    rows = nw.Layout(100, threads=8, dtype="f2")
+    alike = nw.Layout(100, threads=8, dtype=np.float16), pickle.loads(pickle.dumps(rows)), copy.deepcopy(rows)
+    assert {rows, *alike} == {rows}
+    assert rows not in (nw.Layout(101, threads=8, dtype="f2"), nw.Layout(100, threads=4, dtype="f2"), 100)
+    assert "100" in repr(rows)
+
+
+@pytest.mark.parametrize("name", ["size", "threads", "blocks", "per_block", "other"])
+def test_a_layout_is_immutable(name):
+    rows = nw.Layout(100)
+    with pytest.raises(AttributeError):
+        setattr(rows, name, 4)
+    with pytest.raises(AttributeError):
+        delattr(rows, name)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"size": 0}, "size"),
+        ({"size": 262145}, "size"),
+        ({"size": 8.0}, "size"),
+        ({"size": True}, "size"),
+        ({"threads": 0}, "threads"),
+        ({"threads": 48}, "power of two"),
+        ({"threads": 2048}, "1024"),
+        ({"threads": "32"}, "threads"),
+        ({"size": 129, "threads": 1}, "128"),
+        ({"blocks": 3}, "blocks"),
+        ({"dtype": "no type"}, "dtype"),
+    ],
+    ids=str,
+)
+def test_bad_arguments(options, message):
+    with pytest.raises((TypeError, ValueError), match=f"Layout.*{message}"):
+        nw.Layout(**{"size": 64, **options})
+
+
+@pytest.mark.parametrize("count", [-1, 2.5])
+def test_a_bad_count(count):
+    with pytest.raises((TypeError, ValueError), match=r"launch.*count"):
+        nw.Layout(64).launch(count)
+
+
+def test_a_device_call_on_the_host_says_to_use_a_kernel():
+    with pytest.raises((TypeError, RuntimeError), match=r"load.*kernel"):
+        nw.Layout(64).load(np.zeros(4))
