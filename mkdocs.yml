@@ -5,6 +5,7 @@ theme:
   name: readthedocs
 nav:
   - Getting started: index.md
+  - Rows in registers: fragments.md
   - Semantics: semantics.md
   - Order of operations: order.md
   - Strategies by target: strategies.md

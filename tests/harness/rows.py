@@ -114,7 +114,7 @@ class RowKernel:
         kept = []
         for text, result in self.results:
             names = each(lambda _: f"result{next(numbers)}", result)
-            lines.append(f"{names} = {text}".replace("'", "", 2 * len(leaves(names))))
+            lines.append(str(names).replace("'", "") + f" = {text}")
             for name in leaves(names):
                 if (out := name.replace("result", "out")) in outputs:
                     lines.append(f"rows.store({out}[r, : len({name})], {name})")

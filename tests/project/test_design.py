@@ -25,7 +25,7 @@ MAY_IMPORT = {
     "emulator": {"backends", "core", "toolchain"},
     "moved_names": set(),
 }
-SCOPES = ["thread", "warp", "block"]
+SCOPES = ["thread", "warp", "block", "fragments"]
 
 
 def imports_of(path):
@@ -75,6 +75,7 @@ COMMON = "dtype=None, propagate_nan=False"
 SCAN = f"valid=True, head=None, exclusive=False, reverse=False, initial=None, total=False, {COMMON}"
 SIGNATURES = {
     "AllReduce": f"op, threads, *, stride=1, offset=0, barrier=None, {COMMON}, raking=False",
+    "Layout": "size, *, threads=None, blocks=None, dtype=None",
     "arch_at_least": "major, minor=0",
     "auto": "kernel",
     "block_reduce": f"value, op='sum', threads=None, *, valid=True, {COMMON}, raking=False",

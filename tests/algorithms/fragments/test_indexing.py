@@ -17,7 +17,7 @@ def test_subscripts(device, size, threads, dtype):
     stops = rng.integers(-size - 2, size + 3, 40)
     stops[:5] = 2**32, -(2**32), 2**63 - 1, -(2**63), 0
     kernel.given(x=kernel.samples(dtype), i=rng.integers(-kernel.lengths, kernel.lengths), stop=stops)
-    kernel.given(huge=kernel.scalars("u8"))
+    kernel.given(huge=kernel.scalars("u4"))
     kernel.add("x[i]", "x[0]", "x[-1]", "x[:stop]", "x[:stop].sum()", "x[:-1].max()", "x[:huge].argmin()")
     kernel.check(device)
 

@@ -28,7 +28,6 @@ CASES = [
 
 
 def elements(dtype, count):
-    """Without NaN, so that whole buffers can be compared."""
     values = samples(dtype, (1, count))[0]
     return values if values.dtype != bool else seeded(count).random(count) < 0.5
 

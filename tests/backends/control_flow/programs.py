@@ -12,6 +12,7 @@ _HEADER = f"""
 plain = nw.AllReduce("sum", {THREADS})
 named = nw.AllReduce("max", {THREADS}, barrier=3)
 renamed = nw.block_reduce
+rows = nw.Layout(70, threads={THREADS})
 """
 _OWN_CONDITIONS = ("t % 2", "t % 3 == 0", "a & 2", "t < 40", "t > 5 and a % 2", "t == 7 or not a % 3")
 # With a value of at least 0 in place of `{}`, each of these is the same on the whole block.
@@ -139,3 +140,22 @@ class Program:
         ending = self._pick([], [], ["else:", "    a += 1"])
         countdown = f"{left} = max({left} - 1, 0)"
         return [f"{left} = t % 4 // 2 + t % 2", f"while {test}:", *_indented([countdown, *body]), *ending]
+
+
+class FragmentProgram(Program):
+    """Also has calls on fragments, and its `while` loops count down in one."""
+
+    def _block_call(self, value=None):
+        row = self._pick("(rows.arange(70) * u)", "rows.arange(u + 1)")
+        calls = f"{row}.sum()", f"np.max({row})", f"{row}[u]", f"rows.reduce({row}, 'xor')", f"{row}.cumsum()[-1]"
+        return self._pick(*calls, super()._block_call(value))
+
+    def _loop(self, kind, depth):
+        left = f"n{next(self.numbers)}"
+        body = self._together(depth - 1, 1, self._pick("break", "continue", "return"))
+        body += [f"if {self._own_condition()}:", "    continue", *self._apart(1)]
+        test = self._pick(
+            *(f"{left}[68] > 0", f"{left}[u + 2 - u]", f"{left}.max() > 0", f"({left} > 0).any()"),
+            *(f"np.any({left} > 0)", f"u >= 0 and {left}[-2] > 0", f"rows.reduce({left}, 'max')"),
+        )
+        return [f"{left} = rows.arange(70) % 3", f"while {test}:", *_indented([f"{left} -= 1", *body])]

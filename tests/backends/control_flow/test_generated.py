@@ -10,7 +10,7 @@ from numba_warp.backends.bytecode import patch
 
 from ...harness.compiler import cuda
 from ...harness.kernels import define
-from .programs import THREADS, Program
+from .programs import THREADS, FragmentProgram, Program
 from .threads import ModelBlock
 
 SEEDS = range(int(os.environ.get("NUMBA_WARP_PROGRAMS", 12)))
@@ -35,6 +35,11 @@ def check(device, program, target="sm_90"):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_generated_kernel(device, seed):
     check(device, Program(seed), ("sm_90", "sm_75", "sm_100a")[seed % 3])
+
+
+@pytest.mark.parametrize("seed", SEEDS[::2])
+def test_a_generated_kernel_with_fragments(device, seed):
+    check(device, FragmentProgram(seed, lambdas=False), ("sm_90", "sm_75", "sm_100a")[seed % 3])
 
 
 @pytest.mark.host

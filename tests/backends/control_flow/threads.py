@@ -1,11 +1,17 @@
 """A plain Python model of a block: each thread runs the kernel's own source, and waits in each collective."""
 
+import functools
+import operator
 import threading
 from types import SimpleNamespace
 
 import numpy as np
 
 _COMBINE = {"sum": sum, "max": max, "min": min}
+#: Every thread has the whole of a fragment, as an array.
+_LAYOUT = SimpleNamespace(
+    arange=np.arange, reduce=lambda v, op: functools.reduce({"xor": operator.xor, "max": max}[op], v)
+)
 
 
 class ModelBlock:
@@ -46,6 +52,7 @@ class ModelBlock:
             warp_scan=lambda value: self._scan(32, value),
             block_scan=lambda value: self._scan(self.size, value),
             AllReduce=lambda op, threads, barrier=None: reducer(threads, op),
+            Layout=lambda size, threads: _LAYOUT,
         )
         return {"nw": nw, "jit": lambda **options: lambda function: function, "rank": lambda: self.own.rank}
 
