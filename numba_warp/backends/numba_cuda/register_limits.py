@@ -13,13 +13,13 @@ from ...emit.functions import limit_registers, register_limit
 
 
 def install() -> None:
-    link, set_launch_bounds = CUDACodeLibrary.add_linking_library, nvvm.set_launch_bounds
+    finalize, set_launch_bounds = CUDACodeLibrary.finalize, nvvm.set_launch_bounds
 
-    def link_with_limit(library: Any, other: Any) -> None:
-        link(library, other)
-        for module in other.modules:
-            if library._module is not None:
-                limit_registers(library._module, register_limit(module))
+    def finalize_with_limit(library: Any) -> None:
+        """Not as each callee is linked, which is before the caller's library has its module."""
+        for module in library.modules if library._module is not None else ():
+            limit_registers(library._module, register_limit(module))
+        finalize(library)
 
     def set_bounds_and_limit(kernel: ir.Function, launch_bounds: Any) -> None:
         set_launch_bounds(kernel, launch_bounds)
@@ -28,4 +28,4 @@ def install() -> None:
             entry = module.add_metadata((kernel, ir.MetaDataString(module, "maxnreg"), ir.IntType(32)(most)))
             cgutils.get_or_insert_named_metadata(module, "nvvm.annotations").add(entry)
 
-    CUDACodeLibrary.add_linking_library, nvvm.set_launch_bounds = link_with_limit, set_bounds_and_limit
+    CUDACodeLibrary.finalize, nvvm.set_launch_bounds = finalize_with_limit, set_bounds_and_limit
