@@ -109,6 +109,9 @@ class FragmentTypes:
                 return self.types.IntegerLiteral(getattr(native.value, name))
             if isinstance(native.ours, FragmentType) and name == "dtype":
                 return self.types.DType(self.frontend.type_map.native(native.ours.dtype))
+            if isinstance(native.ours, LayoutType) and name == "launch":
+                with self.frontend.reported("Layout.launch"):
+                    raise Misuse("it is for the host: in a kernel, rows.count() gives the number of groups")
             call = vars(Fragment if isinstance(native.ours, FragmentType) else Layout).get(name)
             return self.method(call, native) if isinstance(call, DeviceCall) else None
 

@@ -18,7 +18,9 @@ COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 BINARY = [f"({{}} {sign} {{}})" for sign in ("+", "-", "*", "/", "//", "%", "&", "|", "^", "<<", ">>")]
 BINARY += [f"({{}} {sign} {{}})" for sign in COMPARISONS]
 UNARY = ["(-{})", "(+{})", "(~{})", "abs({})"]
-UNARY += [f"np.{name}({{}})" for name in ("abs", "sqrt", "floor", "ceil", "rint", "isnan", "isinf", "isfinite")]
+UNARY += [
+    f"np.{name}({{}})" for name in ("abs", "sqrt", "floor", "ceil", "rint", "isnan", "isinf", "isfinite")
+]
 # NumPy does not say which of two zeros these give, and adding 0 hides it.
 CHOICES = ["(np.maximum({}, {}) + False)", "(np.minimum({}, {}) + False)", "(np.clip({}, {}, {}) + False)"]
 FORMS = [*BINARY, *UNARY, *CHOICES, "np.where({}, {}, {})"]

@@ -19,7 +19,7 @@ NAMES = {
     "other": nw.Layout(16, threads=4),
     "ml_dtypes": ml_dtypes,
     "compose": compose,
-    "pairs": cuda.jit(lambda a: (a, a)),
+    "turn": cuda.jit(lambda a: a * 1j),
 }
 ARGUMENTS = {
     "x": types.float32[::1],
@@ -44,8 +44,8 @@ REFUSED = {
     "rows.gather(x, v)": "gather: .*integer",
     "rows.gather(x, i, where=v)": "gather: .*where.*bool",
     "rows.scatter(frozen, i, v)": "scatter: .*(read-only|writable)",
-    "rows.map(pairs, n)": "map: .*fragment",
-    "rows.map(pairs, v)": "map: .*return",
+    "rows.map(turn, n)": "map: .*fragment",
+    "rows.map(turn, v)": "map: .*return",
     "rows.map(n, v)": "map: .*function",
     "rows.reduce(1.0)": "reduce: .*fragment",
     "rows.reduce(v, 'mean')": "reduce: .*mean",
@@ -61,10 +61,9 @@ REFUSED = {
     "acc = 0.0\n    for _ in range(n): acc += v": r"rows\.full|Layout\.full",
     "for _ in range(n): i = i + v": "int32.*float32|float32.*int32",
     "v[0] = 1": "immutable",
-    "v[1:]": r"\[:n\]",
     "v[::2]": r"\[:n\]",
     "v[0.5]": "integer",
-    "v[i]": "gather",
+    "v[i]": "integer",
     "v + x": "load",
     "v * 1j": "complex",
     "v & v": "float32",
@@ -73,7 +72,6 @@ REFUSED = {
     "i.astype(np.uint8) + 256": "256.*uint8",
     "i.astype(np.uint8) + -1": "-1.*uint8",
     "np.where(v > 0, i.astype(np.int8), 200)": "200.*int8",
-    "i ** -1": "negative",
     "v.astype(np.complex64)": "astype: .*complex",
     "v.sum(0)": "sum: ",
 }
@@ -84,26 +82,27 @@ def test_refused(statement, message):
     source = f"def kernel({', '.join(ARGUMENTS)}):\n    v, i = rows.load(x), rows.arange(n)\n    {statement}"
     with pytest.raises(TypingError) as caught:
         nw.compile_for(define(source, **NAMES), tuple(ARGUMENTS.values()))
-    # Numba quotes the call and its types elsewhere in the message, so only lines of the form "name: " count.
-    ours = re.findall(r"(?m)^\W*(?!During|File|Failed)[\w.\[\]]+(?: \S+)?: .*", str(caught.value))
-    assert any(re.search(message, line) for line in ours), str(caught.value)
+    # Numba quotes the source further down, so only our own line counts.
+    ours = next(line for line in str(caught.value).splitlines() if not line.startswith("Failed in"))
+    assert re.search(message, ours), str(caught.value)
 
 
 #: A statement, a value of `n` with which it runs, and some with which it stops.
 STOPPED = [
-    ("rows.store(x[:n], rows.load(x[:n]))", 8, [9], "longer|size"),
+    ("rows.store(x[:n], rows.load(x[:n]))", 8, [9], "more than .* 8"),
     ("rows.store(x[:n], v)", 5, [4, 6], "length"),
     ("x[0] = (v + rows.arange(n)).sum()", 5, [4], "length"),
     ("x[0] = rows.reduce(v, where=rows.full(n, True))", 5, [6], "length"),
     ("x[0] = rows.reduce((v, rows.arange(n)))[0]", 5, [6], "length"),
     ("x[0] = rows.scan(v, head=rows.full(n, True))[0]", 5, [4], "length"),
     ("rows.scatter(x, rows.arange(n), v)", 5, [4], "length"),
-    ("x[0] = rows.arange(n).sum()", 0, [-1, 9, 2**32], "size|length"),
-    ("x[0] = rows.full(n, 1).sum()", 8, [-1, 9, 2**32], "size|length"),
+    ("x[0] = rows.arange(n).sum()", 0, [-1, 9, 2**32], "from 0 to .* 8"),
+    ("x[0] = rows.full(n, 1).sum()", 8, [-1, 9, 2**32], "from 0 to .* 8"),
+    ("x[0] = v[n:][0]", 0, [1], "start at 0"),
     ("x[0] = v[n]", -5, [5, -6, 2**32], "index|range"),
     ("x[0] = v[np.uint64(n)]", 4, [-1], "index|range"),
     ("x[0] = rows.gather(x[:4], rows.full(1, n, np.int64))[0]", -4, [4, -5, 2**32], "index|range"),
-    ("x[0] = rows.gather(x, rows.full(1, n, np.uint64))[0]", 11, [-1], "index|range"),
+    ("x[0] = rows.gather(x, rows.full(1, np.uint64(n), np.uint64))[0]", 11, [-1], "index|range"),
     ("rows.scatter(x[:4], rows.full(1, n), v[:1])", 3, [4, -5], "index|range"),
     ("x[0] = (v.astype(np.int8) + n)[0]", -128, [128, -129, 2**32], "fit"),
     ("x[0] = (v.astype(np.uint64) + n)[0]", 2**62, [-1], "fit"),

@@ -105,7 +105,9 @@ class Layout:
         self.shape, self.size = (rows, size), size
 
     def _fragment(self, length, values):
-        return Fragment(np.broadcast_to(values, self.shape), np.broadcast_to(length, (self.shape[0], 1))[:, 0])
+        return Fragment(
+            np.broadcast_to(values, self.shape), np.broadcast_to(length, (self.shape[0], 1))[:, 0]
+        )
 
     def arange(self, n, dtype=INT32):
         return self._fragment(n, np.arange(self.shape[1]).astype(dtype))

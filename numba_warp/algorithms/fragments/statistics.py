@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...core.scalars import INT32
+from ...core.scalars import BOOL, INT32
 from ...emit import Reg, convert
 from ...ops import Arithmetic, Extreme, Operator
 from ...ops.elementwise import is_nan
@@ -28,6 +28,8 @@ def variance(share: Share, row: Row) -> Reg:
 
 def first_extreme(share: Share, verb: str, row: Row) -> Reg:
     """The index of the first "min" or "max", or of the first NaN; -1 in an empty row."""
+    if row.items[0].dtype == BOOL:  # It has no `Extreme`.
+        row = row.holding([item.resize(INT32) for item in row.items])
     dtype = row.items[0].dtype
     best = _reduce(share, Extreme(verb, dtype, dtype, propagate_nan=dtype.is_float), row)
     pairs = zip(row.items, share.indices(), strict=True)

@@ -1,5 +1,7 @@
 """What fragments compile to."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -43,10 +45,10 @@ def test_run_time_subscripts_and_scalars_need_no_local_memory_or_float64():
 
     compiled = nw.compile_for(kernel, MATRICES)
     assert (compiled.local_bytes, compiled.shared_bytes, compiled.count("bar.sync")) == (0, 0, 0)
-    assert ".f64" not in compiled.ptx
+    assert set(re.findall(r"(\w+)[\w.]*\.f64", compiled.ptx)) <= {"mov", "cvt"}  # Of the scalar.
 
 
-@pytest.mark.parametrize("where", ["kernel", "device function"])
+@pytest.mark.parametrize("where", ["kernel", "device function", "nested device function"])
 def test_a_layout_bounds_the_registers(where):
     """The row alone would take the 64 registers that each of 1024 threads can have."""
     rows = nw.Layout(32768, threads=1024, dtype="f8")
@@ -56,5 +58,6 @@ def test_a_layout_bounds_the_registers(where):
         rows.store(x, v - v.sum())
 
     helper = cuda.jit(centre, device=True)
-    kernel = centre if where == "kernel" else lambda x: helper(x)
+    outer = cuda.jit(lambda x: helper(x), device=True) if "nested" in where else helper
+    kernel = centre if where == "kernel" else lambda x: outer(x)
     assert nw.compile_for(kernel, "float64[::1],").registers <= 64

@@ -51,7 +51,7 @@ def test_groups_of_one_block_branch_apart_loop_differently_and_return(device, th
     @cuda.jit
     def kernel(x, lengths, tops):
         r = rows.index()
-        if r >= len(x) or r % 5 == 2:
+        if r >= x.shape[0] or r % 5 == 2:
             return
         row = x[r, : lengths[r]]
         v = on_device(rows.load(row), r, argmax)
@@ -84,7 +84,7 @@ def test_tuples_device_functions_and_loops(device, inline):
     @cuda.jit
     def kernel(x, out):
         state = rows.full(x.shape[1], 0), rows.full(x.shape[1], -np.inf, np.int32)
-        for r in range(len(x)):
+        for r in range(x.shape[0]):
             state = step(state, x[r])
         before = after = state[0]
         after += 1

@@ -41,7 +41,7 @@ def test_gather_and_scatter(device, threads, dtype, index):
     @cuda.jit
     def kernel(table, indices, wanted, lengths, gathered, scattered):
         r = rows.index()
-        if r < len(lengths):
+        if r < lengths.shape[0]:
             n = lengths[r]
             i, w = rows.load(indices[r, :n]), rows.load(wanted[r, :n])
             v = rows.gather(table, i, where=w, fill=-np.inf)
@@ -79,7 +79,7 @@ def test_map_calls_once_for_each_element_and_never_for_padding(device, threads):
     @cuda.jit
     def kernel(x, lengths, counts):
         r = rows.index()
-        if r < len(x):
+        if r < x.shape[0]:
             row = x[r, : lengths[r]]
             rows.store(row, rows.map(tally, rows.arange(len(row)), counts[r], rows.load(row), 3))
 

@@ -117,7 +117,7 @@ def test_a_function_sees_no_padding_and_nothing_left_out(device, capfd, size, th
     @cuda.jit
     def kernel(lengths, marks, out):
         r = rows.index()
-        if r < len(lengths):
+        if r < lengths.shape[0]:
             n = lengths[r, 0]
             i, length, mark = rows.arange(n), rows.load(lengths[r, :n]), rows.load(marks[r, :n])
             out[r, 0] = rows.reduce((i, length, 7), watchful)[0]

@@ -39,7 +39,7 @@ def test_every_alignment(device, dtype, size, threads, hint):
     @cuda.jit
     def kernel(source, target, columns, table):
         r = rows.index()
-        if r < len(table):
+        if r < table.shape[0]:
             start, n = table[r, 0], table[r, 2]
             v = rows.load(source[start : start + n])
             rows.store(target[r, table[r, 1] : table[r, 1] + n], v)
@@ -50,7 +50,10 @@ def test_every_alignment(device, dtype, size, threads, hint):
     lengths = [*lengths_for(size, 10), size // 16 * 16]
     table = np.array([(a, b, n) for n in lengths for a, b in enumerate([0, *rng.permutation(skews)])])
     source = elements(dtype, size + skews)
-    target, columns = untouched((len(table), size // 16 * 16 + 32), dtype), untouched((size, len(table)), dtype)
+    target, columns = (
+        untouched((len(table), size // 16 * 16 + 32), dtype),
+        untouched((size, len(table)), dtype),
+    )
     want_target, want_columns = target.copy(), columns.copy()
     for r, (start, skew, n) in enumerate(table):
         want_target[r, skew : skew + n] = want_columns[:n, r] = source[start : start + n]
@@ -91,7 +94,7 @@ def test_shared_memory_and_sync(device, threads):
     def kernel(x, lengths):
         tile = cuda.shared.array(shape, np.int32)
         r = rows.index()
-        if r >= len(x):
+        if r >= x.shape[0]:
             return
         mine = tile[r % rows.per_block, r % 2 : r % 2 + lengths[r]]
         v = rows.load(x[r, : lengths[r]])
@@ -117,7 +120,9 @@ def hard_to_round(dtype, source):
     with np.errstate(all="ignore"):
         low, high = (x.view(dtype).astype("f8") for x in (codes, codes + 1))
         info = ml_dtypes.finfo(dtype)
-        edges = np.outer([float(info.max), float(info.smallest_subnormal)], [0.5, 1, 1 + info.eps / 4, 1.5, 2])
+        edges = np.outer(
+            [float(info.max), float(info.smallest_subnormal)], [0.5, 1, 1 + info.eps / 4, 1.5, 2]
+        )
         values = np.concatenate([low, (low + high) / 2, edges.ravel(), -edges.ravel(), [np.inf, -np.inf]])
         values = values.astype(source)
         return np.concatenate([values, np.nextafter(values, np.inf), np.nextafter(values, -np.inf)])
@@ -132,7 +137,7 @@ def test_narrow_floats(device, narrow, target):
     @cuda.jit
     def kernel(codes, singles, doubles, wide, packed):
         r = rows.index()
-        if r < len(codes):
+        if r < codes.shape[0]:
             rows.store(wide[0, r], rows.load(codes[r], dtype=option))
             rows.store(wide[1, r], rows.load(doubles[r]).astype(kind))
             rows.store(packed[0, r], rows.load(singles[r]), dtype=option)

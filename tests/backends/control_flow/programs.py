@@ -147,7 +147,13 @@ class FragmentProgram(Program):
 
     def _block_call(self, value=None):
         row = self._pick("(rows.arange(70) * u)", "rows.arange(u + 1)")
-        calls = f"{row}.sum()", f"np.max({row})", f"{row}[u]", f"rows.reduce({row}, 'xor')", f"{row}.cumsum()[-1]"
+        calls = (
+            f"{row}.sum()",
+            f"np.max({row})",
+            f"{row}[u]",
+            f"rows.reduce({row}, 'xor')",
+            f"{row}.cumsum()[-1]",
+        )
         return self._pick(*calls, super()._block_call(value))
 
     def _loop(self, kind, depth):
