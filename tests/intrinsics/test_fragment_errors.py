@@ -101,7 +101,7 @@ STOPPED = [
     ("x[0] = v[n:][0]", 0, [1], "start at 0"),
     ("x[0] = v[n]", -5, [5, -6, 2**32], "index|range"),
     ("x[0] = v[np.uint64(n)]", 4, [-1], "index|range"),
-    ("x[0] = rows.gather(x[:4], rows.full(1, n, np.int64))[0]", -4, [4, -5, 2**32], "index|range"),
+    ("x[9] = rows.gather(x[:4], rows.full(1, n, np.int64))[0]", -4, [4, -5, 2**32], "index|range"),
     ("x[0] = rows.gather(x, rows.full(1, np.uint64(n), np.uint64))[0]", 11, [-1], "index|range"),
     ("rows.scatter(x[:4], rows.full(1, n), v[:1])", 3, [4, -5], "index|range"),
     ("x[0] = (v.astype(np.int8) + n)[0]", -128, [128, -129, 2**32], "fit"),
@@ -113,7 +113,13 @@ STOPPED = [
 
 @pytest.mark.parametrize(("statement", "good", "bad", "reason"), STOPPED, ids=[case[0] for case in STOPPED])
 def test_stopped(statement, good, bad, reason):
-    source = f"def kernel(x, n):\n  if rows.index() == 0:\n    v = rows.load(x[:5])\n    rows.sync()\n    {statement}"
+    source = f"""
+        def kernel(x, n):
+            if rows.index() == 0:
+                v = rows.load(x[:5])
+                rows.sync()
+                {statement}
+    """
     launch = nw.emulate(cuda.jit(define(source, **NAMES)))[ROWS.launch(1)]
     launch(np.ones(12, "f4"), good)
     for n in bad:

@@ -10,6 +10,7 @@ import pytest
 import numba_warp as nw
 
 from ..harness.compiler import types
+from ..harness.processes import output_of
 
 pytestmark = [pytest.mark.host, pytest.mark.default_compiler]
 
@@ -79,3 +80,31 @@ def test_a_bad_count(count):
 def test_a_device_call_on_the_host_says_to_use_a_kernel():
     with pytest.raises((TypeError, RuntimeError), match=r"load.*kernel"):
         nw.Layout(64).load(np.zeros(4))
+
+
+CACHED = """
+import sys, numpy as np, numba_warp as nw
+from numba import cuda
+
+def make(rows):
+    @cuda.jit(cache=True)
+    def kernel(x):
+        rows.store(x, rows.load(x).cumsum())
+    return kernel
+
+rows, x = nw.Layout(100, threads=int(sys.argv[1])), np.ones(100, "f4")
+kernel = make(rows)
+kernel[rows.launch(1)](x)
+print(sum(kernel.stats.cache_hits.values()), x[-1])
+"""
+
+
+@pytest.mark.gpu
+def test_a_second_process_hits_the_cache_and_another_layout_does_not(tmp_path):
+    script = tmp_path / "cached.py"
+    script.write_text(CACHED)
+    assert [output_of(script, threads) for threads in ("64", "64", "128")] == [
+        "0 100.0",
+        "1 100.0",
+        "0 100.0",
+    ]

@@ -7,6 +7,8 @@ import pytest
 
 from .. import oracle
 from ..harness.samples import finite, heads, masks, samples, validity
+from . import row_trees
+from .elementwise import FLOAT8S, to_float8
 from .values import BFLOAT16, Expected, convert
 
 pytestmark = [pytest.mark.host, pytest.mark.default_compiler]
@@ -59,6 +61,24 @@ def test_float_groupings_are_the_documented_ones():
     assert (oracle.warp_reduce(x, mask=0b110101).values[:, 0] == (a + c) + (e + f)).all()
     assert (oracle.warp_scan(x, mask=0b010101).values[:, 4] == a + (c + e)).all()
     assert (oracle.tile_reduce(x, a, threads=8).values == reduce(np.add, x.T)).all()
+
+
+def test_a_rows_groupings_are_the_documented_ones():
+    x, lengths = finite("f4", (500, 8)), np.full(500, 7)
+    a, b, c, d, e, f, g, h = x.T
+    assert (row_trees.reduce(x, lengths).values[:, 0] == ((a + b) + (c + d)) + ((e + f) + g)).all()
+    forward, total = row_trees.scan(x, lengths, initial=h[:, None], total=True)
+    assert (forward.values[:, 6] == ((h + ((a + b) + (c + d))) + (e + f)) + g).all()
+    assert (total.values[:, 0] == h + (((a + b) + (c + d)) + ((e + f) + g))).all()
+    assert (row_trees.scan(x, lengths, reverse=True).values[:, 1] == b + ((c + d) + ((e + f) + g))).all()
+    assert (row_trees.scan(x, lengths, head=np.arange(8) == 1).values[:, 4] == (b + (c + d)) + e).all()
+
+
+@pytest.mark.parametrize("dtype", FLOAT8S, ids=str)
+def test_float8_agrees_with_ml_dtypes_within_its_range(dtype):
+    x = np.arange(1 << 16, dtype="u2").view(BFLOAT16).astype("f4")
+    x = x[np.abs(x) <= 448]
+    Expected(x.astype(dtype)).check(to_float8(x, dtype))
 
 
 def test_conversion_rounds_once():
