@@ -10,10 +10,9 @@ from numba.cuda.types import uint32
 
 import numba_warp as nw
 
-from .rows import inlined
-
 BLOCK = 128
 MOST_EXPERTS, MOST_TOKENS = 512, 1 << 26
+inlined = cuda.jit(device=True, forceinline=True)
 
 
 def width_for(experts: int, k: int) -> int:

@@ -1,7 +1,6 @@
 """A CSR sparse matrix times a vector. Short rows share a warp, so that few lanes stand idle."""
 
 import functools
-import math
 from typing import Any
 
 import numpy as np
@@ -10,23 +9,21 @@ from numba.cuda.types import float32
 
 import numba_warp as nw
 
-BLOCK = 128
-
 
 @functools.cache
-def kernel(width: int) -> Any:
-    """`width` lanes share a row."""
-
+def kernel(rows: nw.Layout) -> Any:
     @cuda.jit
     def multiply_rows(row_starts: Any, columns: Any, entries: Any, x: Any, out: Any) -> None:
-        row, lane = divmod(cuda.grid(1), width)
-        total = float32(0)
-        if row < len(out):
-            for i in range(row_starts[row] + lane, row_starts[row + 1], width):
-                total += entries[i] * x[columns[i]]
-        total = nw.warp_reduce(total, "sum", width)  # Outside the `if`: every lane must call.
-        if row < len(out) and lane == 0:
-            out[row] = total
+        r = rows.index()
+        if r < len(out):
+            total, end = float32(0), row_starts[r + 1]
+            for start in range(row_starts[r], end, rows.size):  # Groups of one warp may loop apart.
+                stop = min(start + rows.size, end)
+                total += (
+                    rows.load(entries[start:stop]) * rows.gather(x, rows.load(columns[start:stop]))
+                ).sum()
+            if rows.rank() == 0:
+                out[r] = total
 
     return multiply_rows
 
@@ -36,9 +33,10 @@ def spmv(
 ) -> np.ndarray:
     """The first three arguments are SciPy's `indptr`, `indices` and `data`."""
     out = np.empty(len(row_starts) - 1, np.float32)
-    width = next((width for width in (1, 2, 4, 8, 16) if width * len(out) >= len(entries)), 32)
-    blocks = max(1, math.ceil(width * len(out) / BLOCK))
-    run(kernel(width))[blocks, BLOCK](row_starts, columns, entries, x, out)
+    # A piece holds a row of the mean length, in at most a warp.
+    size = next((2**power for power in range(9) if 2**power * len(out) >= len(entries)), 512)
+    rows = nw.Layout(size, threads=min(size, 32))
+    run(kernel(rows))[rows.launch(len(out))](row_starts, columns, entries, x, out)
     return out
 
 

@@ -16,11 +16,12 @@ from examples.whole_array import Chunk
 from ..recipes import NumbaKernel
 from ..results import OURS, TORCH, TRITON
 from .job import Data, Job, Setting, Tensors, require_close, triton_settings
-from .row_jobs import Norm, Softmax
+from .row_jobs import CrossEntropy, CumulativeSum, Norm, Softmax
 
 if TYPE_CHECKING:
     from ..driver import Kernel
 
+DTYPES, LENGTHS = ("float32", "bfloat16"), (128, 512, 1024, 4096, 8192)
 EXPERTS, K = 128, 8
 SCAN_LENGTH = 1024
 
@@ -181,8 +182,15 @@ class TileScan(Job):
 
 def whole_kernels(sweep: bool = False) -> list[Job]:
     return [
-        *(Softmax(dtype, n, sweep=sweep) for dtype in ("float32", "bfloat16") for n in (128, 1024, 4096)),
-        *(Norm("bfloat16", n, centred, sweep=sweep) for centred in (False, True) for n in (4096, 8192)),
+        *(Softmax(dtype, n, sweep=sweep) for dtype in DTYPES for n in (*LENGTHS, 32768, 1000, 1001)),
+        *(
+            Norm(dtype, n, centred, sweep=sweep)
+            for centred in (False, True)
+            for dtype in DTYPES
+            for n in LENGTHS
+        ),
+        *(CumulativeSum("float32", n, sweep=sweep) for n in (256, 1024, 4096)),
+        *(CrossEntropy(dtype, 32000, sweep=sweep) for dtype in DTYPES),
         Router(sweep=sweep),
         WholeArray(is_argmax=False, sweep=sweep),
         WholeArray(is_argmax=True, sweep=sweep),

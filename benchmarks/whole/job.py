@@ -38,6 +38,8 @@ class Data:
     outputs: Tensors
     verify: Callable[[Tensors], None]
     with_torch: Callable[[], Tensors]
+    # Where torch is less exact than the kernels must be.
+    verify_torch: Callable[[Tensors], None] | None = None
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ class Job(abc.ABC):
             return Checked(launch, [kernel])
 
         def check_torch() -> Checked:
-            data.verify(data.with_torch())
+            (data.verify_torch or data.verify)(data.with_torch())
             return Checked(data.with_torch)
 
         def check_copy() -> Checked:

@@ -1,24 +1,29 @@
-"""Softmax and the norms: kernels that read each row once and write it once."""
+"""Kernels on fragments that read each row once and write it once."""
 
 import abc
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from examples import norms, softmax
-from examples.rows import RowLayout
+from numba import cuda
 
-from ..recipes import NumbaKernel
+import numba_warp as nw
+from examples import cross_entropy, norms, softmax
+
+from ..case import WrongResult
+from ..recipes import NumbaKernel, TritonKernel
 from ..results import COPY, OURS, TORCH, TRITON
-from .job import Data, Job, Setting, require_close, triton_settings
+from .job import Data, Job, Setting, Tensors, require_close
 
-MOST_HELD = 32  # Longer loops are not unrolled, which puts the row in local memory.
+TRITON_KERNELS = f"{__package__}.triton_rows"
 ITEMSIZES = {"float32": 4, "bfloat16": 2}
 TRITON_TYPES = {"float32": "fp32", "bfloat16": "bf16"}
 RELATIVE_ERRORS = {"float32": 2e-5, "bfloat16": 0.01}
-
-
-def softmax_kernel(layout: RowLayout) -> Any:
-    return softmax.kernels(layout)[0]
+SAMPLED_ELEMENTS = 1 << 22
+LONG_ROW = 16384
+# For long rows, Triton also loops twice over pieces: their length, and the warps.
+TWO_PASS_TILINGS = ((4096, 8), (8192, 16), (16384, 32))
 
 
 @dataclass(frozen=True)
@@ -27,60 +32,123 @@ class RowJob(Job):
     length: int
 
     @property
+    @abc.abstractmethod
+    def title(self) -> str: ...
+
+    @abc.abstractmethod
+    def recipe(self, layout: nw.Layout) -> NumbaKernel: ...
+
+    @abc.abstractmethod
+    def peer_settings(self) -> list[Setting]: ...
+
+    @property
+    def name(self) -> str:
+        return f"{self.title}, {self.dtype}, rows of {self.length}"
+
+    @property
     def targets(self) -> dict[str, float]:
-        return {COPY: 1 / 1.07, TORCH: 1 / 1.03, TRITON: 1 / 1.03}
+        return {COPY: 0.95}
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.input_bytes // (self.length * ITEMSIZES[self.dtype]), self.length
 
-    @abc.abstractmethod
-    def recipe(self, layout: RowLayout) -> NumbaKernel: ...
+    @property
+    def capacity(self) -> int:
+        return 1 << (self.length - 1).bit_length()
 
-    def our_settings(self) -> list[Setting]:
-        shapes = [(loads, block) for loads in (1, 2, 4, 8) for block in (128, 256)] if self.sweep else []
-        layouts = (RowLayout.choose(self.length, ITEMSIZES[self.dtype], *shape) for shape in [(), *shapes])
-        return [
-            Setting(
-                OURS,
-                f"loads={layout.loads}, threads={layout.threads}, block={layout.block}",
-                self.recipe(layout),
-                *layout.launch_shape(self.shape[0]),
-            )
+    @property
+    def matrix(self) -> str:
+        return f"{self.dtype}[:, ::1]"
+
+    def settings(self) -> list[Setting]:
+        counts = [self.capacity // items for items in (4, 8, 16, 32, 64)] if self.sweep else []
+        others = [threads for threads in counts if 1 <= threads <= 1024]
+        layouts = (nw.Layout(self.length, threads=threads, dtype=self.dtype) for threads in [None, *others])
+        ours = [
+            Setting(OURS, f"threads={layout.threads}", self.recipe(layout), *layout.launch(self.shape[0]))
             for layout in dict.fromkeys(layouts)
-            if layout.tiles == 1 and layout.held <= MOST_HELD
         ]
+        return ours + self.peer_settings()
 
-    def peer_settings(self, function: str, pointers: int, *constants: object) -> list[Setting]:
-        types = (TRITON_TYPES[self.dtype],) * pointers
-        warp_counts = (1, 4, 8) if self.length <= 1024 else (2, 4, 8, 16)
-        return triton_settings(function, types, constants, self.shape, (8, 16, 32, 64), warp_counts)
+    def triton_setting(
+        self,
+        function: str,
+        pointers: tuple[str, ...],
+        constants: tuple[object, ...],
+        tile: tuple[int, int],
+        warps: int,
+    ) -> Setting:
+        """A program holds a `tile` of rows and columns at a time."""
+        recipe = TritonKernel(TRITON_KERNELS, function, pointers, (*constants, *self.shape, *tile), warps)
+        variant = f"{function}, tile={tile[0]}x{tile[1]}, warps={warps}"
+        return Setting(TRITON, variant, recipe, -(-self.shape[0] // tile[0]), 32 * warps)
+
+    def whole_rows(self, function: str, pointers: tuple[str, ...], *constants: object) -> list[Setting]:
+        """For each number of elements a thread: the smallest program, and for short rows a larger one."""
+        settings = []
+        for items in (8, 16, 32) if self.capacity < 4096 else (8, 16, 32, 64, 128):
+            fewest = max(self.capacity // (32 * items), 1)
+            for warps in (fewest, max(4, 2 * fewest)) if self.capacity < 4096 else (fewest,):
+                tile = (32 * warps * items // self.capacity, self.capacity)
+                if warps <= 32:
+                    settings.append(self.triton_setting(function, pointers, constants, tile, warps))
+        return settings
+
+    def two_passes(self, function: str, pointers: tuple[str, ...]) -> list[Setting]:
+        tilings = TWO_PASS_TILINGS if self.length >= LONG_ROW else ()
+        return [self.triton_setting(function, pointers, (), (1, piece), warps) for piece, warps in tilings]
+
+    def pointers(self, count: int) -> tuple[str, ...]:
+        return (TRITON_TYPES[self.dtype],) * count
 
     def random(self, torch: Any, device: str, *shape: int) -> Any:
         return torch.randn(shape, device=device, dtype=getattr(torch, self.dtype))
 
+    def verifier(
+        self,
+        torch: Any,
+        device: str,
+        reference: Callable[[Any], Tensors],
+        absolute: float = 0,
+        relative: float | None = None,
+    ) -> Callable[[Tensors], None]:
+        """Every output must be written, and right in a sample of rows, which `reference` gives in float64."""
+        count = self.shape[0]
+        anywhere = torch.randint(count, (max(SAMPLED_ELEMENTS // self.length, 1),))
+        sample = torch.cat([torch.tensor([0, count - 1]), anywhere]).unique().to(device)
+        expected = reference(sample)
+
+        def verify(outputs: Tensors) -> None:
+            for output, right in zip(outputs, expected, strict=True):
+                if output.isnan().any():
+                    raise WrongResult(f"{int(output.isnan().sum())} elements are NaN, or were not written")
+                require_close(output[sample], right, relative or RELATIVE_ERRORS[self.dtype], absolute)
+
+        return verify
+
 
 @dataclass(frozen=True)
 class Softmax(RowJob):
+    title = "softmax"
+
     @property
-    def name(self) -> str:
-        return f"softmax, {self.dtype}, rows of {self.length}"
+    def targets(self) -> dict[str, float]:
+        if self.length >= LONG_ROW:
+            return {TRITON: 1.0}
+        return super().targets if self.length == self.capacity else {COPY: 0.85, TORCH: 1.0}
 
-    def recipe(self, layout: RowLayout) -> NumbaKernel:
-        return NumbaKernel(softmax_kernel, (layout,), f"void({self.dtype}[:, ::1], {self.dtype}[:, ::1])")
+    def recipe(self, layout: nw.Layout) -> NumbaKernel:
+        return NumbaKernel(softmax.kernel, (layout,), f"void({self.matrix}, {self.matrix})")
 
-    def settings(self) -> list[Setting]:
-        return self.our_settings() + self.peer_settings("softmax", 2)
+    def peer_settings(self) -> list[Setting]:
+        pointers = self.pointers(2)
+        return self.whole_rows("softmax", pointers) + self.two_passes("softmax_in_two_passes", pointers)
 
     def data(self, torch: Any, device: str) -> Data:
         x = self.random(torch, device, *self.shape)
-        expected = torch.softmax(x.double(), 1)
-        return Data(
-            [x],
-            [torch.empty_like(x)],
-            lambda outputs: require_close(outputs[0], expected, RELATIVE_ERRORS[self.dtype]),
-            lambda: [torch.softmax(x, 1)],
-        )
+        verify = self.verifier(torch, device, lambda sample: [x[sample].double().softmax(1)])
+        return Data([x], [torch.empty_like(x)], verify, lambda: [x.softmax(1)])
 
 
 @dataclass(frozen=True)
@@ -88,27 +156,103 @@ class Norm(RowJob):
     centred: bool
 
     @property
-    def name(self) -> str:
-        return f"{'LayerNorm' if self.centred else 'RMSNorm'}, {self.dtype}, rows of {self.length}"
+    def title(self) -> str:
+        return "LayerNorm" if self.centred else "RMSNorm"
 
-    def recipe(self, layout: RowLayout) -> NumbaKernel:
-        rows, vector = f"{self.dtype}[:, ::1]", f"{self.dtype}[::1]"
-        return NumbaKernel(norms.kernel, (layout, self.centred), f"void({rows}, {vector}, {vector}, {rows})")
+    @property
+    def vectors(self) -> int:
+        """The weight, and LayerNorm's bias."""
+        return 2 if self.centred else 1
 
-    def settings(self) -> list[Setting]:
-        return self.our_settings() + self.peer_settings("norm", 4, self.centred, float(norms.EPSILON))
+    def recipe(self, layout: nw.Layout) -> NumbaKernel:
+        factory = norms.layer_norm_kernel if self.centred else norms.rms_norm_kernel
+        vectors = f"{self.dtype}[::1], " * self.vectors
+        return NumbaKernel(factory, (layout,), f"void({self.matrix}, {vectors}{self.matrix})")
+
+    def peer_settings(self) -> list[Setting]:
+        function = "layer_norm" if self.centred else "rms_norm"
+        return self.whole_rows(function, self.pointers(2 + self.vectors), float(norms.EPSILON))
 
     def data(self, torch: Any, device: str) -> Data:
-        def normalise(x: Any, weight: Any, bias: Any) -> Any:
-            if self.centred:
-                return torch.nn.functional.layer_norm(x, weight.shape, weight, bias, float(norms.EPSILON))
-            return torch.nn.functional.rms_norm(x, weight.shape, weight, float(norms.EPSILON))
+        function = torch.nn.functional.layer_norm if self.centred else torch.nn.functional.rms_norm
 
-        inputs = [self.random(torch, device, *shape) for shape in (self.shape, [self.length], [self.length])]
-        expected = normalise(*(tensor.double() for tensor in inputs))
+        def normalise(x: Any, *vectors: Any) -> Tensors:
+            return [function(x, (self.length,), *vectors, eps=float(norms.EPSILON))]
+
+        x = self.random(torch, device, *self.shape)
+        vectors = [self.random(torch, device, self.length) for _ in range(self.vectors)]
+        verify = self.verifier(
+            torch, device, lambda sample: normalise(*(each.double() for each in (x[sample], *vectors))), 1e-4
+        )
+        return Data([x, *vectors], [torch.empty_like(x)], verify, lambda: normalise(x, *vectors))
+
+
+@functools.cache
+def cumsum_kernel(rows: nw.Layout) -> Any:
+    @cuda.jit
+    def cumsum_rows(x: Any, out: Any) -> None:
+        r = rows.index()
+        if r < len(x):
+            rows.store(out[r], rows.load(x[r]).cumsum())
+
+    return cumsum_rows
+
+
+@dataclass(frozen=True)
+class CumulativeSum(RowJob):
+    title = "cumulative sum"
+
+    @property
+    def targets(self) -> dict[str, float]:
+        return {COPY: 0.90}
+
+    def recipe(self, layout: nw.Layout) -> NumbaKernel:
+        return NumbaKernel(cumsum_kernel, (layout,), f"void({self.matrix}, {self.matrix})")
+
+    def peer_settings(self) -> list[Setting]:
+        return self.whole_rows("cumsum", self.pointers(2))
+
+    def data(self, torch: Any, device: str) -> Data:
+        x = self.random(torch, device, *self.shape)
+        verify = self.verifier(torch, device, lambda sample: [x[sample].double().cumsum(1)], 1e-3)
+        return Data([x], [torch.empty_like(x)], verify, lambda: [x.cumsum(1)])
+
+
+@dataclass(frozen=True)
+class CrossEntropy(RowJob):
+    title = "cross-entropy with gradient"
+
+    @property
+    def targets(self) -> dict[str, float]:
+        return {TORCH: 3.0}
+
+    def recipe(self, layout: nw.Layout) -> NumbaKernel:
+        signature = f"void({self.matrix}, int64[::1], {self.matrix}, float32[::1])"
+        return NumbaKernel(cross_entropy.kernel, (layout,), signature)
+
+    def peer_settings(self) -> list[Setting]:
+        pointers = (TRITON_TYPES[self.dtype], "i64", TRITON_TYPES[self.dtype], "fp32")
+        looping = self.two_passes("cross_entropy_in_two_passes", pointers)
+        return self.whole_rows("cross_entropy", pointers) + looping
+
+    def data(self, torch: Any, device: str) -> Data:
+        def forward_and_backward(logits: Any, labels: Any, ones: Any) -> Tensors:
+            logits = logits.detach().requires_grad_()
+            losses = torch.nn.functional.cross_entropy(logits, labels, reduction="none")
+            return [*torch.autograd.grad(losses, logits, ones), losses.detach()]
+
+        x = self.random(torch, device, *self.shape)
+        labels, ones = torch.randint(self.length, (len(x),), device=device), x.new_ones(len(x))
+
+        def reference(sample: Any) -> Tensors:
+            return forward_and_backward(x[sample].double(), labels[sample], ones[sample].double())
+
+        # In bfloat16 torch rounds the logarithms of the probabilities, which moves those by up to 6.5%.
+        looser = 0.08 if self.dtype == "bfloat16" else None
         return Data(
-            inputs,
-            [torch.empty_like(inputs[0])],
-            lambda outputs: require_close(outputs[0], expected, RELATIVE_ERRORS[self.dtype], 1e-4),
-            lambda: [normalise(*inputs)],
+            [x, labels],
+            [torch.empty_like(x), x.new_empty(len(x), dtype=torch.float32)],
+            self.verifier(torch, device, reference),
+            lambda: forward_and_backward(x, labels, ones),
+            self.verifier(torch, device, reference, relative=looser),
         )

@@ -1,4 +1,4 @@
-"""The Triton peers. Each program takes ROWS rows of LENGTH elements, and both are powers of two."""
+"""The router's Triton peers. Each program takes ROWS rows of LENGTH elements, and both are powers of two."""
 
 import triton
 import triton.language as tl
@@ -8,36 +8,6 @@ import triton.language as tl
 def _offsets(LENGTH: tl.constexpr, ROWS: tl.constexpr) -> tl.tensor:
     rows = tl.program_id(0) * ROWS + tl.arange(0, ROWS)
     return rows[:, None] * LENGTH + tl.arange(0, LENGTH)[None, :]
-
-
-@triton.jit
-def softmax(x: tl.tensor, out: tl.tensor, LENGTH: tl.constexpr, ROWS: tl.constexpr) -> None:
-    offsets = _offsets(LENGTH, ROWS)
-    values = tl.load(x + offsets).to(tl.float32)
-    powers = tl.exp(values - tl.max(values, 1, keep_dims=True))
-    tl.store(out + offsets, powers * (1 / tl.sum(powers, 1, keep_dims=True)))
-
-
-@triton.jit
-def norm(
-    x: tl.tensor,
-    weight: tl.tensor,
-    bias: tl.tensor,
-    out: tl.tensor,
-    CENTRED: tl.constexpr,
-    EPSILON: tl.constexpr,
-    LENGTH: tl.constexpr,
-    ROWS: tl.constexpr,
-) -> None:
-    offsets, columns = _offsets(LENGTH, ROWS), tl.arange(0, LENGTH)[None, :]
-    values = tl.load(x + offsets).to(tl.float32)
-    if CENTRED:
-        values -= tl.sum(values, 1, keep_dims=True) / LENGTH
-    values *= tl.rsqrt(tl.sum(values * values, 1, keep_dims=True) / LENGTH + EPSILON)
-    values *= tl.load(weight + columns).to(tl.float32)
-    if CENTRED:
-        values += tl.load(bias + columns).to(tl.float32)
-    tl.store(out + offsets, values)
 
 
 @triton.jit

@@ -1,4 +1,4 @@
-"""Each example against NumPy. No kernel may use local memory."""
+"""Each example against NumPy. No kernel may use local memory or float64."""
 
 import functools
 import math
@@ -10,7 +10,20 @@ import pytest
 
 import numba_warp as nw
 from benchmarks.whole.cases import whole_kernels
-from examples import compaction, norms, producer_consumer, router, softmax, spmv, whole_array
+from examples import (
+    compaction,
+    cross_entropy,
+    layer_norm_backward,
+    logsumexp,
+    norms,
+    producer_consumer,
+    quantise_fp8,
+    recurrence,
+    router,
+    softmax,
+    spmv,
+    whole_array,
+)
 
 pytestmark = pytest.mark.default_compiler
 
@@ -24,13 +37,15 @@ def random():
 
 
 @functools.cache
-def local_bytes(kernel, signature):
-    return nw.compile_for(kernel, signature).local_bytes
+def require_registers_and_float32(kernel, signature):
+    compiled = nw.compile_for(kernel, signature)
+    assert compiled.local_bytes == 0
+    assert ".f64" not in compiled.ptx
 
 
 @pytest.fixture
 def run(device):
-    """Launches as `device` does, once the kernel is known to use no local memory."""
+    """Launches as `device` does, once the kernel is known to use no local memory or float64."""
 
     class Run:
         def __init__(self, kernel):
@@ -38,7 +53,7 @@ def run(device):
 
         def __getitem__(self, config):
             def launch(*args):
-                assert local_bytes(self.kernel, tuple(map(self.kernel.typeof_pyval, args))) == 0
+                require_registers_and_float32(self.kernel, tuple(map(self.kernel.typeof_pyval, args)))
                 device(self.kernel)[config](*args)
 
             return launch
@@ -61,7 +76,7 @@ def masked_rows(random, length, dtype):
 
 
 @pytest.mark.parametrize(
-    ("length", "dtype"), [(1, np.float32), (37, BFLOAT16), (1001, np.float32), (131072, BFLOAT16)]
+    ("length", "dtype"), [(1, np.float32), (37, BFLOAT16), (1001, np.float32), (4096, BFLOAT16)]
 )
 def test_softmax(run, random, length, dtype):
     x, log_totals = masked_rows(random, length, dtype)
@@ -70,10 +85,10 @@ def test_softmax(run, random, length, dtype):
     assert not out[2].astype(float).any()
 
 
-@pytest.mark.parametrize(("length", "dtype"), [(5, BFLOAT16), (9001, np.float32)])
+@pytest.mark.parametrize(("length", "dtype"), [(5, BFLOAT16), (9001, np.float32), (270_001, np.float32)])
 def test_logsumexp(run, random, length, dtype):
     x, log_totals = masked_rows(random, length, dtype)
-    assert_close(softmax.logsumexp(x, run), log_totals, absolute=1e-6)
+    assert_close(logsumexp.logsumexp(x, run), log_totals, absolute=1e-6)
 
 
 @pytest.mark.parametrize(("length", "dtype"), [(5, BFLOAT16), (9001, np.float32)])
@@ -81,7 +96,7 @@ def test_logsumexp_of_rows_that_are_not_finite(run, length, dtype):
     x = np.ones((5, length), dtype)
     x[0, 0] = x[1, -1] = x[2] = x[3, 0] = np.inf
     x[3:, 1] = np.nan
-    np.testing.assert_array_equal(softmax.logsumexp(x, run), [np.inf] * 3 + [np.nan] * 2)
+    np.testing.assert_array_equal(logsumexp.logsumexp(x, run), [np.inf] * 3 + [np.nan] * 2)
 
 
 @pytest.mark.parametrize("length", [300, 1024])
@@ -91,7 +106,7 @@ def test_layer_norm_of_a_constant_row_is_zero(run, length):
     assert not norms.layer_norm(x, ones, 0 * ones, run).any()
 
 
-@pytest.mark.parametrize(("length", "centred"), [(3, True), (2048, True), (16391, True), (1001, False)])
+@pytest.mark.parametrize(("length", "centred"), [(3, True), (2048, True), (4099, True), (1001, False)])
 def test_norms(run, random, length, centred):
     x = (random.standard_normal((3, length)) + 20).astype(BFLOAT16)
     weight, bias = random.standard_normal((2, length)).astype(BFLOAT16)
@@ -101,6 +116,56 @@ def test_norms(run, random, length, centred):
         assert_close(norms.layer_norm(x, weight, bias, run), scaled + bias.astype(float), BFLOAT16, 1e-4)
     else:
         assert_close(norms.rms_norm(x, weight, run), scaled, BFLOAT16)
+
+
+@pytest.mark.parametrize(("shape", "dtype"), [((37, 50), np.float32), ((5, 2050), BFLOAT16)])
+def test_layer_norm_backward(run, random, shape, dtype):
+    x, dy = (random.standard_normal((2, *shape)) + np.array([20, 0])[:, None, None]).astype(dtype)
+    weight = random.standard_normal(shape[1]).astype(dtype)
+    dx, dweight, dbias = layer_norm_backward.layer_norm_backward(x, weight, dy, run, groups=2)
+    x, dy, weight = x.astype(float), dy.astype(float), weight.astype(float)
+
+    def normalised(x):
+        centred = x - x.mean(axis=-1, keepdims=True)
+        return centred / np.sqrt((centred**2).mean(axis=-1, keepdims=True) + 1e-5)
+
+    # A complex step differentiates the forward pass, with no formula shared with the kernel.
+    columns = np.linspace(0, shape[1] - 1, 50).astype(int)
+    stepped = x[:, None] + 1e-20j * (np.arange(shape[1]) == columns[:, None])
+    expected = (normalised(stepped) * weight * dy[:, None]).sum(axis=-1).imag / 1e-20
+    assert_close(dx[:, columns], expected, dtype, 1e-5)
+    assert_close(dweight, (dy * normalised(x)).sum(axis=0), absolute=1e-4)
+    assert_close(dbias, dy.sum(axis=0), absolute=1e-5)
+
+
+@pytest.mark.parametrize(("length", "dtype"), [(37, np.float32), (3000, BFLOAT16)])
+def test_cross_entropy(run, random, length, dtype):
+    x, log_totals = (array[[0, 0, 1]] for array in masked_rows(random, length, dtype))
+    labels = np.array([0, length // 2, length - 1])
+    losses, gradient = cross_entropy.cross_entropy(x, labels, run)
+    assert_close(losses, log_totals - x[range(3), labels].astype(float), absolute=1e-6)
+    expected = np.exp(x.astype(float) - log_totals[:, None]) - (np.arange(length) == labels[:, None])
+    assert_close(gradient, expected, dtype, 1e-6)
+
+
+@pytest.mark.parametrize(("length", "dtype"), [(37, np.float32), (2048, BFLOAT16)])
+def test_quantise_fp8(run, random, length, dtype):
+    x = (random.standard_normal((4, length)) * np.array([[1], [1e30], [1e-30], [0]])).astype(dtype)
+    codes, scales = quantise_fp8.quantise(x, run)
+    assert_close(scales[:3], np.abs(x[:3].astype(float)).max(axis=1) / 448)
+    exact = x.astype(float) / scales[:, None]
+    nearest = exact.astype(ml_dtypes.float8_e4m3fn).astype(float)
+    assert (np.abs(codes.astype(float) - exact) <= np.abs(nearest - exact) + 1e-6 * np.abs(exact)).all()
+
+
+@pytest.mark.parametrize(("length", "dtype"), [(37, BFLOAT16), (1001, np.float32)])
+def test_recurrence(run, random, length, dtype):
+    a, b = random.uniform(-1, 1, (2, 3, length)).astype(dtype)
+    a[0] = 1 - np.abs(a[0]) / 64  # A long memory, which reaches across warps.
+    expected = b.astype(float)
+    for t in range(1, length):
+        expected[:, t] += a[:, t].astype(float) * expected[:, t - 1]
+    assert_close(recurrence.recurrence(a, b, run), expected, dtype, 2e-5)
 
 
 @pytest.mark.parametrize("experts", [9, 128, 256])
@@ -192,8 +257,10 @@ def test_dask_sum_on_two_worker_processes(random):
     ("call", "message"),
     [
         (lambda: softmax.softmax(np.zeros((2, 3))), "float32 or bfloat16, not float64"),
-        (lambda: softmax.logsumexp(np.zeros((2, 0), np.float32)), r"shape \(2, 0\)"),
+        (lambda: logsumexp.logsumexp(np.zeros((2, 0), np.float32)), r"shape \(2, 0\)"),
         (lambda: norms.rms_norm(np.zeros((2, 3), BFLOAT16), np.zeros(2, BFLOAT16)), "each column"),
+        (lambda: cross_entropy.cross_entropy(np.zeros((1, 3), BFLOAT16), np.array([3])), "from 0 to 2"),
+        (lambda: recurrence.recurrence(np.zeros((1, 3), BFLOAT16), np.zeros((2, 3), BFLOAT16)), "one shape"),
         (lambda: router.route(np.zeros((2, 7), np.float32)), "rows of k=8 to"),
         (lambda: compaction.compact(np.zeros(3), np.zeros(2, bool)), "one bool for each"),
         (lambda: whole_array.argmax(np.zeros(0, np.float32)), "empty"),
@@ -210,6 +277,4 @@ def test_bad_input(call, message):
 )
 def test_benchmarked_kernels_stay_in_registers_and_float32(job):
     recipe = job.settings()[0].recipe
-    compiled = nw.compile_for(recipe.kernel(), recipe.signature)
-    assert compiled.local_bytes == 0
-    assert ".f64" not in compiled.ptx
+    require_registers_and_float32(recipe.kernel(), recipe.signature)

@@ -1,0 +1,170 @@
+"""The Triton peers of the row kernels. Of COUNT rows of LENGTH, a program holds ROWS by COLUMNS at a time."""
+
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def _tile(
+    start: tl.tensor, COUNT: tl.constexpr, LENGTH: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr
+) -> tuple[tl.tensor, tl.tensor]:
+    """Offsets, and which of them exist. A shape that the tiles divide pays for no mask."""
+    rows = tl.program_id(0) * ROWS + tl.arange(0, ROWS)[:, None]
+    columns = start + tl.arange(0, COLUMNS)[None, :]
+    inside = tl.full((ROWS, COLUMNS), 1, tl.int1)
+    if COUNT % ROWS != 0:
+        inside &= rows < COUNT
+    if LENGTH % COLUMNS != 0:
+        inside &= columns < LENGTH
+    return rows * LENGTH + columns, inside
+
+
+@triton.jit
+def _load(at: tl.tensor, inside: tl.tensor, fill: tl.constexpr) -> tl.tensor:
+    return tl.load(at, inside, fill).to(tl.float32)
+
+
+@triton.jit
+def _load_vector(vector: tl.tensor, LENGTH: tl.constexpr, COLUMNS: tl.constexpr) -> tl.tensor:
+    tl.static_assert(LENGTH == COLUMNS)
+    return tl.load(vector + tl.arange(0, COLUMNS)[None, :]).to(tl.float32)
+
+
+@triton.jit
+def _peak_and_total(
+    x: tl.tensor, COUNT: tl.constexpr, LENGTH: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr
+) -> tuple[tl.tensor, tl.tensor]:
+    peak, total = tl.full((ROWS, 1), -float("inf"), tl.float32), tl.zeros((ROWS, 1), tl.float32)
+    for start in range(0, LENGTH, COLUMNS):
+        offsets, inside = _tile(start, COUNT, LENGTH, ROWS, COLUMNS)
+        values = _load(x + offsets, inside, -float("inf"))
+        higher = tl.maximum(peak, tl.max(values, 1, keep_dims=True))
+        total = total * tl.exp(peak - higher) + tl.sum(tl.exp(values - higher), 1, keep_dims=True)
+        peak = higher
+    return peak, total
+
+
+@triton.jit
+def softmax(
+    x: tl.tensor,
+    out: tl.tensor,
+    COUNT: tl.constexpr,
+    LENGTH: tl.constexpr,
+    ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
+) -> None:
+    offsets, inside = _tile(0, COUNT, LENGTH, ROWS, COLUMNS)
+    values = _load(x + offsets, inside, -float("inf"))
+    powers = tl.exp(values - tl.max(values, 1, keep_dims=True))
+    tl.store(out + offsets, powers * (1 / tl.sum(powers, 1, keep_dims=True)), inside)
+
+
+@triton.jit
+def softmax_in_two_passes(
+    x: tl.tensor,
+    out: tl.tensor,
+    COUNT: tl.constexpr,
+    LENGTH: tl.constexpr,
+    ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
+) -> None:
+    peak, total = _peak_and_total(x, COUNT, LENGTH, ROWS, COLUMNS)
+    for start in range(0, LENGTH, COLUMNS):
+        offsets, inside = _tile(start, COUNT, LENGTH, ROWS, COLUMNS)
+        tl.store(out + offsets, tl.exp(_load(x + offsets, inside, 0.0) - peak) * (1 / total), inside)
+
+
+@triton.jit
+def rms_norm(
+    x: tl.tensor,
+    weight: tl.tensor,
+    out: tl.tensor,
+    EPSILON: tl.constexpr,
+    COUNT: tl.constexpr,
+    LENGTH: tl.constexpr,
+    ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
+) -> None:
+    offsets, inside = _tile(0, COUNT, LENGTH, ROWS, COLUMNS)
+    values = _load(x + offsets, inside, 0.0)
+    values *= tl.rsqrt(tl.sum(values * values, 1, keep_dims=True) / LENGTH + EPSILON)
+    tl.store(out + offsets, values * _load_vector(weight, LENGTH, COLUMNS), inside)
+
+
+@triton.jit
+def layer_norm(
+    x: tl.tensor,
+    weight: tl.tensor,
+    bias: tl.tensor,
+    out: tl.tensor,
+    EPSILON: tl.constexpr,
+    COUNT: tl.constexpr,
+    LENGTH: tl.constexpr,
+    ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
+) -> None:
+    offsets, inside = _tile(0, COUNT, LENGTH, ROWS, COLUMNS)
+    values = _load(x + offsets, inside, 0.0)
+    values -= tl.sum(values, 1, keep_dims=True) / LENGTH
+    values *= tl.rsqrt(tl.sum(values * values, 1, keep_dims=True) / LENGTH + EPSILON)
+    values *= _load_vector(weight, LENGTH, COLUMNS)
+    tl.store(out + offsets, values + _load_vector(bias, LENGTH, COLUMNS), inside)
+
+
+@triton.jit
+def cumsum(
+    x: tl.tensor,
+    out: tl.tensor,
+    COUNT: tl.constexpr,
+    LENGTH: tl.constexpr,
+    ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
+) -> None:
+    offsets, inside = _tile(0, COUNT, LENGTH, ROWS, COLUMNS)
+    tl.store(out + offsets, tl.cumsum(_load(x + offsets, inside, 0.0), 1), inside)
+
+
+@triton.jit
+def _label_offset(labels: tl.tensor, LENGTH: tl.constexpr, ROWS: tl.constexpr) -> tl.tensor:
+    tl.static_assert(ROWS == 1)
+    return tl.program_id(0) * LENGTH + tl.load(labels + tl.program_id(0)).to(tl.int32)
+
+
+@triton.jit
+def cross_entropy(
+    x: tl.tensor,
+    labels: tl.tensor,
+    gradient: tl.tensor,
+    losses: tl.tensor,
+    COUNT: tl.constexpr,
+    LENGTH: tl.constexpr,
+    ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
+) -> None:
+    offsets, inside = _tile(0, COUNT, LENGTH, ROWS, COLUMNS)
+    values, label = _load(x + offsets, inside, -float("inf")), _label_offset(labels, LENGTH, ROWS)
+    peak = tl.max(values)
+    powers = tl.exp(values - peak)
+    total = tl.sum(powers)
+    tl.store(gradient + offsets, powers * (1 / total) - (offsets == label).to(tl.float32), inside)
+    tl.store(losses + tl.program_id(0), peak - tl.load(x + label).to(tl.float32) + tl.log(total))
+
+
+@triton.jit
+def cross_entropy_in_two_passes(
+    x: tl.tensor,
+    labels: tl.tensor,
+    gradient: tl.tensor,
+    losses: tl.tensor,
+    COUNT: tl.constexpr,
+    LENGTH: tl.constexpr,
+    ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
+) -> None:
+    peak, total = _peak_and_total(x, COUNT, LENGTH, ROWS, COLUMNS)
+    label = _label_offset(labels, LENGTH, ROWS)
+    for start in range(0, LENGTH, COLUMNS):
+        offsets, inside = _tile(start, COUNT, LENGTH, ROWS, COLUMNS)
+        shares = tl.exp(_load(x + offsets, inside, 0.0) - peak) * (1 / total)
+        tl.store(gradient + offsets, shares - (offsets == label).to(tl.float32), inside)
+    tl.store(losses + tl.program_id(0), tl.sum(peak - tl.load(x + label).to(tl.float32) + tl.log(total)))
