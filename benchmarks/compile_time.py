@@ -1,7 +1,8 @@
-"""What numba_warp adds to compiling a kernel, and to importing numba.cuda. Needs no GPU."""
+"""What numba_warp adds to compiling a kernel, and to importing numba.cuda, and a softmax's total. Needs no GPU."""
 
 import argparse
 import itertools
+import multiprocessing
 import os
 import statistics
 import subprocess
@@ -15,10 +16,12 @@ from numba import cuda
 from tqdm import tqdm
 
 import numba_warp as nw
+from examples import softmax
 
 from .tables import aligned
 
 SITE_TARGET_MS, IMPORT_TARGET_MS = 5, 50
+SOFTMAX_TARGET_MS, SOFTMAX_SIZES = 1000, [128, 1001, 1024, 4096, 8192, 32768, 131072]
 SIGNATURE = "void(float32[::1], int32[::1])"
 
 # The variable that a call reads and replaces, and the call.
@@ -50,10 +53,10 @@ def kernel_with(calls: Sequence[tuple[str, str]], sites: int, baseline: bool = F
     return cuda.jit(namespace["kernel"])
 
 
-def compile_seconds(kernel: Any, target: str) -> float:
+def compile_seconds(kernel: Any, target: str, signature: str = SIGNATURE) -> float:
     """From Python to cubin, in this process's CPU time, which other load on the machine disturbs least."""
     start = time.process_time()
-    nw.compile_for(kernel, SIGNATURE, target=target)
+    nw.compile_for(kernel, signature, target=target)
     return time.process_time() - start
 
 
@@ -63,6 +66,19 @@ def milliseconds_a_site(calls: Sequence[tuple[str, str]], sites: int, target: st
         return compile_seconds(with_calls, target) - compile_seconds(without, target)
 
     return 1000 * statistics.median(added() for _ in range(repeats)) / sites
+
+
+def softmax_milliseconds(size: int, dtype: str, target: str, repeats: int) -> float:
+    """Each repeat has a fresh process, since one emits each distinct call only once."""
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        seconds = [pool.apply(_softmax_seconds, (size, dtype, target)) for _ in range(repeats)]
+    return 1000 * statistics.median(seconds)
+
+
+def _softmax_seconds(size: int, dtype: str, target: str) -> float:
+    compile_seconds(kernel_with(IDENTICAL, 1), target)  # Loads Numba's own tables.
+    kernel = softmax.kernel(nw.Layout(size, dtype=dtype))
+    return compile_seconds(kernel, target, f"void({dtype}[:, ::1], {dtype}[:, ::1])")
 
 
 def import_milliseconds(repeats: int) -> float:
@@ -81,12 +97,15 @@ def _judged(milliseconds: float, target: int) -> str:
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.compile_time", description=__doc__)
     parser.add_argument("--sites", type=int, nargs="+", default=[1, 10, 50, 100, 200])
+    parser.add_argument("--sizes", type=int, nargs="+", default=SOFTMAX_SIZES, help="of the softmax's rows")
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--target", default="sm_90")
     options = parser.parse_args(arguments)
     if min(*options.sites, options.repeats) < 1:
         parser.error("--sites and --repeats must be at least 1")
     try:
+        for size in options.sizes:
+            nw.Layout(size)
         # A process's first compile also loads Numba's own tables.
         compile_seconds(kernel_with(IDENTICAL, 1), options.target)
     except ValueError as error:
@@ -99,6 +118,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
         )
         table.append([str(sites), *(_judged(cost, SITE_TARGET_MS) for cost in costs)])
     print(f"Milliseconds that a scalar call site adds on {options.target} (target {SITE_TARGET_MS}):")
+    print(aligned(table))
+    table = [["Row", "float32", "bfloat16"]]
+    for size in tqdm(options.sizes, "compiling", leave=False, disable=None):
+        costs = (softmax_milliseconds(size, dtype, options.target, options.repeats) for dtype in table[0][1:])
+        table.append([str(size), *(_judged(cost, SOFTMAX_TARGET_MS) for cost in costs)])
+    print(f"Milliseconds to compile the softmax (target {SOFTMAX_TARGET_MS}):")
     print(aligned(table))
     added = _judged(import_milliseconds(options.repeats), IMPORT_TARGET_MS)
     print(f"Milliseconds that importing numba_warp adds to numba.cuda (target {IMPORT_TARGET_MS}): {added}")

@@ -1,8 +1,10 @@
 """The benchmark's contenders compute the right thing, and its harness judges and reports them rightly."""
 
+import dataclasses
 import re
 import shutil
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -28,6 +30,7 @@ from benchmarks.results import (
     Timing,
 )
 from benchmarks.whole.cases import whole_kernels
+from benchmarks.whole.row_jobs import ITEMSIZES, RowJob
 from numba_warp.backends import backend
 from numba_warp.backends.parameters import parameters
 
@@ -50,6 +53,44 @@ SIXTEEN_BIT = [case for case in PRIMITIVES if case.name in ("float16 max", "bflo
 )
 def test_numba_contender_matches_the_reference(device, case, recipe):
     case.check(device(recipe.kernel())[2, case.block_size], threads=2 * case.block_size)
+
+
+# The last case of each kind, on five rows.
+ROW_JOBS = [
+    dataclasses.replace(job, input_bytes=5 * job.length * ITEMSIZES[job.dtype])
+    for job in {job.title: job for job in whole_kernels() if isinstance(job, RowJob)}.values()
+]
+
+
+@pytest.mark.parametrize("job", ROW_JOBS, ids=lambda job: job.name)
+def test_row_job_and_torch_pass_a_check_that_refuses_faults(device, job):
+    torch = pytest.importorskip("torch")
+    torch.manual_seed(0)
+    data, setting = job.data(torch, "cpu"), job.settings()[0]
+    arrays = [
+        each.view(torch.int16).numpy().view(ml_dtypes.bfloat16)
+        if each.dtype == torch.bfloat16
+        else each.numpy()
+        for each in (*data.inputs, *data.outputs)
+    ]
+    device(setting.recipe.kernel())[setting.blocks, setting.threads](*arrays)
+    data.verify(data.outputs)
+    (data.verify_torch or data.verify)(data.with_torch())
+    for output in data.outputs:
+        right = output.clone()
+        for fault in (float("nan"), 1.05 * right[-1]):
+            output[-1] = fault
+            with pytest.raises(WrongResult):
+                data.verify(data.outputs)
+        output.copy_(right)
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("job", ROW_JOBS, ids=lambda job: job.name)
+def test_triton_peers_compile(job):
+    pytest.importorskip("triton")
+    for recipe in {each.recipe.function: each.recipe for each in job.peer_settings()}.values():
+        assert recipe.build(Toolchain("sm_90")).entry == recipe.function
 
 
 class Tensor:
@@ -209,6 +250,7 @@ class TestReport:
             (command.main, ["("], "not a regular expression"),
             (report.main, [__file__], "holds no results"),
             (compile_time.main, ["--sites", "0"], "at least 1"),
+            (compile_time.main, ["--sizes", "0"], "size=0"),
         ],
     )
     def test_bad_arguments(self, main, arguments, message, capsys):

@@ -3,6 +3,7 @@
 import functools
 import math
 import os
+import re
 
 import ml_dtypes
 import numpy as np
@@ -40,7 +41,8 @@ def random():
 def require_registers_and_float32(kernel, signature):
     compiled = nw.compile_for(kernel, signature)
     assert compiled.local_bytes == 0
-    assert ".f64" not in compiled.ptx
+    # A Python float beside a fragment is a float64 constant that is only converted.
+    assert set(re.findall(r"(\w[\w.]*)\.f64", compiled.ptx)) <= {"mov", "cvt.rn.f32"}
 
 
 @pytest.fixture
@@ -277,4 +279,6 @@ def test_bad_input(call, message):
 )
 def test_benchmarked_kernels_stay_in_registers_and_float32(job):
     recipe = job.settings()[0].recipe
-    require_registers_and_float32(recipe.kernel(), recipe.signature)
+    compiled = nw.compile_for(recipe.kernel(), recipe.signature)
+    assert compiled.local_bytes == 0
+    assert ".f64" not in compiled.ptx
