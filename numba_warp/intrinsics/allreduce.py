@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import operator
 from functools import partial
 from typing import Any
 
 from ..algorithms.block.place import check_launch
 from ..algorithms.block.reduce import group_reduce, scratch_words
 from ..core.dtypes import parse_dtype, parse_value_type
-from ..core.errors import Misuse, reported_on_host
+from ..core.errors import Misuse, host_integer, reported_on_host
 from ..core.groups import MAX_THREADS, WARP_SIZE, Group, is_power_of_two
 from ..core.types import TupleType
 from ..emit import Emitter, State
@@ -38,6 +37,7 @@ class AllReduce(DeviceCall):
             to 15 only the ranks `offset` to `offset + threads - 1` call, and meet on that hardware barrier.
         dtype: As for `warp_reduce`.
         propagate_nan: As for `warp_reduce`.
+        raking: As for `block_reduce`. `shared_bytes` gives the scratch that it takes.
 
     Raises:
         ValueError: If the geometry or the operator is not one of these.
@@ -55,14 +55,14 @@ class AllReduce(DeviceCall):
         barrier: int | None = None,
         dtype: Any = None,
         propagate_nan: bool = False,
+        raking: bool = False,
     ) -> None:
         super().__init__("AllReduce", self.__call__)
         self.definition = self._define
         with reported_on_host("AllReduce"):
             self._op, self._group = parse_operator(op), _group(threads, stride, offset, barrier)
-            if propagate_nan not in (False, True):
-                raise Misuse(f"propagate_nan={propagate_nan!r} must be True or False")
-            self._options = Options(None if dtype is None else parse_dtype(dtype), bool(propagate_nan))
+            propagate_nan, self._raking = _flag("propagate_nan", propagate_nan), _flag("raking", raking)
+            self._options = Options(None if dtype is None else parse_dtype(dtype), propagate_nan)
         self._given_op = op
 
     def __call__(self, value: Any, *, valid: Flag = True) -> Any:
@@ -78,13 +78,13 @@ class AllReduce(DeviceCall):
             batch: The number of such values in the tuple.
         """
         with reported_on_host("AllReduce.shared_bytes"):
-            if not 1 <= _integer("batch", batch) <= MAX_BATCH:
+            if not 1 <= host_integer("AllReduce", "batch", batch) <= MAX_BATCH:
                 raise Misuse(f"batch={batch} must be from 1 to {MAX_BATCH}")
             value = usual_value(self._op, parse_value_type(dtype))
             is_whole_value = batch == 1 or (isinstance(self._op, tuple) and len(self._op) == batch)
             whole = value if is_whole_value else TupleType.repeat(value, batch)
             ops = combination(self._op, whole, self._options).ops
-            return 4 * scratch_words(self._group, ops, has_valid=False)
+            return 4 * scratch_words(self._group, ops, has_valid=False, raking=self._raking)
 
     def _define(self, call: Call) -> Lowering:
         how = checked_combination(call, self._op, call.value.value_type(), self._options)
@@ -92,9 +92,8 @@ class AllReduce(DeviceCall):
 
         def build(e: Emitter) -> State:
             check_launch(e, self._group)
-            return group_reduce(
-                e, self._group, how.ops, call.value.converted(e, how.operand_type), is_valid(e)
-            )
+            values = call.value.converted(e, how.operand_type)
+            return group_reduce(e, self._group, how.ops, values, is_valid(e), self._raking)
 
         return Lowering(how.result_type, build, how.calls_function)
 
@@ -103,7 +102,9 @@ class AllReduce(DeviceCall):
         # By name: a Numba type's pickle differs from process to process, and would miss Numba's cache.
         name = None if dtype is None else str(dtype)
         geometry = {"stride": group.stride, "offset": group.offset, "barrier": group.barrier}
-        return {**geometry, "dtype": name, "propagate_nan": propagate_nan}
+        # Only if set, so that a version without the option can load every other pickle.
+        raking = {"raking": True} if self._raking else {}
+        return {**geometry, "dtype": name, "propagate_nan": propagate_nan, **raking}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(AllReduce, **self._keywords()), (self._given_op, self._group.threads)
@@ -114,17 +115,17 @@ class AllReduce(DeviceCall):
         return f"AllReduce({op!r}, {self._group.threads}{keywords})"
 
 
-def _integer(name: str, value: Any) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise TypeError(f"AllReduce: {name}={value!r} must be an integer")
-    return operator.index(value)
+def _flag(name: str, value: Any) -> bool:
+    if value not in (False, True):
+        raise Misuse(f"{name}={value!r} must be True or False")
+    return bool(value)
 
 
 def _group(threads: int, stride: int, offset: int, barrier: int | None) -> Group:
     threads, stride, offset = (
-        _integer("threads", threads),
-        _integer("stride", stride),
-        _integer("offset", offset),
+        host_integer("AllReduce", "threads", threads),
+        host_integer("AllReduce", "stride", stride),
+        host_integer("AllReduce", "offset", offset),
     )
     if not 0 < threads <= MAX_THREADS or (threads % WARP_SIZE and WARP_SIZE % threads):
         raise Misuse(
@@ -132,7 +133,10 @@ def _group(threads: int, stride: int, offset: int, barrier: int | None) -> Group
         )
     if not is_power_of_two(stride) or threads % stride:
         raise Misuse(f"stride={stride} must be a power of two that divides threads={threads}")
-    if barrier is not None and not 1 <= (barrier := _integer("barrier", barrier)) <= _LAST_BARRIER:
+    if (
+        barrier is not None
+        and not 1 <= (barrier := host_integer("AllReduce", "barrier", barrier)) <= _LAST_BARRIER
+    ):
         raise Misuse(
             f"barrier={barrier} must be from 1 to {_LAST_BARRIER}, or None for the block's own barrier 0"
         )

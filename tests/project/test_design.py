@@ -74,13 +74,13 @@ def test_only_the_emitter_and_the_back_ends_speak_llvmlite():
 COMMON = "dtype=None, propagate_nan=False"
 SCAN = f"valid=True, head=None, exclusive=False, reverse=False, initial=None, total=False, {COMMON}"
 SIGNATURES = {
-    "AllReduce": f"op, threads, *, stride=1, offset=0, barrier=None, {COMMON}",
+    "AllReduce": f"op, threads, *, stride=1, offset=0, barrier=None, {COMMON}, raking=False",
     "arch_at_least": "major, minor=0",
     "auto": "kernel",
-    "block_reduce": f"value, op='sum', threads=None, *, valid=True, {COMMON}",
+    "block_reduce": f"value, op='sum', threads=None, *, valid=True, {COMMON}, raking=False",
     "block_scan": f"value, op='sum', threads=None, *, {SCAN}",
     "compile_for": "kernel, signature, target='sm_90'",
-    "emulate": "kernel, target='sm_90', *, max_steps=2000000",
+    "emulate": "kernel, target='sm_90', *, max_steps=2000000, strict=False, seed=None",
     "explain": "op, dtype, width=32, target='sm_90'",
     "load": "array, start, count, fill=0",
     "shfl_down_sync": "mask, value, delta, width=32",
@@ -100,7 +100,7 @@ SIGNATURES = {
 
 
 def test_the_public_names_and_their_parameters():
-    assert set(nw.__all__) == {*SIGNATURES, "FULL_MASK", "KernelFault"}
+    assert set(nw.__all__) == {*SIGNATURES, "FULL_MASK", "KernelFault", "KernelWarning"}
     for name, expected in SIGNATURES.items():
         parameters = inspect.signature(getattr(nw, name)).parameters.values()
         assert str(inspect.Signature([p.replace(annotation=p.empty) for p in parameters])) == f"({expected})"

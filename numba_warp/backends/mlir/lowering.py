@@ -9,6 +9,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba_cuda_mlir import types
+from numba_cuda_mlir._mlir import ir as mlir
 from numba_cuda_mlir._mlir.dialects import func, llvm
 from numba_cuda_mlir.descriptor import mlir_target
 from numba_cuda_mlir.lowering_utilities.link import link_inplace
@@ -19,13 +20,14 @@ from ...core.scalars import INT64, Scalar, integer
 from ...core.targets import Codegen, Target
 from ...core.types import scalars_of
 from ...emit import Emitter
-from ...emit.functions import shared_function
+from ...emit.functions import register_limit, shared_function
 from ...emit.values import assemble
 from ...intrinsics.device_call import DeviceCall
 from ..base import Backend
 from ..frames import frames
 from ..frontend import Frontend, TypedCall
-from .constants import hold_calls, hold_code
+from . import fragments
+from .constants import hold_code, hold_full_mask, hold_objects
 from .printer import Printer
 from .thunks import Thunks
 from .values import Values, mlir_type, piece_types
@@ -37,6 +39,8 @@ class MlirFrontend(Frontend):
     def __init__(self, backend: Backend) -> None:
         super().__init__(backend, mlir_target.typing_context)
         hold_code()
+        hold_full_mask(self.typing_context)
+        fragments.install(self)
 
     def plain_bits(self, native: Any) -> tuple[Scalar, ...]:
         if isinstance(native, VectorType):
@@ -49,7 +53,7 @@ class MlirFrontend(Frontend):
         return (integer(bits, signed=False),) if bits else ()
 
     def register_opaque(self, native_class: type) -> None:
-        hold_calls(native_class)
+        hold_objects(native_class)
 
     def lowering_key(self, call: DeviceCall) -> DeviceCall:
         """This compiler finds a lowering by the Python object that is called."""
@@ -88,31 +92,38 @@ class MlirFrontend(Frontend):
         module, linked = _module_of(lowerer)
         signature = ir.FunctionType(returned, [piece for layout in layouts.values() for piece in layout])
         function = shared_function(module, object() if typed.lowering.inline else typed.key, signature, body)
-        if function.name not in linked:
+        # With line information each line gets a copy of the code, and the copies share their scratch.
+        copy = function.name, str(mlir.Location.current)
+        if copy not in linked:
+            linked[copy] = f"{function.name}_{len(linked)}"
             hidden = [str(value.type) for value in thunks.hidden]
-            link_inplace(lowerer.mlir_module, Printer(function, module.name, hidden, thunks.takes).text())
-            linked.add(function.name)
+            printer = Printer(function, module.name, hidden, thunks.takes, copy[1])
+            link_inplace(lowerer.mlir_module, printer.text(linked[copy]))
+        fragments.mark_limit(lowerer, register_limit(module))
         operands = [
             piece for name, kind in typed.given.items() for piece in values.of_variable(kind, variables[name])
         ]
-        whole = func.call([mlir_type(returned)], function.name, [*operands, *thunks.hidden])
+        whole = func.call([mlir_type(returned)], linked[copy], [*operands, *thunks.hidden])
         pieces = (llvm.extractvalue(mlir_type(kind), whole, [i]) for i, kind in enumerate(returned.elements))
         return values.whole(result, pieces)
 
 
-def _module_of(lowerer: Any) -> tuple[ir.Module, set[str]]:
-    """Where our code for one of the user's functions is built, and which of it is linked already."""
+def _module_of(lowerer: Any) -> tuple[ir.Module, dict[tuple[str, str], str]]:
+    """Where our code for one of the user's functions is built, and the names of what is linked already."""
     if not hasattr(lowerer, "numba_warp_module"):
-        lowerer.numba_warp_module = ir.Module(f"nw{next(_module_numbers)}"), set()
+        lowerer.numba_warp_module = ir.Module(f"nw{next(_module_numbers)}"), {}
     return lowerer.numba_warp_module
 
 
 def _codegen(lowerer: Any) -> Codegen:
     """A device function is lowered once, for the first GPU, and then copied into kernels for any."""
-    target = Target.parse(lowerer.targetoptions["chip"])
+    target, fastmath = (
+        Target.parse(lowerer.targetoptions["chip"]),
+        bool(lowerer.targetoptions.get("fastmath")),
+    )
     if lowerer._is_kernel:
-        return Codegen(target, is_final=True)
+        return Codegen(target, is_final=True, fastmath=fastmath)
     # A suffix's instructions would not assemble in a kernel that asks for a `chip` without it.
     callers = (frame.f_locals for frame in frames() if frame.f_code.co_name == "compile_mlir")
     agreed = all(caller["targetoptions"]["chip"] == target.name for caller in callers)
-    return Codegen(target if agreed else Target(target.major, target.minor))
+    return Codegen(target if agreed else Target(target.major, target.minor), fastmath=fastmath)

@@ -66,21 +66,33 @@ class Printer:
     """Variables get `prefix`, since linking keeps only the first symbol of each name.
 
     `hidden` are the MLIR types of further parameters, and `takes` says which of those each callee also gets.
+    `place` is the location of every operation.
     """
 
     def __init__(
-        self, function: ir.Function, prefix: str, hidden: Sequence[str], takes: Mapping[str, Sequence[int]]
+        self,
+        function: ir.Function,
+        prefix: str,
+        hidden: Sequence[str],
+        takes: Mapping[str, Sequence[int]],
+        place: str,
     ) -> None:
-        self.function, self.prefix, self.hidden, self.takes = function, prefix, hidden, takes
+        self.function, self.prefix, self.hidden, self.takes, self.place = (
+            function,
+            prefix,
+            hidden,
+            takes,
+            place,
+        )
         self.lines: list[str] = []
         self.declarations: dict[str, str] = {}
         self.names: dict[int, str] = {}
 
-    def text(self) -> str:
+    def text(self, name: str) -> str:
         function = self.function
         parameters = self._declared(function.args) + [f"%h{i}: {kind}" for i, kind in enumerate(self.hidden)]
         result = spell(function.ftype.return_type)
-        header = f"@{function.name}({', '.join(parameters)}) -> {result}"
+        header = f"@{name}({', '.join(parameters)}) -> {result}"
         self.lines.append(f"func.func private {header} attributes {{always_inline}} {{")
         for block in _definitions_first(function.blocks[0]):
             phis = _phis(block)
@@ -89,8 +101,11 @@ class Printer:
             for instruction in block.instructions[len(phis) :]:
                 text = self._instruction(instruction)
                 has_result = not isinstance(instruction.type, ir.VoidType)
-                self.lines.append(f"{self._name(instruction)} = {text}" if has_result else text)
+                self._write(f"{self._name(instruction)} = {text}" if has_result else text)
         return "\n".join([*self.declarations.values(), *self.lines, "}"])
+
+    def _write(self, operation: str) -> None:
+        self.lines.append(f"{operation} {self.place}")
 
     def _name(self, value: Any) -> str:
         sign = "^" if isinstance(value, ir.Block) else "%"
@@ -107,7 +122,7 @@ class Printer:
 
     def _temporary(self, text: str) -> str:
         name = f"%c{len(self.lines)}"
-        self.lines.append(f"{name} = {text}")
+        self._write(f"{name} = {text}")
         return name
 
     def _uses(self, values: Sequence[Any]) -> str:
