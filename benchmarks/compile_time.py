@@ -1,4 +1,4 @@
-"""What numba_warp adds to compiling a kernel, and to importing numba.cuda, and a softmax's total. Needs no GPU."""
+"""What numba_warp adds to compiling and to importing, and how long a softmax compiles. Needs no GPU."""
 
 import argparse
 import itertools
