@@ -49,6 +49,15 @@ class Placement(NamedTuple):
         return self.loads * self.run
 
     @property
+    def capacity(self) -> int:
+        return self.threads * self.items
+
+    @property
+    def blocked(self) -> Placement:
+        """The same threads, each with one run of neighbours."""
+        return self._replace(loads=1, run=self.items)
+
+    @property
     def lanes(self) -> int:
         return min(self.threads, WARP_SIZE)
 

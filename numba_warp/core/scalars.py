@@ -32,6 +32,11 @@ class Scalar(NamedTuple):
         return FLOAT32 if self.is_half else self
 
     @property
+    def unsigned(self) -> Scalar:
+        """The type of its bits."""
+        return integer(self.bits, signed=False)
+
+    @property
     def lowest(self) -> int:
         return -(1 << self.bits - 1) if self.signed else 0
 

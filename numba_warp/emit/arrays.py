@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -29,6 +30,12 @@ class Array:
         self.is_contiguous = kind.layout != "A"
         if self.is_contiguous:
             self.strides[-1 if kind.layout == "C" else 0] = e.const(INT64, self.itemsize)
+
+    def piece(self, start: Reg, length: Reg) -> Array:
+        """Of a 1-D array."""
+        piece = copy.copy(self)
+        piece._data, piece.shape = self._pointer(start * self.strides[0]), [length]
+        return piece
 
     def address(self, offset: Reg) -> Reg:
         return Reg(self.e, INT64, self.e.builder.ptrtoint(self._pointer(offset), llvm_type(INT64)))

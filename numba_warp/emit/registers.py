@@ -91,6 +91,10 @@ class Reg:
         """A 32-bit sum that LLVM cannot rearrange."""
         return self.e.compute("add.s32", self.dtype, self, other)
 
+    def count_if(self, flag: Reg) -> Reg:
+        """One more where `flag` holds, as one predicated addition."""
+        return flag.choose(self.add_opaquely(self.like(1)), self)
+
     def compare(self, relation: str, operand: Reg | float) -> Reg:
         if self.dtype.is_half:
             return self._widened().compare(relation, self._widen(operand))

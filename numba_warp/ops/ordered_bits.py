@@ -30,9 +30,15 @@ def from_order(order: Reg, dtype: Scalar, negate: bool = False) -> Reg:
     return (flip_negatives(order) if dtype.is_float else order).view(dtype)
 
 
-def encode(key: Reg, descending: bool) -> Reg:
-    """`to_order` as an unsigned code that ascends in the wanted order."""
-    return (to_order(key) ^ _bias(key.dtype, descending)).view(integer(key.dtype.bits, signed=False))
+def encode(key: Reg, descending: bool, signed_zeros: bool = False) -> Reg:
+    """`to_order` as an unsigned code that ascends in the wanted order. `signed_zeros` keeps those apart."""
+    dtype = key.dtype
+    if signed_zeros and dtype.is_float:
+        bits = key.view(integer(dtype.bits, signed=True))
+        order = key.is_nan().choose(bits.like(dtype.highest), flip_negatives(bits))
+    else:
+        order = to_order(key)
+    return (order ^ _bias(dtype, descending)).view(dtype.unsigned)
 
 
 def decode(code: Reg, dtype: Scalar, descending: bool) -> Reg:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from . import elementwise, row_trees
+from . import elementwise, row_order, row_trees
 from .elementwise import FLOAT32, INT32, Elements, default_type, loaded, stored
 from .values import Expected, each, leaves
 
@@ -99,6 +99,19 @@ class Fragment(Elements, np.lib.mixins.NDArrayOperatorsMixin):
     def cumsum(self):
         return self._like(row_trees.scan(self.values, self.lengths).values)
 
+    def argsort(self, descending=False):
+        return self._like(row_order.order(self.values, self.lengths, descending))
+
+    def sort(self):
+        return self.taken(self.argsort())
+
+    def median(self):
+        return row_order.median(self.values, self.lengths)
+
+    def taken(self, order):
+        values = np.take_along_axis(self.values, order.values, axis=1)
+        return Fragment(values, order.lengths, Expected(values, keeps_nan_bits=True))
+
 
 class Layout:
     def __init__(self, rows, size):
@@ -114,6 +127,14 @@ class Layout:
 
     def full(self, n, value, dtype=None):
         return self._fragment(n, value).astype(default_type(value) if dtype is None else dtype)
+
+    def sort(self, keys, values=None, descending=False):
+        order = keys.argsort(descending)
+        return each(lambda column: column.taken(order), keys if values is None else (keys, values))
+
+    def topk(self, source, k, largest=True):
+        order = source.argsort(largest)[:k]
+        return source.taken(order), order
 
     def _arguments(self, value, op, options):
         fragments = [leaf for leaf in leaves(value) if isinstance(leaf, Fragment)]

@@ -41,13 +41,17 @@ class Share:
         #: Where in the row this thread's first item lies.
         self.first = self.warp_start + (lane * placement.run).view(INT32)
 
+    @property
+    def group_in_block(self) -> Reg:
+        if self.placement.per_block == 1:
+            return self.e.word(0)
+        return self.e.special("tid.x") // self.placement.threads
+
     def group_index(self) -> Reg:
         e, placement = self.e, self.placement
         plane = e.special("ctaid.y") + e.special("nctaid.y") * e.special("ctaid.z")
         block = e.special("ctaid.x").resize(INT64) + e.special("nctaid.x").resize(INT64) * plane.resize(INT64)
-        if placement.per_block == 1:
-            return block
-        return block * placement.per_block + (e.special("tid.x") // placement.threads).resize(INT64)
+        return block * placement.per_block + self.group_in_block.resize(INT64)
 
     def group_count(self) -> Reg:
         x, y, z = (self.e.special(f"nctaid.{axis}").resize(INT64) for axis in "xyz")

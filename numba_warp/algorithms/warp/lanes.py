@@ -47,7 +47,7 @@ class Lanes(NamedTuple):
     def ballot(self, flag: Reg) -> Reg:
         return ballot(flag, self.mask)
 
-    def exchange(self, state: Sequence[Reg], lane_xor: int) -> State:
+    def exchange(self, state: Sequence[Reg], lane_xor: Reg | int) -> State:
         return self._shuffle(Shuffle.XOR, state, lane_xor, WARP_SIZE)
 
     def read_lane(self, state: Sequence[Reg], lane: Reg | int) -> State:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...core.groups import ALL_LANES, ceil_power_of_two, doubling
+from ...core.groups import ALL_LANES, ceil_power_of_two
 from ...core.scalars import UINT32, UINT64, integer
 from ...emit import Reg, State, join_words, select, split_words
+from ..thread.networks import keep_one, run_steps, sorting_partners
 from .lanes import Lanes
 
 _INDEX_BITS = 16
@@ -53,46 +54,20 @@ def last_words(like: State) -> State:
     return tuple(word.like(ALL_LANES) for word in like)
 
 
-def _precedes(a: State, b: State) -> Reg:
-    if len(a) == 1:
-        return a[0] < b[0]
-    high_a, high_b = join_words(a[1], a[0], UINT64), join_words(b[1], b[0], UINT64)
-    return (
-        high_a < high_b if len(a) == 2 else (high_a < high_b) | (high_a.eq(high_b) & _precedes(a[2:], b[2:]))
-    )
-
-
 def sort_words(lanes: Lanes, items: Sequence[State]) -> list[State]:
     """A bitonic network over the group's items, each lane's padded to a power of two with the last words."""
     count = ceil_power_of_two(len(items))
     items = [*items, *[last_words(items[0])] * (count - len(items))]
-    for half in doubling(1, count * lanes.group.threads):
-        # Mirroring the first step of each merge makes every comparison ascend.
-        for partner in (2 * half - 1, *reversed(doubling(1, half))):
-            items = (
-                _step_within_lane(items, partner) if partner < count else _step_across(lanes, items, partner)
-            )
+    for partner in sorting_partners(count * lanes.group.threads):
+        items = run_steps(items, [partner]) if partner < count else _step_across(lanes, items, partner)
     return items
-
-
-def _step_within_lane(items: Sequence[State], partner: int) -> list[State]:
-    result = list(items)
-    for low in range(len(items)):
-        if (high := low ^ partner) > low:
-            a, b = items[low], items[high]
-            if len(a) == 1:
-                result[low], result[high] = (a[0].apply("min", b[0]),), (a[0].apply("max", b[0]),)
-            else:
-                swap = _precedes(b, a)
-                result[low], result[high] = select(swap, b, a), select(swap, a, b)
-    return result
 
 
 def _step_across(lanes: Lanes, items: Sequence[State], partner: int) -> list[State]:
     lane_xor, slot_xor = divmod(partner, len(items))
     keeps_later = lanes.has_bit(1 << lane_xor.bit_length() - 1)
     theirs = [lanes.exchange(items[slot ^ slot_xor], lane_xor) for slot in range(len(items))]
-    return [select(_precedes(b, a) ^ keeps_later, b, a) for a, b in zip(items, theirs, strict=True)]
+    return keep_one(items, theirs, keeps_later)
 
 
 def gather(lanes: Lanes, elements: Sequence[State], index: Reg) -> State:

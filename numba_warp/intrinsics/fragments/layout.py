@@ -116,7 +116,7 @@ class Layout:
         """
 
     @device_function
-    def store(self, array: Any, v: Fragment, dtype: Any = None) -> None:
+    def store(self, array: Any, v: Any, dtype: Any = None) -> None:
         """Writes `v` to an array of the same length, converted to its type.
 
         Args:
@@ -181,4 +181,26 @@ class Layout:
         """Gives each element the combination of those up to it, in a fragment for each member of `v`.
 
         `v` and `where` are as for `reduce`, and the other arguments as for `block_scan`.
+        """
+
+    @device_function
+    def sort(self, keys: Fragment, values: Any = None, *, descending: bool = False) -> Any:
+        """Gives `keys` in order, or `(keys, values)`. The layout's `size` may be up to 16,384.
+
+        NaN ranks above `+inf`, the zeros rank alike, and ties keep their order in either direction. Without
+        `values`, -0.0 may stand on either side of +0.0, and a NaN may become another.
+
+        Args:
+            values: A fragment, or a tuple of them, whose elements move with the keys.
+            descending: A constant.
+        """
+
+    @device_function
+    def topk(self, source: Any, k: int, *, largest: bool = True) -> tuple[Fragment, Fragment]:
+        """The `min(k, len(source))` best values, best first, and their int32 indices. They rank as in `sort`.
+
+        Args:
+            source: A fragment, or a 1-D array of any length below 2**31.
+            k: A constant up to `size` and 1024. For a run-time one, take `values[:k]`.
+            largest: A constant. If false, the smallest come first.
         """

@@ -1,0 +1,109 @@
+"""A group's candidates for the `k` best, as keys with their indices in shared memory."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+from ...core.layouts import Placement
+from ...core.scalars import INT32, UINT32, Scalar
+from ...emit import Reg, Scratch, State, pack, select, word_count
+from ...ops.ordered_bits import encode
+from ..thread.networks import precedes
+from ..warp.ranking import code_words, last_words
+from .share import Row, Share
+from .threshold import Cut
+
+_READ_AT_ONCE = 4
+_MOST_BYTES = 24 * 1024
+
+
+def slots_for(k: int) -> int:
+    """A tile of random keys leaves up to about `2 * k`, and the time to rank them grows as their square."""
+    return -(-min(3 * k + 16, k + 1024) // _READ_AT_ONCE) * _READ_AT_ONCE
+
+
+def fits(placement: Placement, dtype: Scalar, slots: int) -> bool:
+    return placement.per_block * slots * 4 * word_count([dtype, UINT32]) <= _MOST_BYTES
+
+
+class Shortlist:
+    def __init__(self, share: Share, dtype: Scalar, k: int, slots: int, largest: bool) -> None:
+        self.share, self.k, self.slots, self.largest = share, k, slots, largest
+        self._entry, self._start = [dtype, UINT32], share.group_in_block * slots
+        words, placement = word_count(self._entry), share.placement
+        pool = f"shortlist_{placement.threads}_{slots}"
+        self._scratch = Scratch.allocate(share.e, placement.per_block * slots * words, pool)
+        self._words = [UINT32] * words
+        share.sync()  # An earlier call may still be reading.
+
+    def append(self, filled: Reg, keys: Row, cut: Cut, origin: Reg) -> Reg:
+        """Adds the survivors of a tile whose first index is `origin`, and gives the new count."""
+        e = self.share.e
+
+        def push(position: Reg, key: Reg, index: Reg) -> State:
+            # Word by word: a wide store would first have to move them into neighbouring registers.
+            for number, word in enumerate(pack([key, origin + index.view(UINT32)])):
+                self._scratch.after(number).write(position, [word])
+            return (position + len(self._words),)
+
+        with e.when(cut.own.ne(0)):
+            end: State = (((self._start + filled + cut.before) * len(self._words)).opaque(),)
+            for key, index, score in zip(keys.items, self.share.indices(), cut.scores, strict=True):
+                end = e.branch(score <= cut.limit, partial(push, end[0], key, index), partial(tuple, end))
+        return filled + cut.total
+
+    def rank(self, filled: Reg, length: Reg) -> None:
+        """Puts the `k` best first, in order, each by counting those that precede it."""
+        e, share, scratch = self.share.e, self.share, self._scratch
+        slots = [share.rank + first for first in range(0, self.slots, share.placement.threads)]
+        share.sync()
+        entries = [self._read_if(slot < filled, slot) for slot in slots]
+        # Padding is among the entries, and whatever its key it must come last.
+        codes = [(*code_words(encode(key, self.largest)), index) for key, index in entries]
+        codes = [
+            select((slot < filled) & (words[-1] < length), words, last_words(words))
+            for slot, words in zip(slots, codes, strict=True)
+        ]
+        for slot, words in zip(slots, codes, strict=True):
+            with e.when(slot < self.slots):
+                scratch.write(self._start + slot, words[::-1])
+        share.sync()
+        places = self._places(codes, (share.rank < filled).choose(filled, 0))
+        share.sync()
+        for place, entry, words in zip(places, entries, codes, strict=True):
+            with e.when((place < self.k) & (words[-1] < length)):
+                scratch.write(self._start + place, entry)
+        share.sync()
+
+    def _places(self, codes: Sequence[State], filled: Reg) -> State:
+        def count(state: State) -> State:
+            first, *places = state
+            for other in self._scratch.read(self._start + first, self._words, _READ_AT_ONCE):
+                places = [
+                    n.count_if(precedes(other[::-1], own)) for n, own in zip(places, codes, strict=True)
+                ]
+            return first + _READ_AT_ONCE, *places
+
+        zeros = (filled.like(0),) * (1 + len(codes))
+        return self.share.e.loop(lambda state: state[0] < filled, count, zeros)[1:]
+
+    def _read_if(self, exists: Reg, slot: Reg) -> State:
+        e = self.share.e
+        return e.branch(
+            exists, partial(self.entry, slot), lambda: [e.const(dtype, 0) for dtype in self._entry]
+        )
+
+    def entry(self, slot: Reg) -> State:
+        return self._scratch.read(self._start + slot, self._entry)[0]
+
+    def best(self, count: Reg) -> tuple[Row, Row]:
+        """The first `count` keys and indices, once they are ranked."""
+        e, first = self.share.e, self.share.first.view(UINT32)
+        nothing = [e.const(dtype, 0) for dtype in self._entry]
+        entries = [
+            self._read_if(first + step < count, first + step) if step < self.k else nothing
+            for step in self.share.placement.steps
+        ]
+        keys, indices = zip(*entries, strict=True)
+        return Row(keys, count.view(INT32)), Row(tuple(i.view(INT32) for i in indices), count.view(INT32))

@@ -1,0 +1,98 @@
+"""The `k` best of a fragment, or of an array that passes through the group a tile at a time."""
+
+from __future__ import annotations
+
+from ...core.groups import ceil_power_of_two
+from ...core.scalars import INT32, INT64, UINT32
+from ...emit import Array, Reg, State
+from ...ops.ordered_bits import encode
+from . import transfer
+from .casts import from_stored, held_as
+from .share import Row, Share
+from .shortlist import Shortlist, fits, slots_for
+from .sort import MAX_SORTED, argsort, codes_of, take
+from .threshold import Cut, cut_at, first_bound, narrow
+
+MAX_K = 1024
+# Past this ratio of k squared to a row's length, sorting the row takes fewer instructions than ranking.
+_SORT_FROM = 32
+
+
+def of_fragment(share: Share, keys: Row, k: int, largest: bool) -> tuple[Row, Row]:
+    """The values and the indices, best first."""
+    e, capacity, dtype = share.e, share.placement.capacity, keys.items[0].dtype
+    slots, count = min(slots_for(k), max(capacity, 4)), keys.length.apply("min", k)
+    if not fits(share.placement, dtype, slots) or (k * k > _SORT_FROM * capacity and capacity <= MAX_SORTED):
+        order = argsort(share, keys, largest)._replace(length=count)
+        return take(share, [keys.items], order)[0], order
+    shortlist, codes = Shortlist(share, dtype, k, slots, largest), codes_of(share, keys, largest)
+    cut, _ = narrow(share, codes, first_bound(share, codes, keys.length, k), k, slots)
+    shortlist.rank(shortlist.append(e.word(0), keys, cut, e.word(0)), keys.length.view(UINT32))
+    return shortlist.best(count.view(UINT32))
+
+
+def of_array(share: Share, array: Array, k: int, largest: bool) -> tuple[Row, Row]:
+    e, placement, dtype = share.e, share.placement, held_as(array.dtypes[0])
+    e.require(array.shape[0] <= INT32.highest, "rows.topk takes fewer than 2**31 elements")
+    if not fits(placement, dtype, slots_for(k)):
+        return _by_merging(share, array, k, largest)
+    length, shortlist = array.shape[0].resize(UINT32), Shortlist(share, dtype, k, slots_for(k), largest)
+
+    def keep_best(filled: Reg, bound: Reg) -> State:
+        shortlist.rank(filled, length)
+        worst = encode(shortlist.entry(e.word(k - 1))[0], largest).resize(bound.dtype)
+        # A later element loses a tie.
+        return e.word(k), bound.apply("min", worst.apply("max", 1) - 1)
+
+    def next_tile(state: State) -> State:
+        origin, filled, bound = state
+        keys = _tile(share, array, origin)
+        codes = codes_of(share, keys, largest)
+        loose = cut_at(share, codes, bound)
+
+        def make_room() -> State:
+            kept, known = e.branch(filled > k, lambda: keep_best(filled, bound), lambda: (filled, bound))
+            guess = known.apply("min", first_bound(share, codes, keys.length, k))
+            cut, tighter = narrow(share, codes, guess, k, shortlist.slots - k)
+            return kept, tighter, *cut.registers
+
+        overflows = filled + loose.total > shortlist.slots
+        kept, tighter, *cut = e.branch(overflows, make_room, lambda: (filled, bound, *loose.registers), False)
+        return origin + placement.capacity, shortlist.append(kept, keys, Cut.of(tuple(cut)), origin), tighter
+
+    code = UINT32 if dtype.bits <= 32 else dtype.unsigned
+    start = e.word(0), e.word(0), e.const(code, dtype.unsigned.highest)
+    _, filled, _ = e.loop(lambda state: state[0] < length, next_tile, start)
+    shortlist.rank(filled, length)
+    return shortlist.best(length.apply("min", k))
+
+
+def _tile(share: Share, array: Array, origin: Reg) -> Row:
+    capacity, start = share.placement.capacity, origin.resize(INT64)
+    piece = array.piece(start, (array.shape[0] - start).apply("max", 0).apply("min", capacity))
+    row = transfer.load(Share(share.e, share.placement._replace(size=capacity)), piece)
+    return row.holding(from_stored(row.items, array.dtypes[0]))
+
+
+def _by_merging(share: Share, array: Array, k: int, largest: bool) -> tuple[Row, Row]:
+    """For groups within a warp whose shortlists would not fit: sorts each tile with the best so far."""
+    e, placement, length = share.e, share.placement, array.shape[0].resize(UINT32)
+    loads = ceil_power_of_two(-(-k // (placement.lanes * placement.run)))
+    half, both = (Share(e, placement._replace(loads=count)) for count in (loads, 2 * loads))
+    count, step = half.placement.items, half.placement.capacity
+
+    def merge(state: State) -> State:
+        origin, best, tile = state[0], state[1:], _tile(half, array, state[0])
+        keys = Row(best[:count] + tile.items, length.apply("min", step).view(INT32) + tile.length)
+        indices = best[count:] + tuple(index + origin.view(INT32) for index in half.indices())
+        values, moved = take(both, [keys.items, indices], argsort(both, keys, largest))
+        return origin + step, *values.items[:count], *moved.items[:count]
+
+    start = e.word(step), *_tile(half, array, e.word(0)).items, *half.indices()
+    _, *best = e.loop(lambda state: state[0] < length.apply("max", step + 1), merge, start)
+    kept = length.apply("min", k).view(INT32)
+    values, indices = (
+        Row((*items, *[items[0].like(0)] * (placement.items - count)), kept)
+        for items in (best[:count], best[count:])
+    )
+    return values, indices

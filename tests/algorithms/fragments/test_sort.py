@@ -1,0 +1,47 @@
+"""Sorts and medians of rows, against the oracle."""
+
+import numpy as np
+import pytest
+
+import numba_warp as nw
+
+from ...harness.kernels import TARGETS
+from ...harness.rows import RowKernel
+from ...harness.samples import pick, seeded
+from ...oracle.values import BOOL, INTEGERS
+
+#: Size, threads and hint. The last two pass their words through shared memory in turns.
+LAYOUTS = [(1, 1, None), (7, 1, "f8"), (3, 8, None), (100, 16, "u1"), (300, 64, None), (5, 256, None)]
+LAYOUTS += [(4096, None, None), (120, 2, None), (16384, 1024, None)]
+
+
+@pytest.mark.parametrize(("size", "threads", "hint"), LAYOUTS, ids=str)
+def test_every_layout(device, size, threads, hint):
+    kernel = RowKernel(nw.Layout(size, threads=threads, dtype=hint), count=7 if size > 500 else 35)
+    kernel.given(x=kernel.samples("f4"))
+    kernel.add(f"rows.sort(x, rows.arange(n), descending={size % 2 == 0})")
+    if size not in (120, 16384):
+        kernel.add("np.sort(x) + 0", "np.median(x + 0)")
+    kernel.check(device, pick(seeded(size), TARGETS))
+
+
+@pytest.mark.parametrize("dtype", (BOOL, *INTEGERS, np.dtype("f4"), np.dtype("f8")), ids=str)
+def test_every_type(device, dtype):
+    kernel = RowKernel(nw.Layout(13, threads=4, dtype="f8"), count=67)
+    kernel.given(
+        x=kernel.samples(dtype), w=kernel.flags(0), y=kernel.samples("f8", 1), z=kernel.samples("i2")
+    )
+    # Adding 0 hides all that a sort of keys alone may change.
+    plain = " + 0" if dtype.kind == "f" else ""
+    kernel.add(f"rows.sort(x, descending=True){plain}", f"np.sort(x){plain}", f"np.median(x{plain})")
+    kernel.add("np.argsort(x)", "rows.sort(x, (w, y, z), descending=True)")
+    if dtype.kind == "f":
+        kernel.add("(1 / np.sort(x) == -np.inf).sum()")
+    kernel.check(device, pick(seeded(dtype.name), TARGETS))
+
+
+def test_groups_may_loop_and_fastmath_changes_nothing(device):
+    kernel = RowKernel(nw.Layout(40, threads=8), count=53, blocks=1, fastmath=True)
+    kernel.given(x=kernel.samples("f4"))
+    kernel.add("rows.sort(x, x)", "np.argsort(x)", "rows.topk(x, 3)")
+    kernel.check(device)
