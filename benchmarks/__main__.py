@@ -21,6 +21,7 @@ from .recipes import Toolchain, find_cccl
 from .results import WHOLE
 from .tables import terminal_report
 from .whole.cases import whole_kernels
+from .whole.order_jobs import order_jobs
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -39,7 +40,7 @@ def _title(case: Case) -> str:
 
 
 def _select(pattern: str, sweep: bool) -> list[Case]:
-    everything: list[Case] = [*PRIMITIVES, *RAKING_CASES, *whole_kernels(sweep)]
+    everything: list[Case] = [*PRIMITIVES, *RAKING_CASES, *whole_kernels(sweep), *order_jobs(sweep)]
     if selected := [case for case in everything if re.search(pattern, _title(case))]:
         return selected
     raise ValueError(f"no case matches {pattern!r}: --list shows them all")

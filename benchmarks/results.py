@@ -9,9 +9,9 @@ from pathlib import Path
 
 OURS, CUB, BY_HAND, STOCK = "numba_warp", "CUB", "best C++", "stock Numba"
 MLIR = "numba_warp on numba-cuda-mlir"
-COPY, TORCH, TRITON = "copy", "torch", "Triton"
+COPY, READ, TORCH, TRITON = "copy", "read", "torch", "Triton"
 
-CORE, MORE, PUBLISHED, WHOLE = "core", "more", "published", "whole"
+CORE, MORE, PUBLISHED, WHOLE, ORDER = "core", "more", "published", "whole", "order"
 GEOMETRIC_MEAN_TARGET = 1.5
 TIE = 0.97
 MLIR_ALLOWANCE = 1.05
@@ -69,9 +69,8 @@ class CaseResult:
             ratio = self.ratio(self.fastest(side))
             if ratio is None:
                 return "not measured"
-            if (
-                self.ratio(self.default(side)) or 0 if side == CUB and self.group != RAKING else ratio
-            ) < target:
+            against_default = side == CUB and self.group not in (RAKING, ORDER)
+            if (self.ratio(self.default(side)) or 0 if against_default else ratio) < target:
                 misses.append(side)
             elif side == CUB and ratio < TIE:
                 misses.append("fastest CUB only")

@@ -11,9 +11,11 @@ from .results import (
     MLIR,
     MLIR_ALLOWANCE,
     MORE,
+    ORDER,
     OURS,
     PUBLISHED,
     RAKING,
+    READ,
     STOCK,
     TORCH,
     TRITON,
@@ -46,6 +48,12 @@ ABOUT_RAKING = """\
 ABOUT_WHOLE = """\
 Inputs are several times the size of the L2 cache. Triton's figure is the best of its settings, and ours is \
 the example's default launch shape. None of ours may use local memory."""
+
+ORDER_PEERS = READ, TORCH, CUB
+ABOUT_ORDER = """\
+Of float32, with the default layout. CUB's figure is the best of its block merge and radix sorts, in up \
+to three shapes each; it and ours give int32 indices, and torch always gives int64 ones. "read" is \
+torch's sum of all the rows."""
 
 
 def _number(value: float | None, digits: int = 1) -> str:
@@ -104,14 +112,14 @@ def raking_table(cases: Sequence[CaseResult]) -> Table:
     return _with_mlir(table, cases, lambda case: _time_and_ratio(case, case.default(MLIR)))
 
 
-def whole_table(cases: Sequence[CaseResult]) -> Table:
+def whole_table(cases: Sequence[CaseResult], sides: Sequence[str] = (COPY, TORCH, TRITON)) -> Table:
     def peer(case: CaseResult, side: str) -> str:
         target = f" (target {case.targets[side]:.2f}x)" if side in case.targets else ""
         return _time_and_ratio(case, case.fastest(side) or case.default(side)) + target
 
-    table = [["Kernel", "Ours", "Copy", "torch", "Triton", "Verdict"]]
+    table = [["Kernel", "Ours", *sides, "Verdict"]]
     for case in cases:
-        peers = [peer(case, side) for side in (COPY, TORCH, TRITON)]
+        peers = [peer(case, side) for side in sides]
         table.append([case.name, _time(case.default(OURS), with_spread=True), *peers, case.verdict()])
     return table
 
@@ -185,13 +193,14 @@ def _markdown(table: Table) -> str:
 
 
 def terminal_report(results: Results) -> str:
-    whole = results.group(WHOLE)
-    sweep = [row for row in variants_table(whole) if row[1] != TRITON]
+    whole, ordering = results.group(WHOLE), results.group(ORDER)
+    sweep = [row for row in variants_table(whole + ordering) if row[1] == OURS or row[0] == "Case"]
     tables = [
         sweep,
         primitives_table(_primitives(results)),
         raking_table(results.group(RAKING)),
         whole_table(whole),
+        whole_table(ordering, ORDER_PEERS),
     ]
     heading = f"{_environment(results)}\nMicroseconds; x is the peer's time over ours."
     closing = "\n".join(summary(results) + _errors(results, 400))
@@ -215,6 +224,7 @@ def manual_page(results: Results, plot_file: str) -> str:
         *section("Raking", ABOUT_RAKING, raking_table(results.group(RAKING))),
         *section("Latency", latency, latency_table(results.group(CORE) + results.group(MORE))),
         *section("Whole kernels", ABOUT_WHOLE, whole_table(results.group(WHOLE))),
+        *section("Sorts and top-k", ABOUT_ORDER, whole_table(results.group(ORDER), ORDER_PEERS)),
         *section("Variants", "The JSON file has every variant.", variants_table(results.cases)),
     ]
     return "\n\n".join(part for part in parts if part) + "\n"

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..case import Checked, Contender, WrongResult
 from ..recipes import Recipe, TritonKernel
-from ..results import COPY, TORCH, TRITON, WHOLE
+from ..results import COPY, READ, TORCH, TRITON, WHOLE
 
 if TYPE_CHECKING:
     from ..driver import Kernel
@@ -28,6 +28,8 @@ class Setting:
     recipe: Recipe
     blocks: int
     threads: int
+    #: Which of the recipe's kernels, if it has several.
+    entry: str = ""
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ class Job(abc.ABC):
         data = self.data(torch, gpu.device)
 
         def check_setting(setting: Setting) -> Checked:
-            kernel = gpu.kernel(setting.recipe)
+            kernel = gpu.kernel(setting.recipe, setting.entry)
             launch = self.bind(setting, kernel, data)
             for output in data.outputs:
                 output.fill_(float("nan") if output.is_floating_point() else -1)
@@ -97,11 +99,18 @@ class Job(abc.ABC):
             require_close(copy(), data.inputs[0])
             return Checked(copy)
 
+        def check_read() -> Checked:
+            x = data.inputs[0]
+            require_close(x.sum(), x.sum(dtype=torch.float64), 1e-4, 1e-6 * x.numel())
+            return Checked(x.sum)
+
         contenders = [
             Contender(setting.side, setting.variant, functools.partial(check_setting, setting))
             for setting in self.settings()
         ]
         contenders.append(Contender(TORCH, "", check_torch))
+        if READ in self.targets:
+            contenders.append(Contender(READ, "", check_read))
         if data.outputs[0].shape == data.inputs[0].shape:
             contenders.append(Contender(COPY, "", check_copy))
         return contenders

@@ -1,0 +1,218 @@
+"""Sorts, medians and top-k of float32 rows."""
+
+import abc
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numba import cuda
+
+import numba_warp as nw
+from examples import median
+
+from ..recipes import CppUnit, NumbaKernel
+from ..results import CUB, ORDER, OURS, READ, TORCH
+from .job import Data, Job, Setting, Tensors, require_close
+
+MATRIX, INDICES = "float32[:, ::1]", "int32[:, ::1]"
+TILE = 4096
+CUB_SORTS = {"merge": 0, "radix4": 4, "radix6": 6}
+
+
+@dataclass(frozen=True)
+class OrderJob(Job):
+    length: int
+
+    @abc.abstractmethod
+    def recipe(self, layout: nw.Layout) -> NumbaKernel: ...
+
+    @property
+    def group(self) -> str:
+        return ORDER
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.input_bytes // (4 * self.length), self.length
+
+    def settings(self) -> list[Setting]:
+        size = min(self.length, TILE)
+        others = [size // items for items in (8, 16, 32)] if self.sweep else []
+        layouts = [nw.Layout(size, threads=threads) for threads in [None, *others]]
+        if self.sweep and self.length > TILE:
+            layouts += [nw.Layout(other) for other in (TILE // 2, 2 * TILE)]
+        return [
+            Setting(
+                OURS,
+                f"size={rows.size}, threads={rows.threads}",
+                self.recipe(rows),
+                *rows.launch(self.shape[0]),
+            )
+            for rows in dict.fromkeys(layouts)
+        ]
+
+
+@functools.cache
+def sort_kernel(rows: nw.Layout, with_indices: bool) -> Any:
+    def sort_keys(x: Any, out: Any) -> None:
+        r = rows.index()
+        if r < len(x):
+            rows.store(out[r], np.sort(rows.load(x[r])))
+
+    def sort_with_indices(x: Any, out: Any, order: Any) -> None:
+        r = rows.index()
+        if r < len(x):
+            keys, indices = rows.sort(rows.load(x[r]), rows.arange(x.shape[1]))
+            rows.store(out[r], keys)
+            rows.store(order[r], indices)
+
+    return cuda.jit(sort_with_indices if with_indices else sort_keys)
+
+
+@dataclass(frozen=True)
+class Sort(OrderJob):
+    with_indices: bool
+
+    @property
+    def name(self) -> str:
+        return f"sort {'with indices' if self.with_indices else 'of keys'}, rows of {self.length}"
+
+    @property
+    def targets(self) -> dict[str, float]:
+        return {CUB: 1.0, TORCH: 1.0} if self.with_indices else {CUB: 1.4}
+
+    def recipe(self, layout: nw.Layout) -> NumbaKernel:
+        signature = f"void({MATRIX}, {MATRIX}{f', {INDICES}' * self.with_indices})"
+        return NumbaKernel(sort_kernel, (layout, self.with_indices), signature)
+
+    def settings(self) -> list[Setting]:
+        counts = [threads for items in (32, 16, 8, 4, 2) if 32 <= (threads := self.length // items) <= 256]
+        shapes = [(name, threads) for threads in counts[:3] for name in CUB_SORTS]
+        parameters, order = (
+            ("float* in, float* out" + ", int* order" * self.with_indices),
+            "order" if self.with_indices else "nullptr",
+        )
+        kernels = [
+            f'extern "C" __global__ void __launch_bounds__({threads}) {name}_{threads}({parameters}) {{ '
+            f"sort_row<{threads}, {self.length // threads}, {CUB_SORTS[name]}, {int(self.with_indices)}>"
+            f"(in, out, {order}); }}"
+            for name, threads in shapes
+        ]
+        unit = CppUnit("\n".join(['#include "cub_sorts.cuh"', *kernels]), Path(__file__).parent)
+        return super().settings() + [
+            Setting(CUB, f"{name}, threads={threads}", unit, self.shape[0], threads, f"{name}_{threads}")
+            for name, threads in shapes
+        ]
+
+    def data(self, torch: Any, device: str) -> Data:
+        x = torch.randn(self.shape, device=device)
+        expected = x.sort(dim=1, stable=True)
+        outputs = [torch.empty_like(x), torch.empty_like(x, dtype=torch.int32)][: 1 + self.with_indices]
+
+        def verify(found: Tensors) -> None:
+            for output, right in zip(found, expected, strict=False):
+                require_close(output, right)
+
+        return Data([x], outputs, verify, lambda: x.sort(dim=1, stable=self.with_indices)[: len(outputs)])
+
+
+@dataclass(frozen=True)
+class Median(OrderJob):
+    @property
+    def name(self) -> str:
+        return f"median, rows of {self.length}"
+
+    @property
+    def targets(self) -> dict[str, float]:
+        return {TORCH: 2.0}
+
+    def recipe(self, layout: nw.Layout) -> NumbaKernel:
+        return NumbaKernel(median.kernel, (layout,), f"void({MATRIX}, float32[::1])")
+
+    def data(self, torch: Any, device: str) -> Data:
+        x = torch.randn(self.shape, device=device)
+        lower, upper = x.sort(1).values[:, self.length // 2 - 1 : self.length // 2 + 1].clone().unbind(1)
+        return Data(
+            [x],
+            [x.new_empty(len(x))],
+            lambda found: require_close(found[0], (lower + upper) / 2),
+            lambda: x.median(1),
+            lambda found: require_close(found[0], lower),  # torch does not average the middle two.
+        )
+
+
+@functools.cache
+def topk_kernel(rows: nw.Layout, k: int, streams: bool) -> Any:
+    @cuda.jit
+    def topk_rows(x: Any, best: Any, where: Any) -> None:
+        r = rows.index()
+        if r < len(x):
+            values, indices = top(x[r])
+            rows.store(best[r], values)
+            rows.store(where[r], indices)
+
+    @cuda.jit(device=True)
+    def of_array(row: Any) -> Any:
+        return rows.topk(row, k)
+
+    @cuda.jit(device=True)
+    def of_fragment(row: Any) -> Any:
+        return rows.topk(rows.load(row), k)
+
+    top = of_array if streams else of_fragment
+    return topk_rows
+
+
+@dataclass(frozen=True)
+class TopK(OrderJob):
+    k: int
+    rows: str
+
+    @property
+    def name(self) -> str:
+        return f"top {self.k} of {self.length}, {self.rows}"
+
+    @property
+    def targets(self) -> dict[str, float]:
+        if self.rows != "random":
+            return {TORCH: 1.0}
+        return {READ: 1 / 1.15} if self.length > TILE else {TORCH: 8.0}
+
+    def recipe(self, layout: nw.Layout) -> NumbaKernel:
+        return NumbaKernel(
+            topk_kernel, (layout, self.k, self.length > TILE), f"void({MATRIX}, {MATRIX}, {INDICES})"
+        )
+
+    def data(self, torch: Any, device: str) -> Data:
+        x = torch.randn(self.shape, device=device)
+        if self.rows in ("ascending", "descending"):
+            x = x.sort(dim=1, descending=self.rows == "descending").values
+        elif self.rows == "winners in few threads":
+            x[:, ::128] += 100
+            x[:, 1::128] += 100
+        elif self.rows != "random":
+            x.fill_({"constant": 1.0, "all -inf": -np.inf, "all NaN": np.nan}[self.rows])
+        values, indices = (each[:, : self.k].clone() for each in x.sort(dim=1, descending=True, stable=True))
+
+        def verify_values(found: Tensors) -> None:
+            require_close(found[0].nan_to_num(), values.nan_to_num())
+
+        def verify(found: Tensors) -> None:
+            verify_values(found)
+            require_close(found[1], indices)
+
+        outputs = [torch.empty_like(values), torch.empty_like(values, dtype=torch.int32)]
+        return Data([x], outputs, verify, lambda: x.topk(self.k), verify_values)  # torch breaks ties any way.
+
+
+def order_jobs(sweep: bool = False) -> list[Job]:
+    lengths, size = (256, 1024, 4096), 1 << 28
+    shapes = (131072, 50), (4096, 32), (1024, 16)
+    hard = "ascending", "descending", "constant", "all -inf", "all NaN", "winners in few threads"
+    return [
+        *(Sort(n, indices, sweep=sweep, input_bytes=size) for indices in (False, True) for n in lengths),
+        *(Median(n, sweep=sweep, input_bytes=size) for n in lengths),
+        *(TopK(n, k, "random", sweep=sweep) for n, k in shapes),
+        *(TopK(n, k, rows) for n, k in shapes for rows in hard),
+    ]
