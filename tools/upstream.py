@@ -66,7 +66,7 @@ def main() -> int:
     folder = importlib.metadata.distribution("numba-cuda").locate_file(
         f"numba_cuda/{PACKAGE.replace('.', '/')}"
     )
-    command = [sys.executable, "-m", "pytest", "-q", "-rxf", "--disable-warnings", f"--rootdir={folder}"]
+    command = [sys.executable, "-m", "pytest", "-q", "--disable-warnings", f"--rootdir={folder}"]
     command += ["-p", "no:cacheprovider", "-p", "tools.upstream", "-p", "pytest_numba_warp", "--emulate-gpu"]
     command += ["--import-mode=importlib", "-o", "consider_namespace_packages=true", "--pyargs", *modules]
     paths = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))

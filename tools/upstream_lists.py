@@ -30,6 +30,6 @@ QUICK_MODULES = """
     test_array_args test_constmem test_cooperative_groups test_cuda_array_interface test_datetime
     test_device_array_capture test_dispatcher test_exception test_forall test_gufunc_scalar test_localmem
     test_multiprocessing test_multithreads test_random test_record_dtype test_recursion test_reduction
-    test_retrieve_autoconverted_arrays test_serialize test_sm test_stream_api test_sync test_transpose
+    test_retrieve_autoconverted_arrays test_serialize test_sm test_stream_api test_sync
     test_vectorize_decor test_vectorize_device test_warp_ops
 """

@@ -39,7 +39,7 @@ from .state import STATE
 _USERS_FRAME = 7
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Module:
     """Numba takes it for the `ObjectCode` of a cubin, and pickles it for `cache=True`."""
 
