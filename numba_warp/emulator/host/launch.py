@@ -179,6 +179,9 @@ class Emulated(_Launcher):
         if outcome.fault:
             raise outcome.fault.report(self.kernel.__name__)
 
+    # Older pickles of a configured launcher name this.
+    _launch = launch
+
     def _twin(self, types: tuple[Any, ...]) -> Runner | None:
         """Line information slows compiling, so it is only made once there is something to report."""
         try:
