@@ -17,6 +17,7 @@ from pathlib import Path
 
 from . import ROOT
 
+SHIPPED = "numba_warp/", "pytest_numba_warp.py"
 ROUTES = ("wheel", "sdist", "git")
 # These install the wheel: with both compilers, and with numba-cuda-mlir and a NumPy that numba-cuda lacks.
 MLIR_ROUTES = ("both", "mlir-only")
@@ -40,7 +41,7 @@ def tracked_files() -> list[str]:
 
 
 def wheel_problems(wheel: Path, tracked: Collection[str]) -> list[str]:
-    expected = {"numba_warp/py.typed", *(name for name in tracked if name.startswith("numba_warp/"))}
+    expected = {"numba_warp/py.typed", *(name for name in tracked if name.startswith(SHIPPED))}
     with zipfile.ZipFile(wheel) as archive:
         found = {name for name in archive.namelist() if ".dist-info/" not in name}
     missing, stray = sorted(expected - found), sorted(found - expected)

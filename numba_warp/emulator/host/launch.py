@@ -136,7 +136,6 @@ def _announce_emulator() -> None:
 class Emulated(_Launcher):
     target: Target
     max_steps: int
-    # Older pickles lack these two, and find the defaults on the class.
     strict: bool = False
     seed: int | None = None
 
@@ -146,6 +145,10 @@ class Emulated(_Launcher):
     def __reduce__(self) -> tuple[Any, ...]:
         remake = functools.partial(emulate, max_steps=self.max_steps, strict=self.strict, seed=self.seed)
         return remake, (self.kernel, self.target.name)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Only older pickles have a state, and it lacks these two."""
+        vars(self).update({"strict": False, "seed": None, **state})
 
     def runner_for(self, args: tuple[Any, ...]) -> Runner:
         return self._runner(self._types(args), lines=False)
