@@ -89,5 +89,6 @@ class Placement(NamedTuple):
 
 
 def _default_threads(capacity: int, itemsize: int) -> int:
-    items = 16 if itemsize > 2 else 32
-    return min(max(capacity // items, min(capacity * itemsize // _WIDEST_BYTES, 8), 1), MAX_THREADS)
+    """Many items a thread spread the cost of a reduction; four threads' loads still fill whole sectors."""
+    items = 16 if itemsize > 4 else 32
+    return min(max(capacity // items, min(capacity * itemsize // _WIDEST_BYTES, 4), 1), MAX_THREADS)

@@ -91,9 +91,9 @@ class Reg:
         """A 32-bit sum that LLVM cannot rearrange."""
         return self.e.compute("add.s32", self.dtype, self, other)
 
-    def count_if(self, flag: Reg) -> Reg:
-        """One more where `flag` holds, as one predicated addition."""
-        return flag.choose(self.add_opaquely(self.like(1)), self)
+    def add_if(self, flag: Reg, amount: int = 1) -> Reg:
+        """One predicated addition of 32 bits."""
+        return flag.choose(self.add_opaquely(self.like(amount)), self)
 
     def compare(self, relation: str, operand: Reg | float) -> Reg:
         if self.dtype.is_half:

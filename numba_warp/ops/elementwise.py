@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from ..core.scalars import BOOL, integer
+from ..core.scalars import BOOL, INT32, integer
 from ..emit import Reg, State, maths
 
 _ON_BOOL = {"add": "or", "mul": "and", "max": "or", "min": "and"}
@@ -23,6 +23,9 @@ def negative(a: Reg) -> Reg:
 def absolute(a: Reg) -> Reg:
     if a.dtype.is_float:
         return maths.function("abs", a)
+    if a.dtype.signed and a.dtype.bits < 32:
+        # The assembler would widen `abs.s16` of the lowest value without wrapping it.
+        return absolute(a.resize(INT32).opaque()).opaque().resize(a.dtype)
     return (a < 0).choose(-a, a) if a.dtype.signed else a
 
 

@@ -64,7 +64,7 @@ def element(share: Share, fragment: Row, index: Reg) -> Reg:
     e.require(exists, "the index of a fragment is out of range")
     position = position.resize(UINT32)
     run, load = position // placement.run, position // (placement.run * placement.lanes)
-    found = _pick(fragment.items, load % placement.loads * placement.run + position % placement.run)
+    found = pick(fragment.items, load % placement.loads * placement.run + position % placement.run)
     reason = "the index of a fragment must be the same on the whole group"
     if placement.warps > 1:
         slot = Scratch.allocate(e, word_count([found.dtype]), pool="element")
@@ -81,7 +81,7 @@ def element(share: Share, fragment: Row, index: Reg) -> Reg:
     return found
 
 
-def _pick(items: Sequence[Reg], number: Reg) -> Reg:
+def pick(items: Sequence[Reg], number: Reg) -> Reg:
     """Without indexing registers at run time."""
     bit = 1
     while len(items) > 1:

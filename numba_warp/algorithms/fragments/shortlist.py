@@ -7,12 +7,13 @@ from functools import partial
 
 from ...core.layouts import Placement
 from ...core.scalars import INT32, UINT32, Scalar
-from ...emit import Reg, Scratch, State, pack, select, word_count
+from ...emit import Reg, Scratch, State, select, word_count
 from ...ops.ordered_bits import encode
 from ..thread.networks import precedes
 from ..warp.ranking import code_words, last_words
+from .indexing import pick
 from .share import Row, Share
-from .threshold import Cut
+from .threshold import ITEMS_A_MASK, Cut
 
 _READ_AT_ONCE = 4
 _MOST_BYTES = 24 * 1024
@@ -39,18 +40,20 @@ class Shortlist:
 
     def append(self, filled: Reg, keys: Row, cut: Cut, origin: Reg) -> Reg:
         """Adds the survivors of a tile whose first index is `origin`, and gives the new count."""
-        e = self.share.e
+        e, placement, first = self.share.e, self.share.placement, origin + self.share.first.view(UINT32)
 
-        def push(position: Reg, key: Reg, index: Reg) -> State:
-            # Word by word: a wide store would first have to move them into neighbouring registers.
-            for number, word in enumerate(pack([key, origin + index.view(UINT32)])):
-                self._scratch.after(number).write(position, [word])
-            return (position + len(self._words),)
+        def push_next(start: int, state: State) -> State:
+            mask, slot = state
+            number = mask.lowest_bit() + start
+            step = number // placement.run * (placement.run * placement.lanes) + number % placement.run
+            self._scratch.write(slot, [pick(keys.items[start : start + ITEMS_A_MASK], number), first + step])
+            return mask & mask - 1, slot + 1
 
-        with e.when(cut.own.ne(0)):
-            end: State = (((self._start + filled + cut.before) * len(self._words)).opaque(),)
-            for key, index, score in zip(keys.items, self.share.indices(), cut.scores, strict=True):
-                end = e.branch(score <= cut.limit, partial(push, end[0], key, index), partial(tuple, end))
+        slot = self._start + filled + cut.before
+        for word, mask in enumerate(cut.masks):
+            _, slot = e.loop(
+                lambda state: state[0].ne(0), partial(push_next, word * ITEMS_A_MASK), (mask, slot)
+            )
         return filled + cut.total
 
     def rank(self, filled: Reg, length: Reg) -> None:
@@ -80,9 +83,7 @@ class Shortlist:
         def count(state: State) -> State:
             first, *places = state
             for other in self._scratch.read(self._start + first, self._words, _READ_AT_ONCE):
-                places = [
-                    n.count_if(precedes(other[::-1], own)) for n, own in zip(places, codes, strict=True)
-                ]
+                places = [n.add_if(precedes(other[::-1], own)) for n, own in zip(places, codes, strict=True)]
             return first + _READ_AT_ONCE, *places
 
         zeros = (filled.like(0),) * (1 + len(codes))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,26 +15,26 @@ from .reduce import Elements, reduce
 from .scan import RowScan
 from .share import Share
 
+ITEMS_A_MASK = 32
 _SUM = Arithmetic("add", UINT32, UINT32)
 
 
 class Cut(NamedTuple):
-    """The items that survive are those whose `scores` are at most `limit`."""
+    """The items that survive."""
 
-    scores: State
-    limit: Reg
-    #: How many survive on this thread, on those of lower rank, and on all.
-    own: Reg
+    #: A bit for each of this thread's items.
+    masks: State
+    #: How many survive on the threads of lower rank, and on all.
     before: Reg
     total: Reg
 
     @property
     def registers(self) -> State:
-        return *self.scores, *self[1:]
+        return *self.masks, self.before, self.total
 
     @classmethod
-    def of(cls, registers: State) -> Cut:
-        return cls(registers[:-4], *registers[-4:])
+    def of(cls, registers: Sequence[Reg]) -> Cut:
+        return cls(tuple(registers[:-2]), *registers[-2:])
 
 
 def _one_each(share: Share, value: Reg) -> tuple[Share, Elements]:
@@ -55,14 +56,23 @@ def _lowest(codes: Sequence[Reg]) -> Reg:
     return functools.reduce(lambda a, b: a.apply("min", b), codes)
 
 
-def _count(scores: State, limit: Reg) -> Reg:
-    return functools.reduce(Reg.count_if, (score <= limit for score in scores), limit.e.word(0))
+def _masks(scores: State, limit: Reg) -> State:
+    masks = [limit.e.word(0)] * -(-len(scores) // ITEMS_A_MASK)
+    for number, score in enumerate(scores):
+        word, bit = divmod(number, ITEMS_A_MASK)
+        masks[word] = masks[word].add_if(score <= limit, 1 << bit)
+    return tuple(masks)
+
+
+def _count(masks: State) -> Reg:
+    return functools.reduce(operator.add, (mask.count_bits() for mask in masks))
 
 
 def cut_at(share: Share, scores: State, limit: Reg) -> Cut:
-    each, elements = _one_each(share, own := _count(scores, limit))
+    """Keeps the items whose `scores` are at most `limit`."""
+    each, elements = _one_each(share, _count(masks := _masks(scores, limit)))
     ((before,),), (total,) = RowScan([_SUM], elements, exclusive=True, total=True).run(each)
-    return Cut(scores, limit, own, before, total)
+    return Cut(masks, before, total)
 
 
 def first_bound(share: Share, codes: State, length: Reg, k: int) -> Reg:
@@ -93,7 +103,7 @@ def narrow(share: Share, codes: State, bound: Reg, k: int, room: int) -> tuple[C
         def halve(state: State) -> State:
             low, high, total = state
             middle = low + (high - low >> 1)
-            count = _over_threads(share, _SUM, _count(scores, middle))
+            count = _over_threads(share, _SUM, _count(_masks(scores, middle)))
             suffices = count >= k
             return (
                 suffices.choose(low, middle + 1),
@@ -119,4 +129,4 @@ def narrow(share: Share, codes: State, bound: Reg, k: int, room: int) -> tuple[C
     if room >= share.placement.capacity:
         return loose, bound
     *cut, tighter = e.branch(loose.total > room, tighten, lambda: (*loose.registers, bound), likely=False)
-    return Cut.of(tuple(cut)), tighter
+    return Cut.of(cut), tighter

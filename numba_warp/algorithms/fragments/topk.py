@@ -47,6 +47,7 @@ def of_array(share: Share, array: Array, k: int, largest: bool) -> tuple[Row, Ro
     def next_tile(state: State) -> State:
         origin, filled, bound = state
         keys = _tile(share, array, origin)
+        _prefetch(share, array, origin + placement.capacity)
         codes = codes_of(share, keys, largest)
         loose = cut_at(share, codes, bound)
 
@@ -58,7 +59,7 @@ def of_array(share: Share, array: Array, k: int, largest: bool) -> tuple[Row, Ro
 
         overflows = filled + loose.total > shortlist.slots
         kept, tighter, *cut = e.branch(overflows, make_room, lambda: (filled, bound, *loose.registers), False)
-        return origin + placement.capacity, shortlist.append(kept, keys, Cut.of(tuple(cut)), origin), tighter
+        return origin + placement.capacity, shortlist.append(kept, keys, Cut.of(cut), origin), tighter
 
     code = UINT32 if dtype.bits <= 32 else dtype.unsigned
     start = e.word(0), e.word(0), e.const(code, dtype.unsigned.highest)
@@ -72,6 +73,20 @@ def _tile(share: Share, array: Array, origin: Reg) -> Row:
     piece = array.piece(start, (array.shape[0] - start).apply("max", 0).apply("min", capacity))
     row = transfer.load(Share(share.e, share.placement._replace(size=capacity)), piece)
     return row.holding(from_stored(row.items, array.dtypes[0]))
+
+
+def _prefetch(share: Share, array: Array, origin: Reg) -> None:
+    """Keeps the memory busy while the group waits at its barriers."""
+    import os
+
+    if not (each := int(os.environ.get("PF", 128)) // array.itemsize):
+        return
+    for first in range(0, share.placement.capacity, each * share.placement.threads):
+        index = share.rank * each + first
+        with share.e.when(
+            (index < share.placement.capacity) & (origin + index < array.shape[0].resize(UINT32))
+        ):
+            array.prefetch((origin + index).resize(INT64) * array.strides[0])
 
 
 def _by_merging(share: Share, array: Array, k: int, largest: bool) -> tuple[Row, Row]:

@@ -1,25 +1,24 @@
-"""Loads and stores of whole rows, each run in the widest accesses that its address allows.
+"""Loads and stores of whole rows, in accesses of up to 16 bytes wherever the row is contiguous.
 
 Loads that a thread issues before it uses any are in flight together, so no branch here uses what it loads.
+Which thread touches an element depends on the array alone, so a store to what was loaded needs no barrier.
 """
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from ...core.scalars import INT64
+from ...core.scalars import INT32, INT64, UINT32
 from ...emit import Array, Reg, State, pack, select, unpack, word_count
 from ...ops import concatenate, split_among
+from . import realign
 from .share import Row, Share
 
 _WIDEST_BYTES = 16
-# Each misalignment has code of its own, so only this many are told apart.
-_MOST_MISALIGNMENTS = 4
 
-#: The number of elements in each access of a run.
-Pieces = Sequence[int]
+#: For each of some elements, whether it is in the row, and its offset.
+Places = Sequence[tuple[Reg, Reg]]
 
 
 class _Access:
@@ -31,6 +30,7 @@ class _Access:
         self.starts = share.placement.steps[:: self.run]
         self.left, self.origin = length - share.first, share.first.resize(INT64) * array.strides[0]
         self.run_bytes = self.run * array.itemsize
+        self.alignment = min(self.run_bytes, _WIDEST_BYTES)
 
     def is_whole(self, start: int) -> Reg:
         return self.left >= start + self.run
@@ -38,15 +38,14 @@ class _Access:
     def offset(self, step: int) -> Reg:
         return self.origin + self.array.strides[0] * step
 
-    def each_item(self) -> list[tuple[Reg, Reg]]:
-        """Whether it is in the row, and its offset."""
+    def each_item(self) -> Places:
         return [(self.left > step, self.offset(step)) for step in self.share.placement.steps]
 
     def is_cut(self) -> Reg:
         return (self.length & self.run - 1).ne(0)
 
-    def cut_run(self) -> list[tuple[Reg, Reg]]:
-        """As `each_item`, for the run that the row ends in, if this thread has it."""
+    def cut_run(self) -> Places:
+        """The run that the row ends in, if this thread has it."""
         placement, start = self.share.placement, self.length & -self.run
         is_own = ((start - self.share.first) & ~self.starts[-1]).eq(0) if placement.threads > 1 else None
         count = self.length - start if is_own is None else is_own.choose(self.length - start, 0)
@@ -58,41 +57,64 @@ class _Access:
     ) -> State:
         if self.run == 1 or self.run_bytes < 4 or not self.array.aligned:
             return strided()
-        is_aligned = self._misalignment(min(self.run_bytes, _WIDEST_BYTES)).eq(0)
-        contiguous = partial(self.e.branch, is_aligned, aligned, misaligned, likely=True)
+        contiguous = partial(self.e.branch, self.misalignment().eq(0), aligned, misaligned, likely=True)
         if self.array.is_contiguous:
             return contiguous()
         return self.e.branch(self.array.strides[0].eq(self.array.itemsize), contiguous, strided, likely=True)
 
-    def _misalignment(self, modulus: int) -> Reg:
-        return self.array.address(self.e.const(INT64, 0)) & modulus - 1
+    def misalignment(self) -> Reg:
+        return self.array.address(self.e.const(INT64, 0)).resize(UINT32) & self.alignment - 1
 
-    def in_pieces(self, build: Callable[[Pieces], State]) -> State:
-        """For a misaligned row, all of whose runs split alike."""
-        itemsize = self.array.itemsize
-        modulus = min(self.run_bytes // 2, _WIDEST_BYTES // 2, _MOST_MISALIGNMENTS * itemsize)
+    def lead(self) -> Reg:
+        """How many elements of a misaligned row lie before its first aligned address."""
+        return ((-self.misalignment() + self.alignment) // self.array.itemsize).view(INT32)
 
-        def from_shift(shift: int) -> State:
-            own = partial(build, _split(shift // itemsize, self.run, modulus // itemsize))
-            if shift + itemsize == modulus:
-                return own()
-            return self.e.branch(
-                self._misalignment(modulus).eq(shift), own, lambda: from_shift(shift + itemsize)
-            )
+    def lead_count(self) -> Reg:
+        """How many of its warp's lead this thread handles: all, if it is the first."""
+        is_first = (self.share.rank % self.share.placement.lanes).eq(0)
+        return is_first.choose(self.lead().apply("min", self.left).apply("max", 0), 0)
 
-        return from_shift(0)
+    def past_lead(self) -> _Access:
+        """The rest of this warp's part of the row, which is aligned."""
+        placement = self.share.placement
+        end = self.length.apply("min", self.share.warp_start + placement.lanes * placement.items)
+        length = (end - self.lead()).apply("max", 0)
+        return _Access(self.share, self.array.piece(self.lead().resize(INT64), length.resize(INT64)), length)
 
-    def offsets(self, start: int, pieces: Pieces) -> list[Reg]:
-        return [self.offset(step) for step in itertools.accumulate(pieces[:-1], initial=start)]
+    def read_runs(self) -> list[State]:
+        return [self._read_if(self.is_whole(start), self.offset(start), self.run) for start in self.starts]
 
+    def read_singly(self, places: Places) -> list[State]:
+        return [self._read_if(is_inside, offset, 1) for is_inside, offset in places]
 
-def _split(position: int, count: int, widest: int) -> Pieces:
-    """`count` elements from `position`, as pieces that are each aligned to their own size."""
-    pieces: list[int] = []
-    while count:
-        pieces.append(min(position & -position or widest, widest, 1 << count.bit_length() - 1))
-        position, count = position + pieces[-1], count - pieces[-1]
-    return pieces
+    def _read_if(self, is_inside: Reg, offset: Reg, count: int) -> State:
+        read = partial(self.array.read_bits, offset, count * self.array.itemsize)
+        return self.e.branch(is_inside, read, lambda: [self.e.word(0)] * word_count([self.dtype] * count))
+
+    def elements(self, singles: Sequence[State]) -> State:
+        # Hidden from LLVM, which would move their first use into the branch that loads them.
+        return concatenate(unpack([word.opaque() for word in words], [self.dtype]) for words in singles)
+
+    def with_cut_run(self, runs: Sequence[State], singles: Sequence[State]) -> list[State]:
+        cut = pack((*self.elements(singles), self.e.const(self.dtype, 0)))
+        return [select(self.is_whole(start), run, cut) for start, run in zip(self.starts, runs, strict=True)]
+
+    def write_singly(self, places: Places, items: Sequence[Reg]) -> State:
+        for (is_inside, offset), item in zip(places, items, strict=False):
+            with self.e.when(is_inside):
+                self.array.write(offset, [item])
+        return ()
+
+    def write_runs(self, runs: Sequence[State]) -> State:
+        for start, run in zip(self.starts, runs, strict=True):
+            with self.e.when(self.is_whole(start)):
+                self.array.write_bits(self.offset(start), run, self.run_bytes)
+        with self.e.when(self.is_cut(), likely=False):
+            words = runs[0]
+            for start, run in zip(self.starts[1:], runs[1:], strict=True):
+                words = select(self.left > start, run, words)
+            self.write_singly(self.cut_run(), unpack(words, [self.dtype] * self.run))
+        return ()
 
 
 def load(share: Share, array: Array) -> Row:
@@ -102,54 +124,36 @@ def load(share: Share, array: Array) -> Row:
         array.shape[0], f"rows.load was given more than the layout's {size} elements"
     )
     e, access = share.e, _Access(share, array, length)
-    dtypes, zero = [access.dtype] * access.run, e.word(0)
-
-    def read_if(is_inside: Reg, offsets: Sequence[Reg], pieces: Pieces) -> list[State]:
-        """The words of each piece."""
-        layouts = [[zero] * word_count([access.dtype] * count) for count in pieces]
-        reads = [
-            partial(array.read_bits, at, n * array.itemsize) for at, n in zip(offsets, pieces, strict=True)
-        ]
-        words = e.branch(
-            is_inside, lambda: concatenate(read() for read in reads), lambda: concatenate(layouts)
-        )
-        return split_among(words, layouts)
-
-    def joined(words: Sequence[State], pieces: Pieces) -> State:
-        # Hidden from LLVM, which would move their first use into the branch that loads them.
-        hidden = [[word.opaque() for word in own] for own in words]
-        return concatenate(unpack(own, [access.dtype] * n) for own, n in zip(hidden, pieces, strict=True))
-
-    def read_singly(places: Sequence[tuple[Reg, Reg]]) -> list[State]:
-        return [read_if(is_inside, [offset], [1])[0] for is_inside, offset in places]
-
-    def read_whole_runs(pieces: Pieces) -> State:
-        runs = [
-            read_if(access.is_whole(start), access.offsets(start, pieces), pieces) for start in access.starts
-        ]
-        return concatenate(run[0] if len(pieces) == 1 else pack(joined(run, pieces)) for run in runs)
-
-    def with_cut_run(words: State, singles: Sequence[State]) -> State:
-        cut = pack((*joined(singles, [1] * len(singles)), e.const(access.dtype, 0)))
-        runs = split_among(words, [cut] * len(access.starts))
-        return concatenate(
-            select(access.is_whole(at), run, cut) for at, run in zip(access.starts, runs, strict=True)
-        )
 
     def aligned() -> State:
-        words = read_whole_runs([access.run])
+        runs = access.read_runs()
         return e.branch(
-            access.is_cut(), lambda: with_cut_run(words, read_singly(access.cut_run())), lambda: words, False
+            access.is_cut(),
+            lambda: concatenate(access.with_cut_run(runs, access.read_singly(access.cut_run()))),
+            lambda: concatenate(runs),
+            likely=False,
         )
 
     def misaligned() -> State:
-        singles = read_singly(access.cut_run())
-        return with_cut_run(access.in_pieces(read_whole_runs), singles)
+        rest, lead, count = access.past_lead(), access.lead(), access.lead_count()
+        # The lead, as the last elements of the aligned piece before the rest.
+        backwards = range(access.alignment // array.itemsize - 1, 0, -1)
+        end = access.origin + lead.resize(INT64) * array.itemsize
+        places = [
+            ((lead - back).view(UINT32) < count.view(UINT32), end - back * array.itemsize)
+            for back in backwards
+        ]
+        leading, runs, cut = access.read_singly(places), rest.read_runs(), rest.read_singly(rest.cut_run())
+        head = pack((e.const(access.dtype, 0), *access.elements(leading)))
+        return realign.towards_end(
+            share, rest.with_cut_run(runs, cut), head, access.misalignment(), array.itemsize
+        )
 
     def strided() -> State:
-        return pack(joined(read_singly(access.each_item()), [1] * share.placement.items))
+        return pack(access.elements(access.read_singly(access.each_item())))
 
-    return Row(unpack(access.by_address(aligned, misaligned, strided), dtypes * len(access.starts)), length)
+    words = access.by_address(aligned, misaligned, strided)
+    return Row(unpack(words, [access.dtype] * share.placement.items), length)
 
 
 def store(share: Share, array: Array, fragment: Row) -> None:
@@ -158,33 +162,17 @@ def store(share: Share, array: Array, fragment: Row) -> None:
     e.require(
         array.shape[0].eq(fragment.length.resize(INT64)), "rows.store needs an array of the fragment's length"
     )
-    runs = split_among(fragment.items, [range(access.run)] * len(access.starts))
+    runs = [pack(fragment.items[at : at + access.run]) for at in range(0, len(fragment.items), access.run)]
 
-    def write_singly(places: Sequence[tuple[Reg, Reg]], items: Sequence[Reg]) -> State:
-        for (is_inside, offset), item in zip(places, items, strict=False):
-            with e.when(is_inside):
-                array.write(offset, [item])
-        return ()
-
-    def write_whole_runs(pieces: Pieces) -> State:
-        for start, run in zip(access.starts, runs, strict=True):
-            with e.when(access.is_whole(start)):
-                for offset, items in zip(
-                    access.offsets(start, pieces), split_among(run, map(range, pieces)), strict=True
-                ):
-                    array.write_bits(offset, pack(items), len(items) * array.itemsize)
-        return ()
-
-    def write_cut_run() -> State:
-        with e.when(access.is_cut(), likely=False):
-            words = pack(runs[0])
-            for start, run in zip(access.starts[1:], runs[1:], strict=True):
-                words = select(access.left > start, pack(run), words)
-            write_singly(access.cut_run(), unpack(words, [access.dtype] * access.run))
-        return ()
+    def misaligned() -> State:
+        count, skipped = access.lead_count(), access.lead().view(UINT32) * array.itemsize
+        places = [(count > i, access.offset(i)) for i in range(access.alignment // array.itemsize - 1)]
+        access.write_singly(places, fragment.items)
+        words = realign.towards_start(share, runs, access.alignment // 4, skipped, array.itemsize)
+        return access.past_lead().write_runs(split_among(words, runs))
 
     access.by_address(
-        lambda: write_whole_runs([access.run]) + write_cut_run(),
-        lambda: access.in_pieces(write_whole_runs) + write_cut_run(),
-        lambda: write_singly(access.each_item(), fragment.items),
+        lambda: access.write_runs(runs),
+        misaligned,
+        lambda: access.write_singly(access.each_item(), fragment.items),
     )
