@@ -40,9 +40,6 @@ class Array:
     def address(self, offset: Reg) -> Reg:
         return Reg(self.e, INT64, self.e.builder.ptrtoint(self._pointer(offset), llvm_type(INT64)))
 
-    def prefetch(self, offset: Reg) -> None:
-        self.e.asm("prefetch.L2 [$0];", [], [self.address(offset)], sync=True)
-
     def read(self, offset: Reg) -> State:
         values = [
             Reg(self.e, t, self.e.builder.load(at, align=align)) for t, at, align in self._fields(offset)

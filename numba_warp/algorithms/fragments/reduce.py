@@ -66,6 +66,18 @@ def reduce(share: Share, ops: Sequence[Operator], elements: Elements) -> State:
     return e.by_tier(distinct_tiers(ops, everyone.group), build)
 
 
+def one_each(share: Share, value: Reg) -> tuple[Share, Elements]:
+    """The row that has a `value` from each thread of the group."""
+    threads = share.placement.threads
+    placement = share.placement._replace(size=threads, loads=1, run=1)
+    return Share(share.e, placement), Elements([(value,)], share.first.like(threads))
+
+
+def reduce_threads(share: Share, op: Operator, value: Reg) -> Reg:
+    each, elements = one_each(share, value)
+    return reduce(each, [op], elements)[0]
+
+
 def _fold_in_thread(
     share: Share, ops: Sequence[Operator], elements: Elements, count: int
 ) -> list[list[Term]]:

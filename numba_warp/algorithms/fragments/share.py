@@ -65,10 +65,13 @@ class Share:
         left = length - self.first
         return tuple(left > step for step in self.placement.steps)
 
+    def is_full(self, length: Reg) -> Reg:
+        """Whether this thread's warp has no padding."""
+        return length - self.warp_start >= self.placement.lanes * self.placement.items
+
     def by_fullness(self, length: Reg, build: Callable[[State | None], Sequence[Reg]]) -> State:
         """Builds twice: with None for a warp that has no padding, and with its items' `presence`."""
-        is_full = length - self.warp_start >= self.placement.lanes * self.placement.items
-        return self.e.branch(is_full, lambda: build(None), lambda: build(self.presence(length)))
+        return self.e.branch(self.is_full(length), lambda: build(None), lambda: build(self.presence(length)))
 
     def checked_length(self, length: Reg, reason: str) -> Reg:
         """An int64 as a fragment's length."""
@@ -86,5 +89,9 @@ class Share:
     def sync(self) -> None:
         if self.placement.warps > 1:
             barrier(self.e)
-        elif self.placement.threads > 1:
+        else:
+            self.sync_in_warp()
+
+    def sync_in_warp(self) -> None:
+        if self.placement.threads > 1:
             sync_lanes(self.e, self.lanes().mask)

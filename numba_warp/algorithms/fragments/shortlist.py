@@ -19,9 +19,11 @@ _READ_AT_ONCE = 4
 _MOST_BYTES = 24 * 1024
 
 
-def slots_for(k: int) -> int:
+def slots_for(k: int, placement: Placement) -> int:
     """A tile of random keys leaves up to about `2 * k`, and the time to rank them grows as their square."""
-    return -(-min(3 * k + 16, k + 1024) // _READ_AT_ONCE) * _READ_AT_ONCE
+    slots = -(-min(3 * k + 16, k + 1024) // _READ_AT_ONCE) * _READ_AT_ONCE
+    evenly_shared = slots - slots % placement.threads
+    return evenly_shared if evenly_shared >= 2 * k + 16 else slots
 
 
 def fits(placement: Placement, dtype: Scalar, slots: int) -> bool:

@@ -8,6 +8,7 @@ from ...core.scalars import FLOAT32, FLOAT64, INT32, UINT32
 from ...emit import Reg, State, convert
 from ...ops import concatenate
 from ...ops.ordered_bits import decode, encode
+from .argsort import order_of
 from .board import Board, Span, spans_of
 from .indexing import element
 from .network import sort_codes
@@ -50,35 +51,9 @@ def sort_keys(share: Share, keys: Row, descending: bool) -> Row:
 
 
 def argsort(share: Share, keys: Row, descending: bool) -> Row:
-    """A radix sort, least digit first, whose digit is all of a word that a position leaves free.
-
-    Each pass is the network on single words, which is quicker than one pass on pairs of them.
-    """
-    e, placement, board = share.e, share.placement, Board(share)
-    position_bits, first = placement.capacity.bit_length() - 1, share.rank * placement.items
-    own, blocked = spans_of(share.first, placement), spans_of(first, placement.blocked)
-    codes = codes_of(share, keys, descending)
-
-    def gather(words: Sequence[Reg], source: Sequence[Span], positions: Sequence[Reg]) -> State:
-        return concatenate(board.move([(word,) for word in words], source, [*map(Span, positions)]))
-
-    def one_pass(state: State) -> State:
-        shift, *indices = state
-        digits = [(code >> shift.resize(code.dtype)).resize(UINT32) << position_bits for code in codes]
-        words = e.branch(
-            shift.eq(0),
-            lambda: [
-                digit | index.view(UINT32) for digit, index in zip(digits, share.indices(), strict=True)
-            ],
-            lambda: [digit | first + i for i, digit in enumerate(gather(digits, own, indices))],
-        )
-        positions = [word & placement.capacity - 1 for word in sort_codes(board, words)]
-        indices = list(e.branch(shift.eq(0), lambda: positions, lambda: gather(indices, blocked, positions)))
-        return shift + (32 - position_bits), *indices
-
-    start = (e.word(0).opaque(), *[e.word(0)] * placement.items)
-    _, *indices = e.loop(lambda state: state[0] < keys.items[0].dtype.bits, one_pass, start)
-    return keys.holding([index.view(INT32) for index in _to_layout(board, indices)])
+    board, codes = Board(share), keys.holding(codes_of(share, keys, descending))
+    indices = _to_layout(board, order_of(board, codes, keys.items[0].dtype.bits))
+    return keys.holding([index.view(INT32) for index in indices])
 
 
 def take(share: Share, columns: Sequence[State], order: Row) -> list[Row]:

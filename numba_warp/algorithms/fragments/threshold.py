@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from ...core.scalars import UINT32
 from ...emit import Reg, State, join_words
-from ...ops import Arithmetic, Extreme, Operator
+from ...ops import Arithmetic, Extreme
 from ..warp.ranking import code_words, sort_words
-from .reduce import Elements, reduce
+from .reduce import one_each, reduce_threads
 from .scan import RowScan
 from .share import Share
 
@@ -37,19 +37,8 @@ class Cut(NamedTuple):
         return cls(tuple(registers[:-2]), *registers[-2:])
 
 
-def _one_each(share: Share, value: Reg) -> tuple[Share, Elements]:
-    threads = share.placement.threads
-    placement = share.placement._replace(size=threads, loads=1, run=1)
-    return Share(share.e, placement), Elements([(value,)], share.first.like(threads))
-
-
-def _over_threads(share: Share, op: Operator, value: Reg) -> Reg:
-    each, elements = _one_each(share, value)
-    return reduce(each, [op], elements)[0]
-
-
 def _extreme(share: Share, verb: str, code: Reg) -> Reg:
-    return _over_threads(share, Extreme(verb, code.dtype, code.dtype), code)
+    return reduce_threads(share, Extreme(verb, code.dtype, code.dtype), code)
 
 
 def _lowest(codes: Sequence[Reg]) -> Reg:
@@ -70,7 +59,7 @@ def _count(masks: State) -> Reg:
 
 def cut_at(share: Share, scores: State, limit: Reg) -> Cut:
     """Keeps the items whose `scores` are at most `limit`."""
-    each, elements = _one_each(share, _count(masks := _masks(scores, limit)))
+    each, elements = one_each(share, _count(masks := _masks(scores, limit)))
     ((before,),), (total,) = RowScan([_SUM], elements, exclusive=True, total=True).run(each)
     return Cut(masks, before, total)
 
@@ -103,7 +92,7 @@ def narrow(share: Share, codes: State, bound: Reg, k: int, room: int) -> tuple[C
         def halve(state: State) -> State:
             low, high, total = state
             middle = low + (high - low >> 1)
-            count = _over_threads(share, _SUM, _count(_masks(scores, middle)))
+            count = reduce_threads(share, _SUM, _count(_masks(scores, middle)))
             suffices = count >= k
             return (
                 suffices.choose(low, middle + 1),

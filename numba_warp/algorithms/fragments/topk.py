@@ -21,7 +21,7 @@ _SORT_FROM = 32
 def of_fragment(share: Share, keys: Row, k: int, largest: bool) -> tuple[Row, Row]:
     """The values and the indices, best first."""
     e, capacity, dtype = share.e, share.placement.capacity, keys.items[0].dtype
-    slots, count = min(slots_for(k), max(capacity, 4)), keys.length.apply("min", k)
+    slots, count = min(slots_for(k, share.placement), max(capacity, 4)), keys.length.apply("min", k)
     if not fits(share.placement, dtype, slots) or (k * k > _SORT_FROM * capacity and capacity <= MAX_SORTED):
         order = argsort(share, keys, largest)._replace(length=count)
         return take(share, [keys.items], order)[0], order
@@ -34,9 +34,12 @@ def of_fragment(share: Share, keys: Row, k: int, largest: bool) -> tuple[Row, Ro
 def of_array(share: Share, array: Array, k: int, largest: bool) -> tuple[Row, Row]:
     e, placement, dtype = share.e, share.placement, held_as(array.dtypes[0])
     e.require(array.shape[0] <= INT32.highest, "rows.topk takes fewer than 2**31 elements")
-    if not fits(placement, dtype, slots_for(k)):
+    if not fits(placement, dtype, slots_for(k, placement)):
         return _by_merging(share, array, k, largest)
-    length, shortlist = array.shape[0].resize(UINT32), Shortlist(share, dtype, k, slots_for(k), largest)
+    length, shortlist = (
+        array.shape[0].resize(UINT32),
+        Shortlist(share, dtype, k, slots_for(k, placement), largest),
+    )
 
     def keep_best(filled: Reg, bound: Reg) -> State:
         shortlist.rank(filled, length)
@@ -47,7 +50,6 @@ def of_array(share: Share, array: Array, k: int, largest: bool) -> tuple[Row, Ro
     def next_tile(state: State) -> State:
         origin, filled, bound = state
         keys = _tile(share, array, origin)
-        _prefetch(share, array, origin + placement.capacity)
         codes = codes_of(share, keys, largest)
         loose = cut_at(share, codes, bound)
 
@@ -73,20 +75,6 @@ def _tile(share: Share, array: Array, origin: Reg) -> Row:
     piece = array.piece(start, (array.shape[0] - start).apply("max", 0).apply("min", capacity))
     row = transfer.load(Share(share.e, share.placement._replace(size=capacity)), piece)
     return row.holding(from_stored(row.items, array.dtypes[0]))
-
-
-def _prefetch(share: Share, array: Array, origin: Reg) -> None:
-    """Keeps the memory busy while the group waits at its barriers."""
-    import os
-
-    if not (each := int(os.environ.get("PF", 128)) // array.itemsize):
-        return
-    for first in range(0, share.placement.capacity, each * share.placement.threads):
-        index = share.rank * each + first
-        with share.e.when(
-            (index < share.placement.capacity) & (origin + index < array.shape[0].resize(UINT32))
-        ):
-            array.prefetch((origin + index).resize(INT64) * array.strides[0])
 
 
 def _by_merging(share: Share, array: Array, k: int, largest: bool) -> tuple[Row, Row]:

@@ -1,21 +1,24 @@
 """Loads and stores of whole rows, in accesses of up to 16 bytes wherever the row is contiguous.
 
 Loads that a thread issues before it uses any are in flight together, so no branch here uses what it loads.
-Which thread touches an element depends on the array alone, so a store to what was loaded needs no barrier.
+A misaligned row is loaded in pieces, which the cache joins. Stored so, each piece would cost a whole sector.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
-from ...core.scalars import INT32, INT64, UINT32
+from ...core.scalars import INT32, INT64, UINT32, Scalar
 from ...emit import Array, Reg, State, pack, select, unpack, word_count
 from ...ops import concatenate, split_among
-from . import realign
+from .realign import skip_bytes
 from .share import Row, Share
 
 _WIDEST_BYTES = 16
+# Each misalignment has loads of its own, so only this many are told apart.
+_MOST_MISALIGNMENTS = 4
 
 #: For each of some elements, whether it is in the row, and its offset.
 Places = Sequence[tuple[Reg, Reg]]
@@ -52,15 +55,17 @@ class _Access:
         origin = start.resize(INT64) * self.array.itemsize
         return [(count > i, origin + i * self.array.itemsize) for i in range(self.run - 1)]
 
-    def by_address(
-        self, aligned: Callable[[], State], misaligned: Callable[[], State], strided: Callable[[], State]
+    def choose(
+        self, whole: Callable[[], State], with_edges: Callable[[], State], singly: Callable[[], State]
     ) -> State:
+        """`whole` is for an aligned row in a warp without padding, and `singly` for any strides."""
         if self.run == 1 or self.run_bytes < 4 or not self.array.aligned:
-            return strided()
-        contiguous = partial(self.e.branch, self.misalignment().eq(0), aligned, misaligned, likely=True)
+            return singly()
+        is_whole = self.misalignment().eq(0) & self.share.is_full(self.length)
+        contiguous = partial(self.e.branch, is_whole, whole, with_edges, likely=True)
         if self.array.is_contiguous:
             return contiguous()
-        return self.e.branch(self.array.strides[0].eq(self.array.itemsize), contiguous, strided, likely=True)
+        return self.e.branch(self.array.strides[0].eq(self.array.itemsize), contiguous, singly, likely=True)
 
     def misalignment(self) -> Reg:
         return self.array.address(self.e.const(INT64, 0)).resize(UINT32) & self.alignment - 1
@@ -69,11 +74,6 @@ class _Access:
         """How many elements of a misaligned row lie before its first aligned address."""
         return ((-self.misalignment() + self.alignment) // self.array.itemsize).view(INT32)
 
-    def lead_count(self) -> Reg:
-        """How many of its warp's lead this thread handles: all, if it is the first."""
-        is_first = (self.share.rank % self.share.placement.lanes).eq(0)
-        return is_first.choose(self.lead().apply("min", self.left).apply("max", 0), 0)
-
     def past_lead(self) -> _Access:
         """The rest of this warp's part of the row, which is aligned."""
         placement = self.share.placement
@@ -81,23 +81,39 @@ class _Access:
         length = (end - self.lead()).apply("max", 0)
         return _Access(self.share, self.array.piece(self.lead().resize(INT64), length.resize(INT64)), length)
 
-    def read_runs(self) -> list[State]:
-        return [self._read_if(self.is_whole(start), self.offset(start), self.run) for start in self.starts]
+    def read_runs(self, pieces: Sequence[int]) -> State:
+        """The whole ones, each in pieces of so many elements."""
+        layouts = [[self.e.word(0)] * word_count([self.dtype] * count) for count in pieces]
 
-    def read_singly(self, places: Places) -> list[State]:
-        return [self._read_if(is_inside, offset, 1) for is_inside, offset in places]
+        def read(start: int) -> State:
+            steps = itertools.accumulate(pieces[:-1], initial=start)
+            return concatenate(
+                self._read(self.offset(step), count) for step, count in zip(steps, pieces, strict=True)
+            )
 
-    def _read_if(self, is_inside: Reg, offset: Reg, count: int) -> State:
-        read = partial(self.array.read_bits, offset, count * self.array.itemsize)
-        return self.e.branch(is_inside, read, lambda: [self.e.word(0)] * word_count([self.dtype] * count))
+        runs = [
+            self.e.branch(self.is_whole(start), partial(read, start), lambda: concatenate(layouts))
+            for start in self.starts
+        ]
+        if len(pieces) == 1:
+            return concatenate(runs)
+        return pack(concatenate(_elements(split_among(run, layouts), self.dtype, pieces) for run in runs))
 
-    def elements(self, singles: Sequence[State]) -> State:
-        # Hidden from LLVM, which would move their first use into the branch that loads them.
-        return concatenate(unpack([word.opaque() for word in words], [self.dtype]) for words in singles)
+    def read_singly(self, places: Places) -> State:
+        nothing = [self.e.word(0)] * word_count([self.dtype])
+        words = [self.e.branch(ok, partial(self._read, offset, 1), lambda: nothing) for ok, offset in places]
+        return _elements(words, self.dtype, [1] * len(words))
 
-    def with_cut_run(self, runs: Sequence[State], singles: Sequence[State]) -> list[State]:
-        cut = pack((*self.elements(singles), self.e.const(self.dtype, 0)))
-        return [select(self.is_whole(start), run, cut) for start, run in zip(self.starts, runs, strict=True)]
+    def _read(self, offset: Reg, count: int) -> State:
+        return self.array.read_bits(offset, count * self.array.itemsize)
+
+    def with_cut_run(self, words: State) -> State:
+        def mended() -> State:
+            cut = pack((*self.read_singly(self.cut_run()), self.e.const(self.dtype, 0)))
+            runs = zip(self.starts, split_among(words, [cut] * len(self.starts)), strict=True)
+            return concatenate(select(self.is_whole(start), run, cut) for start, run in runs)
+
+        return self.e.branch(self.is_cut(), mended, lambda: words, likely=False)
 
     def write_singly(self, places: Places, items: Sequence[Reg]) -> State:
         for (is_inside, offset), item in zip(places, items, strict=False):
@@ -105,16 +121,34 @@ class _Access:
                 self.array.write(offset, [item])
         return ()
 
-    def write_runs(self, runs: Sequence[State]) -> State:
+    def write_runs(self, runs: Iterable[State]) -> State:
+        """Writes the whole ones, and gives the one that the row may end in."""
+        last: State = ()
         for start, run in zip(self.starts, runs, strict=True):
             with self.e.when(self.is_whole(start)):
                 self.array.write_bits(self.offset(start), run, self.run_bytes)
+            last = select(self.left > start, run, last) if last else run
+        return last
+
+    def write_cut_run(self, words: State) -> State:
         with self.e.when(self.is_cut(), likely=False):
-            words = runs[0]
-            for start, run in zip(self.starts[1:], runs[1:], strict=True):
-                words = select(self.left > start, run, words)
             self.write_singly(self.cut_run(), unpack(words, [self.dtype] * self.run))
         return ()
+
+
+def _elements(pieces: Sequence[State], dtype: Scalar, counts: Sequence[int]) -> State:
+    # Hidden from LLVM, which would move their first use into the branch that loads them.
+    hidden = [[word.opaque() for word in words] for words in pieces]
+    return concatenate(unpack(words, [dtype] * count) for words, count in zip(hidden, counts, strict=True))
+
+
+def _split(position: int, count: int, widest: int) -> list[int]:
+    """`count` elements from `position`, as pieces that are each aligned to their own size."""
+    pieces: list[int] = []
+    while count:
+        pieces.append(min(position & -position or widest, widest, 1 << count.bit_length() - 1))
+        position, count = position + pieces[-1], count - pieces[-1]
+    return pieces
 
 
 def load(share: Share, array: Array) -> Row:
@@ -125,34 +159,25 @@ def load(share: Share, array: Array) -> Row:
     )
     e, access = share.e, _Access(share, array, length)
 
-    def aligned() -> State:
-        runs = access.read_runs()
+    itemsize = array.itemsize
+    modulus = min(access.alignment // 2, _MOST_MISALIGNMENTS * itemsize)
+
+    def whole() -> State:
+        return concatenate(array.read_bits(access.offset(start), access.run_bytes) for start in access.starts)
+
+    def misaligned(shift: int = 0) -> State:
+        own = partial(access.read_runs, _split(shift // itemsize, access.run, modulus // itemsize))
+        if shift + itemsize == modulus:
+            return own()
         return e.branch(
-            access.is_cut(),
-            lambda: concatenate(access.with_cut_run(runs, access.read_singly(access.cut_run()))),
-            lambda: concatenate(runs),
-            likely=False,
+            (access.misalignment() % modulus).eq(shift), own, partial(misaligned, shift + itemsize)
         )
 
-    def misaligned() -> State:
-        rest, lead, count = access.past_lead(), access.lead(), access.lead_count()
-        # The lead, as the last elements of the aligned piece before the rest.
-        backwards = range(access.alignment // array.itemsize - 1, 0, -1)
-        end = access.origin + lead.resize(INT64) * array.itemsize
-        places = [
-            ((lead - back).view(UINT32) < count.view(UINT32), end - back * array.itemsize)
-            for back in backwards
-        ]
-        leading, runs, cut = access.read_singly(places), rest.read_runs(), rest.read_singly(rest.cut_run())
-        head = pack((e.const(access.dtype, 0), *access.elements(leading)))
-        return realign.towards_end(
-            share, rest.with_cut_run(runs, cut), head, access.misalignment(), array.itemsize
-        )
+    def with_edges() -> State:
+        aligned = partial(access.read_runs, [access.run])
+        return access.with_cut_run(e.branch(access.misalignment().eq(0), aligned, misaligned))
 
-    def strided() -> State:
-        return pack(access.elements(access.read_singly(access.each_item())))
-
-    words = access.by_address(aligned, misaligned, strided)
+    words = access.choose(whole, with_edges, lambda: pack(access.read_singly(access.each_item())))
     return Row(unpack(words, [access.dtype] * share.placement.items), length)
 
 
@@ -164,15 +189,25 @@ def store(share: Share, array: Array, fragment: Row) -> None:
     )
     runs = [pack(fragment.items[at : at + access.run]) for at in range(0, len(fragment.items), access.run)]
 
-    def misaligned() -> State:
-        count, skipped = access.lead_count(), access.lead().view(UINT32) * array.itemsize
-        places = [(count > i, access.offset(i)) for i in range(access.alignment // array.itemsize - 1)]
-        access.write_singly(places, fragment.items)
-        words = realign.towards_start(share, runs, access.alignment // 4, skipped, array.itemsize)
-        return access.past_lead().write_runs(split_among(words, runs))
+    def whole() -> State:
+        for start, run in zip(access.starts, runs, strict=True):
+            array.write_bits(access.offset(start), run, access.run_bytes)
+        return ()
 
-    access.by_address(
-        lambda: access.write_runs(runs),
-        misaligned,
-        lambda: access.write_singly(access.each_item(), fragment.items),
-    )
+    def misaligned() -> State:
+        lead, is_first = access.lead(), (share.rank % share.placement.lanes).eq(0)
+        count = is_first.choose(lead.apply("min", access.left), 0)
+        places = [(count > i, access.offset(i)) for i in range(access.alignment // array.itemsize - 1)]
+        rest, skipped = access.past_lead(), -access.misalignment() + access.alignment
+        share.sync_in_warp()  # Other lanes load these elements, and may do so with no barrier.
+        access.write_singly(places, fragment.items)
+        rest.write_cut_run(skip_bytes(share, runs, skipped, array.itemsize, rest.write_runs))
+        share.sync_in_warp()
+        return ()
+
+    def with_edges() -> State:
+        return e.branch(
+            access.misalignment().eq(0), lambda: access.write_cut_run(access.write_runs(runs)), misaligned
+        )
+
+    access.choose(whole, with_edges, lambda: access.write_singly(access.each_item(), fragment.items))

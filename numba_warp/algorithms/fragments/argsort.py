@@ -1,0 +1,125 @@
+"""The order of a row, stably. The network sorts single words, each a part of a code above a position."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Sequence
+
+from ...core.scalars import BOOL, INT32, UINT32
+from ...emit import Reg, State, select
+from ...ops import ANY, Extreme, concatenate
+from .board import Board, Span, spans_of
+from .network import sort_codes
+from .reduce import Elements, reduce, reduce_threads
+from .share import Row
+
+# A round moves an element by up to two places. Random keys need three at 4096 elements.
+_MOST_ROUNDS = 8
+
+
+class _Sorter:
+    """Its results are in the network's arrangement: a run of neighbours in each thread."""
+
+    def __init__(self, board: Board, codes: Row) -> None:
+        self.board, self.share, self.e, self.codes = board, board.share, board.share.e, codes
+        placement = self.share.placement
+        self.position_bits = placement.capacity.bit_length() - 1
+        self.digit_bits, self.first = 32 - self.position_bits, self.share.rank * placement.items
+        self.as_given, self.as_sorted = (
+            spans_of(self.share.first, placement),
+            spans_of(self.first, placement.blocked),
+        )
+
+    def gather(self, values: Sequence[Reg], source: Sequence[Span], positions: Sequence[Reg]) -> State:
+        return concatenate(self.board.move([(value,) for value in values], source, [*map(Span, positions)]))
+
+    def with_indices(self, digits: Sequence[Reg]) -> State:
+        pairs = zip(digits, self.share.indices(), strict=True)
+        return tuple(digit << self.position_bits | index.view(UINT32) for digit, index in pairs)
+
+    def positions_in_order(self, words: Sequence[Reg]) -> State:
+        return tuple(word & self.share.placement.capacity - 1 for word in sort_codes(self.board, words))
+
+    def by_digits(self, bits: int) -> State:
+        """A radix sort from the least digit, whose time does not depend on the data."""
+        e = self.e
+
+        def one_pass(state: State) -> State:
+            shift, indices = state[0], state[1:]
+            digits = [(code >> shift.resize(code.dtype)).resize(UINT32) for code in self.codes.items]
+
+            def with_positions() -> State:
+                moved = self.gather(digits, self.as_given, indices)
+                return tuple(digit << self.position_bits | self.first + i for i, digit in enumerate(moved))
+
+            positions = self.positions_in_order(
+                e.branch(shift.eq(0), lambda: self.with_indices(digits), with_positions)
+            )
+            order = e.branch(
+                shift.eq(0), lambda: positions, lambda: self.gather(indices, self.as_sorted, positions)
+            )
+            return shift + self.digit_bits, *order
+
+        start = (e.word(0).opaque(), *[e.word(0)] * len(self.codes.items))
+        return e.loop(lambda state: state[0] < bits, one_pass, start)[1:]
+
+    def by_leading_digit(self) -> tuple[State, Reg]:
+        """Sorts by that alone, and then swaps neighbours. Also says whether some are still out of order."""
+        indices = self.positions_in_order(self.with_indices(self._leading_digits()))
+        count = len(indices)
+
+        def swap_round(state: State) -> State:
+            pairs: list[State] = [*zip(state[2 : 2 + count], state[2 + count :], strict=True)]
+            for low in (*range(0, count, 2), *range(1, count - 1, 2)):
+                pairs[low : low + 2] = _in_order(pairs[low], pairs[low + 1])
+            before, after = self._neighbours(pairs[0], pairs[-1])
+            pairs[0], pairs[-1] = _in_order(before, pairs[0])[1], _in_order(pairs[-1], after)[0]
+            codes, indices = zip(*pairs, strict=True)
+            inverted = functools.reduce(operator.or_, map(operator.gt, codes[::2], codes[1::2]))
+            return state[0] + 1, reduce_threads(self.share, ANY, inverted), *codes, *indices
+
+        start = (
+            self.e.word(0).opaque(),
+            self.e.const(BOOL, True),
+            *self.gather(self.codes.items, self.as_given, indices),
+            *indices,
+        )
+        _, is_unsorted, *pairs = self.e.loop(
+            lambda state: state[1] & (state[0] < _MOST_ROUNDS), swap_round, start
+        )
+        return tuple(pairs[count:]), is_unsorted
+
+    def _leading_digits(self) -> State:
+        """Of the distance from the row's lowest code, so that a narrow range of keys is told apart too."""
+        codes, dtype = self.codes.items, self.codes.items[0].dtype
+        extremes = [Extreme(verb, dtype, dtype) for verb in ("min", "max")]
+        low, high = reduce(
+            self.share, extremes, Elements([(code, code) for code in codes], self.codes.length)
+        )
+        shift = (self.e.compute(f"bfind.u{dtype.bits}", INT32, high - low) + 1 - self.digit_bits).apply(
+            "max", 0
+        )
+        distances = (code.apply("min", high) - low for code in codes)  # Padding's code is the highest of all.
+        return tuple((distance >> shift.resize(dtype)).resize(UINT32) for distance in distances)
+
+    def _neighbours(self, first: State, last: State) -> list[State]:
+        """The item before this thread's first, and the one after its last. At the row's ends, those two."""
+        own, end = self.share.rank * 2, 2 * self.share.placement.threads - 1
+        wanted = Span(own.apply("max", 1) - 1), Span((own + 2).apply("min", end))
+        return self.board.move([first, last], [Span(own, width=2)], wanted)
+
+
+def _in_order(a: State, b: State) -> tuple[State, State]:
+    """Of two codes with their indices. Equal ones stay as they are."""
+    swap = a[0] > b[0]
+    return select(swap, b, a), select(swap, a, b)
+
+
+def order_of(board: Board, codes: Row, bits: int) -> State:
+    """The indices of codes of `bits` bits, in the network's arrangement."""
+    sorter = _Sorter(board, codes)
+    if bits <= sorter.digit_bits or len(codes.items) == 1:
+        return sorter.by_digits(bits)
+    indices, is_unsorted = sorter.by_leading_digit()
+    return sorter.e.branch(is_unsorted, lambda: sorter.by_digits(bits), lambda: indices, likely=False)
