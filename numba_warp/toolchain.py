@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from cuda.core import Linker, LinkerOptions, ObjectCode
-
+from . import linker
 from .backends import backend_of
 from .backends.base import LoweredKernel
 from .core.targets import Target, TargetLike
@@ -21,12 +19,6 @@ _OPCODE = re.compile(
     r"(?<=[;{}])(?:\s*[\w$]+\s*:(?!:))*\s*(?:@\s*!?\s*[\w%$]+\s+)?([a-z][\w.:]*)(?=[\s;{\[%])"
 )
 _BRACED_OPERANDS = re.compile(r"\{[^;{}]*\}")
-_SHARED_PROBE = """
-.version 8.0
-.target sm_75
-.address_size 64
-.visible .entry probe() { .shared .align 4 .b8 word[4]; st.volatile.shared.u32 [word], 1; ret; }
-"""
 
 
 @dataclass(frozen=True)
@@ -97,9 +89,9 @@ def build(kernel: Any, types: tuple[Any, ...], target: Target, lines: bool = Fal
     """With `lines`, the PTX says which Python line each instruction comes from."""
     backend = backend_of(kernel)
     lowered = backend.lower_kernel(kernel, types, target, lines)
-    objects = _optimise_together(lowered.objects, target, lines or kernel.targetoptions.get("lineinfo"))
+    objects = linker.optimise_together(lowered.objects, target, lines or kernel.targetoptions.get("lineinfo"))
     try:
-        cubin, log = _assemble(objects, target, lowered.max_registers)
+        cubin, log = linker.assemble(objects, target, lowered.max_registers)
     except Exception as error:
         excess = re.search(r"too much shared data \((0x\w+) bytes, (0x\w+) max", str(error))
         if not excess:
@@ -109,54 +101,6 @@ def build(kernel: Any, types: tuple[Any, ...], target: Target, lines: bool = Fal
             f"scratch of its collectives, and the limit is {int(excess[2], 16)}: use smaller shared arrays, "
             "smaller batches or dynamic shared memory"
         ) from None
-    usage = _usage(log, lowered.entry)
-    modules = tuple(_text(code) for code in objects if code.code_type == "ptx")
-    compiled = CompiledKernel(
-        target=target.name,
-        shared_bytes=usage["smem"] and max(usage["smem"] - _reserved_shared_bytes(target), 0),
-        local_bytes=usage["stack"] + usage["lmem"],
-        registers=usage["registers"],
-        cubin=cubin,
-        ptx="\n".join(modules),
-    )
-    return Image(compiled, modules, lowered)
-
-
-def _text(ptx: ObjectCode) -> str:
-    return bytes(ptx.code).decode().rstrip("\0")
-
-
-def _optimise_together(objects: Sequence[ObjectCode], target: Target, lines: bool | None) -> list[ObjectCode]:
-    """Turns all LTO-IR into one PTX module, so that the PTX reported is the PTX assembled."""
-    portable = [code for code in objects if code.code_type == "ltoir"]
-    if not portable:
-        return list(objects)
-    options = LinkerOptions(arch=target.name, link_time_optimization=True, ptx=True, lineinfo=lines or None)
-    merged = Linker(*portable, options=options).link("ptx")
-    # Up to CUDA 13.0 the linker drops the "f" from the target.
-    ptx = re.sub(r"(?m)^\.target sm_\w+", f".target {target.name}", _text(merged), count=1)
-    return [ObjectCode.from_ptx(ptx.encode()), *(code for code in objects if code.code_type != "ltoir")]
-
-
-def _assemble(objects: Sequence[ObjectCode], target: Target, max_registers: int | None) -> tuple[bytes, str]:
-    options = LinkerOptions(arch=target.name, max_register_count=max_registers, verbose=True, no_cache=True)
-    linker = Linker(*objects, options=options)
-    return bytes(linker.link("cubin").code), linker.get_info_log()
-
-
-def _usage(log: str, entry: str) -> dict[str, int]:
-    """The linker's account of a kernel, which unlike the assembler's includes the functions it calls."""
-    report = re.search(rf"Function properties for '{re.escape(entry)}':\s*(.*)", log)
-    if report is None:
-        raise RuntimeError(f"The linker did not report the kernel's use of memory:\n{log}")
-    return {
-        kind: int(size)
-        for size, kind in re.findall(r"(\d+) (?:bytes )?(registers|stack|smem|lmem)", report[1])
-    }
-
-
-@functools.cache
-def _reserved_shared_bytes(target: Target) -> int:
-    """What the linker adds to a kernel's shared memory, which depends on the target and the toolkit."""
-    _, log = _assemble([ObjectCode.from_ptx(_SHARED_PROBE.encode())], target, None)
-    return _usage(log, "probe")["smem"] - 4
+    modules = linker.ptx_modules(objects)
+    usage = linker.usage(log, lowered.entry, target)
+    return Image(CompiledKernel(target.name, *usage, cubin, "\n".join(modules)), modules, lowered)

@@ -11,7 +11,7 @@ import numpy as np
 from ..core.errors import Misuse
 from ..core.types import FLOAT8, FragmentType, LayoutType, TypeName
 from ..intrinsics.device_call import DeviceCall
-from ..intrinsics.fragments import OVERLOADS, Fragment, Layout
+from ..intrinsics.fragments import OVERLOADS, Fragment, Layout, definitions  # noqa: F401
 
 if TYPE_CHECKING:
     from .frontend import Frontend

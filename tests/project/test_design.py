@@ -21,8 +21,9 @@ MAY_IMPORT = {
     "intrinsics": {"algorithms", "core", "emit", "ops"},
     "explanation": {"algorithms", "core", "intrinsics", "ops"},
     "backends": {"core", "emit", "intrinsics"},
-    "toolchain": {"backends", "core"},
-    "emulator": {"backends", "core", "toolchain"},
+    "linker": {"core"},
+    "toolchain": {"backends", "core", "linker"},
+    "emulator": {"backends", "core", "linker", "toolchain"},
     "moved_names": set(),
 }
 SCOPES = ["thread", "warp", "block", "fragments"]

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 from cuda.core import ObjectCode
 
-from ... import toolchain
+from ... import linker, toolchain
 from ...backends.base import LoweredKernel
 from ...backends.driver import DriverError, Source
 from ...core.targets import Target
@@ -51,9 +51,9 @@ class Module:
     @classmethod
     def link(cls, objects: Sequence[ObjectCode], arch: str, max_registers: int | None, lines: bool) -> Module:
         target = Target.parse(arch)
-        objects = toolchain._optimise_together(objects, target, lines)
-        cubin, log = toolchain._assemble(objects, target, max_registers)
-        return cls(target, cubin, log, tuple(toolchain._text(c) for c in objects if c.code_type == "ptx"))
+        objects = linker.optimise_together(objects, target, lines)
+        cubin, log = linker.assemble(objects, target, max_registers)
+        return cls(target, cubin, log, linker.ptx_modules(objects))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Module, (self.target, self.code, self.log, self.ptx)
@@ -101,9 +101,7 @@ class Kernel:
     def __init__(self, module: Module, name: str) -> None:
         self.module, self.name = module, name
         self.handle = self._handle = STATE.handle_for(self)
-        usage = toolchain._usage(module.log, name)
-        shared = usage["smem"] and max(usage["smem"] - toolchain._reserved_shared_bytes(module.target), 0)
-        local, registers = usage["stack"] + usage["lmem"], usage["registers"]
+        shared, local, registers = linker.usage(module.log, name, module.target)
         self.compiled = toolchain.CompiledKernel(
             module.target.name, shared, local, registers, module.code, ""
         )

@@ -1,6 +1,8 @@
-"""Rows in registers: the methods of a layout and of a fragment, and NumPy's functions of fragments."""
+"""Rows in registers: the methods of a layout and of a fragment, and NumPy's functions of fragments.
 
-from . import arithmetic, elements, mapping, ordering, reductions  # noqa: F401 (they define the calls)
+This declares them. The modules that define them load with a back end, which keeps the import short.
+"""
+
 from .declarations import OVERLOADS, Fragment
 from .layout import Layout
 

@@ -1,0 +1,78 @@
+"""Links and assembles compiled code, and reads what the linker says a kernel uses."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from cuda.core import Linker, LinkerOptions, ObjectCode
+
+from .core.targets import Target
+
+_SHARED_PROBE = """
+.version 8.0
+.target sm_75
+.address_size 64
+.visible .entry probe() { .shared .align 4 .b8 word[4]; st.volatile.shared.u32 [word], 1; ret; }
+"""
+
+
+class Usage(NamedTuple):
+    """Of one kernel, with the meanings that `CompiledKernel` gives these names."""
+
+    shared_bytes: int
+    local_bytes: int
+    registers: int
+
+
+def ptx_modules(objects: Sequence[ObjectCode]) -> tuple[str, ...]:
+    return tuple(_text(code) for code in objects if code.code_type == "ptx")
+
+
+def optimise_together(objects: Sequence[ObjectCode], target: Target, lines: bool | None) -> list[ObjectCode]:
+    """Turns all LTO-IR into one PTX module, so that the PTX reported is the PTX assembled."""
+    portable = [code for code in objects if code.code_type == "ltoir"]
+    if not portable:
+        return list(objects)
+    options = LinkerOptions(arch=target.name, link_time_optimization=True, ptx=True, lineinfo=lines or None)
+    merged = Linker(*portable, options=options).link("ptx")
+    # Up to CUDA 13.0 the linker drops the "f" from the target.
+    ptx = re.sub(r"(?m)^\.target sm_\w+", f".target {target.name}", _text(merged), count=1)
+    return [ObjectCode.from_ptx(ptx.encode()), *(code for code in objects if code.code_type != "ltoir")]
+
+
+def assemble(objects: Sequence[ObjectCode], target: Target, max_registers: int | None) -> tuple[bytes, str]:
+    """The cubin, and the log that `usage` reads."""
+    options = LinkerOptions(arch=target.name, max_register_count=max_registers, verbose=True, no_cache=True)
+    linker = Linker(*objects, options=options)
+    return bytes(linker.link("cubin").code), linker.get_info_log()
+
+
+def usage(log: str, entry: str, target: Target) -> Usage:
+    figures = _figures(log, entry)
+    shared = figures["smem"] and max(figures["smem"] - _reserved_shared_bytes(target), 0)
+    return Usage(shared, figures["stack"] + figures["lmem"], figures["registers"])
+
+
+def _text(ptx: ObjectCode) -> str:
+    return bytes(ptx.code).decode().rstrip("\0")
+
+
+def _figures(log: str, entry: str) -> dict[str, int]:
+    """The linker's account of a kernel, which unlike the assembler's includes the functions it calls."""
+    report = re.search(rf"Function properties for '{re.escape(entry)}':\s*(.*)", log)
+    if report is None:
+        raise RuntimeError(f"The linker did not report the kernel's use of memory:\n{log}")
+    return {
+        kind: int(size)
+        for size, kind in re.findall(r"(\d+) (?:bytes )?(registers|stack|smem|lmem)", report[1])
+    }
+
+
+@functools.cache
+def _reserved_shared_bytes(target: Target) -> int:
+    """What the linker adds to a kernel's shared memory, which depends on the target and the toolkit."""
+    _, log = assemble([ObjectCode.from_ptx(_SHARED_PROBE.encode())], target, None)
+    return _figures(log, "probe")["smem"] - 4
