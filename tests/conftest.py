@@ -1,4 +1,5 @@
 import functools
+import gc
 import inspect
 import os
 
@@ -14,6 +15,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # Compiling makes millions of objects, which the collector would by default visit again and again.
+    gc.set_threshold(100_000, 5, 10)
     # The harness reads this as it is imported, here and in any process that a test starts.
     os.environ["NUMBA_WARP_TEST_COMPILER"] = config.getoption("--compiler")
     from .harness.compiler import cuda
