@@ -27,6 +27,20 @@ class Mutation(NamedTuple):
 
 MUTATIONS = (
     Mutation(
+        "long runs of tied leading bits left unsorted",
+        "algorithms/fragments/argsort.py",
+        "lambda: sorter.by_digits(bits), lambda",
+        "lambda: indices, lambda",
+        "algorithms/fragments/test_sort.py::test_keys_that_differ_only_in_their_last_bits[64-8-u4]",
+    ),
+    Mutation(
+        "top-k drops the key just within its bound",
+        "algorithms/fragments/threshold.py",
+        "score <= limit",
+        "score < limit",
+        "algorithms/fragments/test_topk.py::test_of_a_fragment[256-16-8]",
+    ),
+    Mutation(
         "no first barrier",
         "algorithms/block/reduce.py",
         "block.barrier()\n        with e.when(",

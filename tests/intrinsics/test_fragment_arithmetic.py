@@ -144,3 +144,10 @@ def test_approximate_functions(device, dtype, fastmath):
         limits = np.finfo(want.dtype)
         slack = {"rtol": 1e-3, "atol": 1e-5} if fastmath else {"rtol": 8 * limits.eps, "atol": limits.tiny}
         np.testing.assert_allclose(got[want.present], want.values[want.present], **slack, err_msg=text)
+
+
+def test_the_absolute_of_the_lowest_narrow_integer_wraps_before_it_widens(device):
+    kernel = RowKernel(nw.Layout(8, threads=4))
+    kernel.given(a=kernel.samples("i1"), b=kernel.samples("i2"))
+    kernel.add("abs(a).astype(np.int64)", "abs(b).astype(np.int64)", "(-b).astype(np.int32)")
+    kernel.check(device)

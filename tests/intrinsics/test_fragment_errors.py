@@ -17,6 +17,7 @@ ROWS = nw.Layout(8, threads=4)
 NAMES = {
     "rows": ROWS,
     "other": nw.Layout(16, threads=4),
+    "long": nw.Layout(16385),
     "ml_dtypes": ml_dtypes,
     "compose": compose,
     "turn": cuda.jit(lambda a: a * 1j),
@@ -74,6 +75,15 @@ REFUSED = {
     "np.where(v > 0, i.astype(np.int8), 200)": "200.*int8",
     "v.astype(np.complex64)": "astype: .*complex",
     "v.sum(0)": "sum: ",
+    "rows.sort(x)": "sort: .*fragment",
+    "rows.sort(v, (i, 1))": "sort: values.*fragments",
+    "rows.sort(v, descending=n > 0)": "sort: descending.*constant",
+    "np.median(long.load(x))": "median: .*16384",
+    "rows.topk(v, 9)": "topk: k=9.*1 to 8",
+    "long.topk(x, 1025)": "topk: k=1025.*1 to 1024",
+    "rows.topk(v, n)": "topk: k.*constant",
+    "rows.topk(grid, 2)": "topk: source.*1-D",
+    "rows.topk(complexes, 2)": "topk: source.*real",
 }
 
 
@@ -98,6 +108,7 @@ STOPPED = [
     ("rows.scatter(x, rows.arange(n), v)", 5, [4], "length"),
     ("x[0] = rows.arange(n).sum()", 0, [-1, 9, 2**32], "from 0 to .* 8"),
     ("x[0] = rows.full(n, 1).sum()", 8, [-1, 9, 2**32], "from 0 to .* 8"),
+    ("x[0] = rows.sort(v, rows.arange(n))[0][0]", 5, [4], "length"),
     ("x[0] = v[n:][0]", 0, [1], "start at 0"),
     ("x[0] = v[n]", -5, [5, -6, 2**32], "index|range"),
     ("x[0] = v[np.uint64(n)]", 4, [-1], "index|range"),

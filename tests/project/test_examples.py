@@ -11,16 +11,19 @@ import pytest
 
 import numba_warp as nw
 from benchmarks.whole.cases import whole_kernels
+from benchmarks.whole.order_jobs import order_jobs
 from examples import (
     compaction,
     cross_entropy,
     layer_norm_backward,
     logsumexp,
+    median,
     norms,
     producer_consumer,
     quantise_fp8,
     recurrence,
     router,
+    sampling,
     softmax,
     spmv,
     whole_array,
@@ -188,6 +191,26 @@ def test_router_picks_only_experts_that_exist(run, random, dtype):
     np.testing.assert_array_equal(router.route(scores, 8, run)[1], expected)
 
 
+@pytest.mark.parametrize(("length", "dtype"), [(5, np.float32), (300, BFLOAT16)])
+def test_median(run, random, length, dtype):
+    x = random.standard_normal((9, length)).astype(dtype)
+    x[1, 2] = np.nan
+    np.testing.assert_array_equal(median.median(x, run), np.median(x.astype(np.float32), axis=1))
+
+
+@pytest.mark.parametrize(("length", "p"), [(131_072, 0.9), (20, 1.0), (20, 0.01)])
+def test_sampling(run, random, length, p):
+    logits, uniform = 3 * random.standard_normal((4, length), np.float32), np.array([0, 0.3, 0.7, 0.999])
+    logits[1, ::2] = -np.inf
+    expected = []
+    for row, number in zip(logits.astype(float), uniform, strict=True):
+        best = np.argsort(-row, kind="stable")[:50]
+        mass = np.cumsum(np.exp(row[best]) / np.exp(row[best]).sum())
+        nucleus = mass[: np.searchsorted(mass, p) + 1]
+        expected.append(best[np.searchsorted(nucleus / nucleus[-1], number, side="right")])
+    assert sampling.sample(logits, uniform, 50, p, run).tolist() == expected
+
+
 @pytest.mark.parametrize(("length", "share"), [(0, 1), (1, 1), (300, 0), (70_001, 0.3)])
 def test_compaction(run, random, length, share):
     x, keep = np.arange(length, dtype=np.int32), random.random(length) < share
@@ -264,6 +287,7 @@ def test_dask_sum_on_two_worker_processes(random):
         (lambda: cross_entropy.cross_entropy(np.zeros((1, 3), BFLOAT16), np.array([3])), "from 0 to 2"),
         (lambda: recurrence.recurrence(np.zeros((1, 3), BFLOAT16), np.zeros((2, 3), BFLOAT16)), "one shape"),
         (lambda: router.route(np.zeros((2, 7), np.float32)), "rows of k=8 to"),
+        (lambda: sampling.sample(np.zeros((2, 7), np.float32), np.zeros(3)), "each of 2 rows"),
         (lambda: compaction.compact(np.zeros(3), np.zeros(2, bool)), "one bool for each"),
         (lambda: whole_array.argmax(np.zeros(0, np.float32)), "empty"),
     ],
@@ -275,7 +299,7 @@ def test_bad_input(call, message):
 
 @pytest.mark.host
 @pytest.mark.parametrize(
-    "job", list({type(job): job for job in whole_kernels()}.values()), ids=lambda job: job.name
+    "job", list({type(job): job for job in whole_kernels() + order_jobs()}.values()), ids=lambda job: job.name
 )
 def test_benchmarked_kernels_stay_in_registers_and_float32(job):
     recipe = job.settings()[0].recipe

@@ -45,3 +45,16 @@ def test_groups_may_loop_and_fastmath_changes_nothing(device):
     kernel.given(x=kernel.samples("f4"))
     kernel.add("rows.sort(x, x)", "np.argsort(x)", "rows.topk(x, 3)")
     kernel.check(device)
+
+
+@pytest.mark.parametrize(("size", "threads", "dtype"), [(64, 8, "u4"), (500, 128, "i8")])
+def test_keys_that_differ_only_in_their_last_bits(device, size, threads, dtype):
+    """Falling runs of every length, too short and too long to mend by swapping neighbours."""
+    kernel = RowKernel(nw.Layout(size, threads=threads), count=30)
+    kernel.lengths[:] = size - np.arange(30) % 3
+    run, position = np.arange(2, 32)[:, None], np.arange(size)
+    x = (position // run << 8 * np.dtype(dtype).itemsize - 10 | run - position % run).astype(dtype)
+    x[:, 0] = np.iinfo(dtype).max
+    kernel.given(x=x)
+    kernel.add("np.argsort(x)")
+    kernel.check(device)
