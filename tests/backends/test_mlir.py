@@ -1,6 +1,7 @@
 """What is particular to numba-cuda-mlir: its own types, its launches, and what its optimiser may not do."""
 
 import collections
+import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -139,6 +140,24 @@ def test_scratch_is_read_by_loads_that_cannot_be_widened(threads, target):
 
     code = nw.compile_for(kernel, (float32[::1],), target)
     assert code.count("ld.volatile.shared") > code.count("ld.shared") == 0
+
+
+@pytest.mark.host
+@every_target
+def test_scratch_reads_share_a_base_that_is_made_before_the_loop(target):
+    @cuda.jit
+    def kernel(x, steps):
+        v = x[cuda.threadIdx.x]
+        while v < steps:
+            v = nw.block_reduce(v, threads=1024, raking=True)
+        x[cuda.threadIdx.x] = v
+
+    ptx = nw.compile_for(kernel, (float32[::1], float32), target).ptx
+    quads = re.findall(r"ld\.volatile\.shared\.v4.*\[(%\w+)\+(\d+)\]", ptx)
+    bases, offsets = map(set, zip(*quads, strict=True))
+    assert (len(bases), len(offsets)) == (1, 4)
+    before_the_loop = ptx[: re.search(r"^\$L\w+:", ptx, re.MULTILINE).start()]
+    assert re.search(rf"{bases.pop()},", before_the_loop)
 
 
 @pytest.mark.host

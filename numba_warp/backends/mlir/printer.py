@@ -12,7 +12,12 @@ from typing import Any
 
 from llvmlite import ir
 
+from .addresses import WORD_BYTES, Address, scratch_address
+
 _SPECIAL_REGISTER = "llvm.nvvm.read.ptx.sreg."
+_WORD = ir.IntType(32)
+_SHARED_POINTER = "!llvm.ptr<3>"
+_SAME_BYTES = 0x3210
 
 
 def spell(kind: ir.Type) -> str:
@@ -168,16 +173,18 @@ class Printer:
             effects = "has_side_effects" * callee.side_effect
             code = f"{effects} {_quoted(callee.asm)}, {_quoted(callee.constraint)}"
             return f"llvm.inline_asm {code} {self._uses(args)} : ({_types(args)}) -> {result}"
-        if callee.name.startswith(_SPECIAL_REGISTER):
-            return f"{callee.name.removeprefix('llvm.')} : {result}"
-        if callee.name.startswith("llvm."):
+        # Special registers stay calls: the dialect's own become inline PTX, which LLVM keeps in loops.
+        if callee.name.startswith("llvm.") and not callee.name.startswith(_SPECIAL_REGISTER):
             return f"llvm.intr.{callee.name.split('.')[1]}({self._uses(args)}) : ({_types(args)}) -> {result}"
         passed = self.takes.get(callee.name, ())
         values = [*map(self._use, args), *(f"%h{i}" for i in passed)]
         kinds = [*(spell(arg.type) for arg in args), *(self.hidden[i] for i in passed)]
+        return self._declared_call(callee.name, values, kinds, result)
+
+    def _declared_call(self, name: str, values: Sequence[str], kinds: Sequence[str], result: str) -> str:
         signature = f"({', '.join(kinds)}) -> {result}"
-        self.declarations[callee.name] = f"func.func private @{callee.name}{signature}"
-        return f"func.call @{callee.name}({', '.join(values)}) : {signature}"
+        self.declarations[name] = f"func.func private @{name}{signature}"
+        return f"func.call @{name}({', '.join(values)}) : {signature}"
 
     def _getelementptr(self, gep: Any, base: Any, *indices: Any) -> str:
         return (
@@ -185,20 +192,48 @@ class Printer:
             f": ({_types(gep.operands)}) -> {spell(gep.type)}, {spell(base.type.pointee)}"
         )
 
+    def _base(self, address: Address) -> str:
+        """The pointer that the offset counts from.
+
+        Without LTO, NVVM moves plain arithmetic back into a loop to spare registers. It leaves a `prmt` out.
+        """
+        start, line = self._use(address.variable), self._temporary
+        if address.index is None:
+            return start
+        index = line(f"llvm.sub {self._uses([address.index, _WORD(address.constant)])} : i32")
+        distance = line(f"llvm.mul {index}, {self._use(_WORD(WORD_BYTES))} : i32")
+        first = line(f"llvm.ptrtoint {start} : {_SHARED_POINTER} to i32")
+        operands = [
+            line(f"llvm.add {first}, {distance} : i32"),
+            *map(self._use, map(_WORD, (0, _SAME_BYTES))),
+        ]
+        same = line(self._declared_call("llvm.nvvm.prmt", operands, ["i32"] * 3, "i32"))
+        wide = line(f"llvm.sext {same} : i32 to i64")  # Without its offset it may be negative.
+        return line(f"llvm.inttoptr {wide} : i64 to {_SHARED_POINTER}")
+
+    def _pointer(self, pointer: Any) -> str:
+        if not (address := scratch_address(pointer)):
+            return self._use(pointer)
+        base, words = self._base(address), self._use(_WORD(address.offset // WORD_BYTES))
+        kinds = f"({_SHARED_POINTER}, i32) -> {_SHARED_POINTER}, i32"
+        return self._temporary(f"llvm.getelementptr {base}[{words}] : {kinds}")
+
     def _load(self, load: Any, pointer: Any) -> str:
         if getattr(load, "is_volatile", False):
-            return self._volatile_load(load.type, pointer)
+            address = scratch_address(pointer)
+            assert address, "only scratch is read exactly"
+            return self._volatile_load(load.type, address)
         kinds = f"{spell(pointer.type)} -> {spell(load.type)}"
         return f"llvm.load {self._use(pointer)} {{alignment = {load.align} : i64}} : {kinds}"
 
-    def _volatile_load(self, kind: ir.Type, pointer: Any) -> str:
+    def _volatile_load(self, kind: ir.Type, address: Address) -> str:
         """Of words in shared memory. It is PTX, since below sm_100 the compiler drops `volatile`."""
         count = getattr(kind, "count", 1)
-        address = self._temporary(f"llvm.ptrtoint {self._use(pointer)} : {spell(pointer.type)} to i32")
+        constraints = "=r," * count + ("i" if address.index is None else "l")
         registers = ", ".join(f"${index}" for index in range(count))
         shape = f"v{count}.b32 {{{registers}}}" if count > 1 else f"b32 {registers}"
-        code = f'"ld.volatile.shared.{shape}, [${count}];", "{"=r," * count}r,~{{memory}}"'
-        call = f"llvm.inline_asm has_side_effects {code} {address} : (i32) -> "
+        code = f'"ld.volatile.shared.{shape}, [${count}+{address.offset}];", "{constraints},~{{memory}}"'
+        call = f"llvm.inline_asm has_side_effects {code} {self._base(address)} : ({_SHARED_POINTER}) -> "
         if count == 1:
             return call + "i32"
         words = spell(ir.LiteralStructType([kind.element] * count))
@@ -209,8 +244,9 @@ class Printer:
             text = f"llvm.insertelement {word}, {vector}[{position} : i32] : {spell(kind)}"
         return text
 
-    def _store(self, store: Any, *operands: Any) -> str:
-        return f"llvm.store {self._uses(operands)} {{alignment = {store.align} : i64}} : {_types(operands)}"
+    def _store(self, store: Any, value: Any, pointer: Any) -> str:
+        operands = f"{self._use(value)}, {self._pointer(pointer)}"
+        return f"llvm.store {operands} {{alignment = {store.align} : i64}} : {_types(store.operands)}"
 
     def _icmp(self, compare: Any, *operands: Any) -> str:
         return f'llvm.icmp "{compare.op}" {self._uses(operands)} : {spell(operands[0].type)}'
