@@ -11,6 +11,8 @@ MAX_ITEMS = 128
 MAX_SIZE = MAX_ITEMS * MAX_THREADS
 _SMALL_BLOCK = 128
 _WIDEST_BYTES = 16
+# Narrow types load 8 bytes at a time: 16 are no quicker, and take more registers where a row is ragged.
+_RUN_BY_ITEMSIZE = {1: 8, 2: 4, 4: 4, 8: 2}
 _REGISTERS_A_BLOCK, _MOST_REGISTERS = 65536, 255
 
 
@@ -41,7 +43,7 @@ class Placement(NamedTuple):
                 f"use threads={capacity // MAX_ITEMS} or more"
             )
         # A warp's lanes reduce all its loads at once, so it has no more of those than lanes.
-        run = min(max(_WIDEST_BYTES // itemsize, items // WARP_SIZE), items)
+        run = min(max(_RUN_BY_ITEMSIZE[itemsize], items // WARP_SIZE), items)
         return cls(size, threads, items // run, run)
 
     @property

@@ -40,9 +40,9 @@ class Shortlist:
         self._words = [UINT32] * words
         share.sync()  # An earlier call may still be reading.
 
-    def append(self, filled: Reg, keys: Row, cut: Cut, origin: Reg) -> Reg:
+    def append(self, tile: Share, filled: Reg, keys: Row, cut: Cut, origin: Reg) -> Reg:
         """Adds the survivors of a tile whose first index is `origin`, and gives the new count."""
-        e, placement, first = self.share.e, self.share.placement, origin + self.share.first.view(UINT32)
+        e, placement, first = tile.e, tile.placement, origin + tile.first.view(UINT32)
 
         def push_next(start: int, state: State) -> State:
             mask, slot = state

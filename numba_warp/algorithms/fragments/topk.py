@@ -16,6 +16,8 @@ from .threshold import Cut, cut_at, first_bound, narrow
 MAX_K = 1024
 # Past this ratio of k squared to a row's length, sorting the row takes fewer instructions than ranking.
 _SORT_FROM = 32
+# Of an array, a thread holds this many elements at a time. More would leave room for fewer blocks.
+_TILE_ITEMS = 16
 
 
 def of_fragment(share: Share, keys: Row, k: int, largest: bool) -> tuple[Row, Row]:
@@ -27,7 +29,7 @@ def of_fragment(share: Share, keys: Row, k: int, largest: bool) -> tuple[Row, Ro
         return take(share, [keys.items], order)[0], order
     shortlist, codes = Shortlist(share, dtype, k, slots, largest), codes_of(share, keys, largest)
     cut, _ = narrow(share, codes, first_bound(share, codes, keys.length, k), k, slots)
-    shortlist.rank(shortlist.append(e.word(0), keys, cut, e.word(0)), keys.length.view(UINT32))
+    shortlist.rank(shortlist.append(share, e.word(0), keys, cut, e.word(0)), keys.length.view(UINT32))
     return shortlist.best(count.view(UINT32))
 
 
@@ -40,6 +42,7 @@ def of_array(share: Share, array: Array, k: int, largest: bool) -> tuple[Row, Ro
         array.shape[0].resize(UINT32),
         Shortlist(share, dtype, k, slots_for(k, placement), largest),
     )
+    tiles = _holding(share, max(k, _TILE_ITEMS * placement.threads))
 
     def keep_best(filled: Reg, bound: Reg) -> State:
         shortlist.rank(filled, length)
@@ -49,19 +52,23 @@ def of_array(share: Share, array: Array, k: int, largest: bool) -> tuple[Row, Ro
 
     def next_tile(state: State) -> State:
         origin, filled, bound = state
-        keys = _tile(share, array, origin)
-        codes = codes_of(share, keys, largest)
-        loose = cut_at(share, codes, bound)
+        keys = _tile(tiles, array, origin)
+        codes = codes_of(tiles, keys, largest)
+        loose = cut_at(tiles, codes, bound)
 
         def make_room() -> State:
             kept, known = e.branch(filled > k, lambda: keep_best(filled, bound), lambda: (filled, bound))
-            guess = known.apply("min", first_bound(share, codes, keys.length, k))
-            cut, tighter = narrow(share, codes, guess, k, shortlist.slots - k)
+            guess = known.apply("min", first_bound(tiles, codes, keys.length, k))
+            cut, tighter = narrow(tiles, codes, guess, k, shortlist.slots - k)
             return kept, tighter, *cut.registers
 
         overflows = filled + loose.total > shortlist.slots
         kept, tighter, *cut = e.branch(overflows, make_room, lambda: (filled, bound, *loose.registers), False)
-        return origin + placement.capacity, shortlist.append(kept, keys, Cut.of(cut), origin), tighter
+        return (
+            origin + tiles.placement.capacity,
+            shortlist.append(tiles, kept, keys, Cut.of(cut), origin),
+            tighter,
+        )
 
     code = UINT32 if dtype.bits <= 32 else dtype.unsigned
     start = e.word(0), e.word(0), e.const(code, dtype.unsigned.highest)
@@ -70,18 +77,25 @@ def of_array(share: Share, array: Array, k: int, largest: bool) -> tuple[Row, Ro
     return shortlist.best(length.apply("min", k))
 
 
+def _holding(share: Share, count: int) -> Share:
+    """The same group, with no more loads than `count` elements need."""
+    placement = share.placement
+    loads = min(ceil_power_of_two(-(-count // (placement.threads * placement.run))), placement.loads)
+    return Share(share.e, placement._replace(loads=loads, size=placement.threads * placement.run * loads))
+
+
 def _tile(share: Share, array: Array, origin: Reg) -> Row:
     capacity, start = share.placement.capacity, origin.resize(INT64)
     piece = array.piece(start, (array.shape[0] - start).apply("max", 0).apply("min", capacity))
-    row = transfer.load(Share(share.e, share.placement._replace(size=capacity)), piece)
+    row = transfer.load(share, piece)
     return row.holding(from_stored(row.items, array.dtypes[0]))
 
 
 def _by_merging(share: Share, array: Array, k: int, largest: bool) -> tuple[Row, Row]:
     """For groups within a warp whose shortlists would not fit: sorts each tile with the best so far."""
     e, placement, length = share.e, share.placement, array.shape[0].resize(UINT32)
-    loads = ceil_power_of_two(-(-k // (placement.lanes * placement.run)))
-    half, both = (Share(e, placement._replace(loads=count)) for count in (loads, 2 * loads))
+    half = _holding(share, k)
+    both = Share(e, half.placement._replace(loads=2 * half.placement.loads))
     count, step = half.placement.items, half.placement.capacity
 
     def merge(state: State) -> State:
