@@ -20,8 +20,13 @@ def mark_used_bytes(instructions: list[Instruction]) -> None:
         if load.name in ("ld", "ldu") and (dtype := DTYPES.get(load.opcode.rpartition(".")[2])) is not None:
             size = dtype.itemsize
             asked = load.used_bytes & _low(size * len(load.results))
+            needed = demand.of_parts(load.results, size, _DEPTH)
+            # When NVVM merges two loads it may keep the pragma of one, which then omits a register in use.
+            for start in range(0, size * len(load.results), size):
+                if not asked >> start & _low(size):
+                    asked |= needed & _low(size) << start
             # A load that is not used at all is there for its own sake.
-            load.used_bytes = asked & demand.of_parts(load.results, size, _DEPTH) or asked or _ALL
+            load.used_bytes = asked & needed or asked or _ALL
 
 
 def _low(count: int) -> int:

@@ -53,6 +53,15 @@ def test_a_used_word_and_the_alignment_are_still_checked():
     fault_of(loader(wide, "c"), (1, 1), x[1:], out, match="misaligned")
 
 
+@pytest.mark.parametrize("mask", [0x0F, 0xF0])
+def test_a_pragma_that_omits_a_register_in_use(mask):
+    pragma = rf".pragma \"used_bytes_mask {mask}\""
+    kernel = loader(f"{pragma}; ld.v2.b32 {{a, b}}, [%0]; add.s32 c, a, b; ld.b8 d", "c")
+    x, out = np.array([3, 40], np.int32), np.zeros(1, np.int32)
+    nw.emulate(kernel)[1, 1](x, out)
+    assert out[0] == 43
+
+
 def test_a_word_that_is_partly_used():
     kernel = loader(r".pragma \"used_bytes_mask 7\"; ld.b32 a", "a")
     x, out = np.array([1, 2, 3, 4], np.uint8), np.zeros(1, np.int32)
