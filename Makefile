@@ -21,14 +21,17 @@ sanitize = seq $(WORKERS) | xargs -P $(WORKERS) -I SHARE \
 MLIR_PYTEST := $(PYTHON) -c 'import sys; sys.exit(sys.version_info >= (3, 11))' || $(PYTEST) --compiler=mlir
 BLOCK_TESTS := tests/algorithms/block tests/backends/control_flow tests/project/test_examples.py
 
-.PHONY: demo test test-mlir test-pythons test-gpu upstream upstream-quick lint docs notebooks wheel wheel-mlir mutations benchmark
+.PHONY: demo test test-slow test-mlir test-pythons test-gpu upstream upstream-quick lint docs notebooks wheel wheel-mlir mutations benchmark
 
 demo: $(ENVIRONMENT)
 	$(PYTHON) -m numba_warp
 
 test: $(ENVIRONMENT)
-	$(PYTEST)
+	$(PYTEST) -m "not slow"
 	$(MLIR_PYTEST) --shard=1/20
+
+test-slow: $(ENVIRONMENT)
+	$(PYTEST) -m slow
 
 test-mlir: $(ENVIRONMENT)
 	$(MLIR_PYTEST)

@@ -7,6 +7,8 @@ import pytest
 
 from numba_warp import backends
 
+from .harness.slow import slow_among
+
 
 def pytest_addoption(parser):
     parser.addoption("--compiler", choices=("numba-cuda", "mlir"), default="numba-cuda", help="what compiles")
@@ -25,8 +27,11 @@ def pytest_configure(config):
         raise pytest.UsageError("--device=gpu needs a CUDA GPU, and none was found")
 
 
-@pytest.hookimpl(trylast=True)
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(config, items):
+    for item in slow_among(items):
+        item.add_marker(pytest.mark.slow)
+    yield  # To `-m` and `-k`.
     unwanted = "default_compiler" if config.getoption("--compiler") == "mlir" else "mlir"
     config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(unwanted)])
     first, step = map(int, config.getoption("--shard").split("/"))

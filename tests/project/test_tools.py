@@ -8,6 +8,8 @@ import pytest
 
 from tools import ROOT, check_install, mutate
 
+from ..harness.slow import SWEEPS
+
 nbformat, yaml = pytest.importorskip("nbformat"), pytest.importorskip("yaml")
 run_notebooks = pytest.importorskip("tools.run_notebooks")
 
@@ -141,3 +143,8 @@ def test_no_pull_request_starts_a_self_hosted_job():
     ]
     assert triggers == [{"push", "workflow_dispatch"}]
     assert all(workflow["permissions"] == {"contents": "read"} for workflow in workflows)
+
+
+def test_every_sampled_sweep_exists():
+    for path, names in SWEEPS.items():
+        assert set(names) <= set(re.findall(r"(?m)^def (\w+)", (ROOT / "tests" / path).read_text())), path
