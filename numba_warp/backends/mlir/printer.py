@@ -123,6 +123,9 @@ class Printer:
         """MLIR has no constants among operands, so each gets a line before its use."""
         if isinstance(value, ir.GlobalVariable):
             return self._temporary(f"llvm.mlir.addressof {self._variable(value)} : {spell(value.type)}")
+        if isinstance(value, ir.FormattedConstant):  # The emitter's only one: a generic pointer to text.
+            text = self.function.module.globals[value.constant.split('"')[1]]
+            return self._temporary(f"llvm.addrspacecast {self._use(text)} : {spell(text.type)} to !llvm.ptr")
         return self._temporary(_constant(value)) if isinstance(value, ir.Constant) else self._name(value)
 
     def _temporary(self, text: str) -> str:
