@@ -86,8 +86,6 @@ class Codegen:
     fastmath: bool = False
     #: Whether NVVM's rarer intrinsics get through to it.
     has_intrinsics: bool = False
-    #: Whether it reads LLVM's text. MLIR has only operations.
-    has_constant_expressions: bool = False
     # A launch types its kernel for (10, 0), and then builds sm_100a.
     is_launch: bool = False
     reflects_family: bool = False

@@ -175,13 +175,11 @@ class Emitter:
             kind = ir.ArrayType(ir.IntType(8), len(letters))
             variable = ir.GlobalVariable(module, kind, symbol, addrspace=_CONSTANT)
             variable.linkage, variable.global_constant, variable.initializer = "internal", True, kind(letters)
-        constant, generic = ir.IntType(8).as_pointer(_CONSTANT), ir.IntType(8).as_pointer()
-        if self.codegen.has_constant_expressions:
-            # libNVVM 13.0 would free an instruction here, and then read it.
-            first = module.globals[symbol].bitcast(constant)
-            text = ir.FormattedConstant(generic, f"addrspacecast ({constant} {first} to {generic})")
-        else:
-            text = self.builder.addrspacecast(self.builder.bitcast(module.globals[symbol], constant), generic)
+        # A constant expression: libNVVM 13.0 would free an instruction here, and then read it.
+        first = module.globals[symbol].bitcast(ir.IntType(8).as_pointer(_CONSTANT))
+        text = ir.FormattedConstant(
+            ir.IntType(8).as_pointer(), f"addrspacecast ({first.type} {first} to i8*)"
+        )
         function = self._declare("__nvvm_reflect", llvm_type(UINT32), [text.type])
         return Reg(self, UINT32, self.builder.call(function, [text]))
 

@@ -62,7 +62,6 @@ def current_codegen() -> Codegen:
         Target(*flags.compute_capability),
         fastmath=bool(flags.fastmath),
         has_intrinsics=True,
-        has_constant_expressions=True,
         is_launch=is_launch,
         reflects_family=reflects_family,
         has_float_intrinsic=has_float_intrinsic,
