@@ -280,3 +280,22 @@ def test_strides_that_are_no_multiple_of_an_element(device):
     records["z"], out = np.arange(64) * (1 + 2j), np.zeros(64, "c8")
     device(kernel)[1, 32](records["z"][::-1], out)
     np.testing.assert_array_equal(out.reshape(32, 2), records["z"][::-1].reshape(32, 2).cumsum(axis=0))
+
+
+def test_two_branches_that_end_alike_each_read_their_own_scratch(device):
+    rows = nw.Layout(70, threads=64)
+
+    @cuda.jit(device=True, inline="never")
+    def sum_or_max(n):
+        if n % 2:
+            return rows.arange(n).sum()
+        return rows.arange(n).max()
+
+    @cuda.jit
+    def kernel(out, n):
+        out[cuda.threadIdx.x] = sum_or_max(n)
+
+    for n, expected in (5, 10), (6, 5):
+        out = np.zeros(64, "i8")
+        device(kernel)[1, 64](out, n)
+        assert out.tolist() == [expected] * 64

@@ -235,7 +235,10 @@ class Printer:
         constraints = "=r," * count + ("i" if address.index is None else "l")
         registers = ", ".join(f"${index}" for index in range(count))
         shape = f"v{count}.b32 {{{registers}}}" if count > 1 else f"b32 {registers}"
-        code = f'"ld.volatile.shared.{shape}, [${count}+{address.offset}];", "{constraints},~{{memory}}"'
+        # LLVM merges like texts from two branches, and then drops a load whose "i" is no longer a constant.
+        unlike_others = f"// {self._variable(address.variable)}"
+        load = f"ld.volatile.shared.{shape}, [${count}+{address.offset}]; {unlike_others}"
+        code = f'"{load}", "{constraints},~{{memory}}"'
         call = f"llvm.inline_asm has_side_effects {code} {self._base(address)} : ({_SHARED_POINTER}) -> "
         if count == 1:
             return call + "i32"
