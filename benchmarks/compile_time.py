@@ -1,4 +1,4 @@
-"""What numba_warp adds to compiling and to importing, and how long a softmax compiles. Needs no GPU."""
+"""What numba_warp adds to compiling and to importing, and how long row kernels compile. Needs no GPU."""
 
 import argparse
 import itertools
@@ -16,11 +16,13 @@ from numba import cuda
 from tqdm import tqdm
 
 import numba_warp as nw
-from examples import softmax
 
+from .recipes import NumbaKernel
 from .tables import aligned
+from .whole.order_jobs import TILE, OrderJob, order_jobs
+from .whole.row_jobs import Softmax
 
-SITE_TARGET_MS, IMPORT_TARGET_MS = 5, 50
+SITE_TARGET_MS, IMPORT_TARGET_MS, ORDER_TARGET_MS = 5, 50, 5000
 SOFTMAX_TARGET_MS, SOFTMAX_SIZES = 1000, [128, 1001, 1024, 4096, 8192, 32768, 131072]
 SIGNATURE = "void(float32[::1], int32[::1])"
 
@@ -68,17 +70,16 @@ def milliseconds_a_site(calls: Sequence[tuple[str, str]], sites: int, target: st
     return 1000 * statistics.median(added() for _ in range(repeats)) / sites
 
 
-def softmax_milliseconds(size: int, dtype: str, target: str, repeats: int) -> float:
+def kernel_milliseconds(recipe: NumbaKernel, target: str, repeats: int) -> float:
     """Each repeat has a fresh process, since one emits each distinct call only once."""
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        seconds = [pool.apply(_softmax_seconds, (size, dtype, target)) for _ in range(repeats)]
+        seconds = [pool.apply(_kernel_seconds, (recipe, target)) for _ in range(repeats)]
     return 1000 * statistics.median(seconds)
 
 
-def _softmax_seconds(size: int, dtype: str, target: str) -> float:
+def _kernel_seconds(recipe: NumbaKernel, target: str) -> float:
     compile_seconds(kernel_with(IDENTICAL, 1), target)  # Loads Numba's own tables.
-    kernel = softmax.kernel(nw.Layout(size, dtype=dtype))
-    return compile_seconds(kernel, target, f"void({dtype}[:, ::1], {dtype}[:, ::1])")
+    return compile_seconds(recipe.kernel(), target, recipe.signature)
 
 
 def import_milliseconds(repeats: int) -> float:
@@ -98,6 +99,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.compile_time", description=__doc__)
     parser.add_argument("--sites", type=int, nargs="+", default=[1, 10, 50, 100, 200])
     parser.add_argument("--sizes", type=int, nargs="+", default=SOFTMAX_SIZES, help="of the softmax's rows")
+    parser.add_argument("--sorts", action="store_true", help="also time the largest sorts and top-k")
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--target", default="sm_90")
     options = parser.parse_args(arguments)
@@ -121,10 +123,21 @@ def main(arguments: Sequence[str] | None = None) -> None:
     print(aligned(table))
     table = [["Row", "float32", "bfloat16"]]
     for size in tqdm(options.sizes, "compiling", leave=False, disable=None):
-        costs = (softmax_milliseconds(size, dtype, options.target, options.repeats) for dtype in table[0][1:])
+        recipes = (Softmax(dtype, size).recipe(nw.Layout(size, dtype=dtype)) for dtype in table[0][1:])
+        costs = (kernel_milliseconds(recipe, options.target, options.repeats) for recipe in recipes)
         table.append([str(size), *(_judged(cost, SOFTMAX_TARGET_MS) for cost in costs)])
     print(f"Milliseconds to compile the softmax (target {SOFTMAX_TARGET_MS}):")
     print(aligned(table))
+    if options.sorts:
+        print(f"Milliseconds to compile sorts and top-k (target {ORDER_TARGET_MS}):")
+        for job in order_jobs():
+            if (
+                isinstance(job, OrderJob)
+                and job.length >= TILE
+                and getattr(job, "rows", "random") == "random"
+            ):
+                cost = kernel_milliseconds(job.recipe(nw.Layout(TILE)), options.target, options.repeats)
+                print(f"{job.name}: {_judged(cost, ORDER_TARGET_MS)}")
     added = _judged(import_milliseconds(options.repeats), IMPORT_TARGET_MS)
     print(f"Milliseconds that importing numba_warp adds to numba.cuda (target {IMPORT_TARGET_MS}): {added}")
 
