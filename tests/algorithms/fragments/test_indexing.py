@@ -5,7 +5,7 @@ import pytest
 
 import numba_warp as nw
 
-from ...harness.compiler import IS_MLIR, cuda, mlir_limit
+from ...harness.compiler import IS_MLIR, cuda
 from ...harness.rows import RowKernel, lengths_for, untouched
 from ...harness.samples import samples, seeded
 from ...oracle.values import BFLOAT16, Expected
@@ -91,7 +91,6 @@ def test_map_calls_once_for_each_element_and_never_for_padding(device, threads):
     assert (counts == 3 * present).all()
 
 
-@mlir_limit("has no lambdas in kernels")
 def test_map_gives_what_its_function_returns(device):
     kernel = RowKernel(nw.Layout(7, threads=4))
     kernel.given(x=kernel.samples("f4"), i=kernel.samples("i4"))

@@ -7,7 +7,7 @@ import pytest
 
 import numba_warp as nw
 
-from ...harness.compiler import cuda, mlir_limit
+from ...harness.compiler import cuda
 from ...harness.kernels import TARGETS
 from ...harness.rows import RowKernel, lengths_for
 from ...harness.samples import finite, moments, pick, recurrence, seeded, softmax_states, variants_for
@@ -93,7 +93,6 @@ def test_functions_that_do_not_commute(device, size, threads):
     kernel.check(device, "sm_75")
 
 
-@mlir_limit("has no lambdas in kernels")
 def test_lambdas_and_the_names_of_operators(device):
     kernel = RowKernel(nw.Layout(6, threads=2))
     kernel.given(x=kernel.samples("i2"))

@@ -47,6 +47,7 @@ def hard_rows(length, k, layout):
         (1500, 64, 100),
         (4096, 256, 32),
         (32768, 1024, 1024),
+        (4096, 32, 5),
     ],
 )
 def test_of_a_fragment(device, size, threads, k):

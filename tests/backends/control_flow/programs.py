@@ -41,14 +41,11 @@ def _indented(lines):
 
 
 class Program:
-    """`source` defines `kernel(out)`. With `lambdas` false, no call has one."""
+    """`source` defines `kernel(out)`."""
 
-    def __init__(self, seed, lambdas=True):
+    def __init__(self, seed):
         self.random, self.numbers = random.Random(seed), itertools.count()
-        self.block_calls, self.other_calls = (
-            [call for call in calls if lambdas or "lambda" not in call]
-            for calls in (_BLOCK_CALLS, _OTHER_CALLS)
-        )
+        self.block_calls, self.other_calls = list(_BLOCK_CALLS), list(_OTHER_CALLS)
         self.lines = _HEADER.splitlines()
         for _ in range(3):
             self._add_helper()

@@ -39,7 +39,7 @@ def test_a_generated_kernel(device, seed):
 
 @pytest.mark.parametrize("seed", SEEDS[::2])
 def test_a_generated_kernel_with_fragments(device, seed):
-    check(device, FragmentProgram(seed, lambdas=False), ("sm_90", "sm_75", "sm_100a")[seed % 3])
+    check(device, FragmentProgram(seed), ("sm_90", "sm_75", "sm_100a")[seed % 3])
 
 
 @pytest.mark.host
