@@ -119,11 +119,11 @@ def test_the_optimiser_neither_copies_a_collective_nor_moves_it_into_a_branch(bo
     def compiled(body):
         lines = [
             "t = cuda.threadIdx.x",
-            "odd, v = t % 2 == 1, x[1]",
+            "odd, v = t % 2 == 1, x[128]",
             *body.replace("CALL", call).splitlines(),
         ]
         kernel = cuda.jit(define("\n    ".join(["def kernel(x):", *lines])))
-        nw.emulate(kernel, target)[1, 64](np.zeros(128, "i4"))
+        nw.emulate(kernel, target, strict=True)[1, 64](np.zeros(129, "i4"))
         code = nw.compile_for(kernel, (int32[::1],), target)
         return [code.count(opcode) for opcode in ("shfl", "redux", "bar")]
 
