@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ...core.layouts import Placement
 from ...core.scalars import UINT32
@@ -15,6 +15,7 @@ from .share import Share
 # A block with more passes them in turns, so that most of the shared memory stays the kernel's own.
 _MOST_WORDS = 4096
 _WIDEST = 4
+Position = TypeVar("Position", int, Reg)
 
 
 class Span(NamedTuple):
@@ -65,7 +66,7 @@ class Board:
 
     def _place(self, span: Span) -> tuple[Scratch, Reg]:
         position = span.first % self._each | self._start
-        return self._scratch.after(_padded(span.step % self._each)), position + (position >> 5 << 2)
+        return self._scratch.after(_padded(span.step % self._each)), _padded(position)
 
     def _write(self, words: Sequence[Reg], source: Sequence[Span], turn: int) -> None:
         for number, span in enumerate(source):
@@ -78,6 +79,6 @@ class Board:
         return concatenate(scratch.read(slot, [UINT32], span.width))
 
 
-def _padded(position: int) -> int:
+def _padded(position: Position) -> Position:
     """Four spare words after every 32 keep the threads' wide accesses in different banks."""
     return position + (position >> 5 << 2)

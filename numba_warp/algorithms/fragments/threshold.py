@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...core.scalars import UINT32
-from ...emit import Reg, State, join_words
+from ...emit import Reg, State
 from ...ops import Arithmetic, Extreme
-from ..warp.ranking import code_words, sort_words
+from ..warp.ranking import code_from_words, code_words, sort_words
 from .reduce import one_each, reduce_threads
 from .scan import RowScan
 from .share import Share
@@ -75,7 +75,7 @@ def first_bound(share: Share, codes: State, length: Reg, k: int) -> Reg:
         (length.view(UINT32) // span).apply("max", -(-k // placement.lanes)) if placement.warps > 1 else None
     )
     words = lanes.read_position(words, k - 1 if vouching is None else share.e.word(k - 1) // vouching)
-    bound = words[0] if len(words) == 1 else join_words(words[1], words[0], last.dtype)
+    bound = code_from_words(words, last.dtype.bits)
     return bound if vouching is None else _extreme(share, "max", (share.warp < vouching).choose(bound, 0))
 
 
