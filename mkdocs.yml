@@ -1,17 +1,19 @@
 site_name: numba_warp
-site_description: Warp and block collectives for Numba CUDA kernels
+site_description: Rows in registers, collectives and an emulated GPU for Numba CUDA kernels
 strict: true
 theme:
   name: readthedocs
 nav:
   - Getting started: index.md
   - Rows in registers: fragments.md
+  - Warps and blocks: collectives.md
+  - The whole grid: grid.md
+  - The emulator: emulator.md
   - Semantics: semantics.md
   - Order of operations: order.md
   - Strategies by target: strategies.md
   - Performance: performance.md
   - Benchmark results: results.md
-  - The emulator: emulator.md
   - Two compilers: compilers.md
   - Coming from elsewhere: migrating.md
   - Reference: reference.md

@@ -1,5 +1,6 @@
 """The manual's samples run, and what it generates from the code is current."""
 
+import ast
 import re
 import runpy
 
@@ -10,6 +11,8 @@ from benchmarks.report import JSON_FILE
 from benchmarks.results import Results
 from benchmarks.tables import manual_page
 from tools import ROOT, strategy_table
+
+from ..harness.processes import output_of
 
 pytestmark = [pytest.mark.host, pytest.mark.default_compiler]
 
@@ -25,8 +28,38 @@ def test_samples_run(page, tmp_path):
     """A page's samples are one program, and each checks its own result."""
     assert all("assert " in sample for sample in SAMPLES[page])
     script = tmp_path / "samples.py"
-    script.write_text("\n".join(SAMPLES[page]), encoding="utf-8")
+    # An emulated GPU lasts as long as its process, so such a sample is a program by itself.
+    apart = [sample for sample in SAMPLES[page] if "install_emulator(" in sample]
+    script.write_text("\n".join(sample for sample in SAMPLES[page] if sample not in apart), encoding="utf-8")
     runpy.run_path(str(script), run_name="samples")
+    for sample in apart:
+        script.write_text(sample, encoding="utf-8")
+        output_of(str(script))
+
+
+def used_by(program):
+    """What the code, and not its comments, uses: `nw.load`, `Layout.load`, `stride=` or `"sum"`."""
+    nodes = list(ast.walk(ast.parse(program)))
+    owners = {"nw": "nw"} | {
+        ast.unparse(node.targets[0]): "Layout"
+        for node in nodes
+        if isinstance(node, ast.Assign) and ast.unparse(node.value).startswith("nw.Layout(")
+    }
+    for node in nodes:
+        match node:
+            case ast.Attribute(ast.Name(owner), member) if owner in owners:
+                yield f"{owners[owner]}.{member}"
+            case ast.keyword(str(name)):
+                yield f"{name}="
+            case ast.Constant(str(text)):
+                yield f'"{text}"'
+
+
+def test_every_public_name_has_a_sample():
+    wanted = {f"nw.{name}" for name in nw.__all__} | {'"welford"', "stride="}
+    wanted |= {f"Layout.{name}" for name in vars(nw.Layout) if not name.startswith("_")}
+    used = {use for samples in SAMPLES.values() for use in used_by("\n".join(samples))}
+    assert sorted(wanted - used) == []
 
 
 def test_the_strategy_table_is_current():
