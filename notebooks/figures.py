@@ -12,6 +12,7 @@ from matplotlib.patches import Patch, Rectangle
 LANES = 32
 PALE = ("#cfe0f0", "#fbe0b8")
 STRONG = ("#1f5f99", "#b86a0a")
+CONTENDER_COLOURS = {"numba_warp": STRONG[0], "Triton": STRONG[1], "torch": "#6e6e6e"}
 STRATEGY_COLOURS = {
     "shuffle tree": "#d9d9d9",
     "vote": "#f0e442",
@@ -24,11 +25,11 @@ STRATEGY_COLOURS = {
 }
 
 
-def _lane_axes(axes: Axes, title: str, height: float) -> None:
+def _lane_axes(axes: Axes, title: str, height: float, heading: str = "lane") -> None:
     axes.set(xlim=(-4, LANES), ylim=(height, -1.4))
     axes.set_title(title, loc="left", fontsize=11)
     axes.axis("off")
-    for lane, text in [(-2, "lane"), *enumerate(map(str, range(LANES)))]:
+    for lane, text in [(-2, heading), *enumerate(map(str, range(LANES)))]:
         axes.text(lane, -0.9, text, ha="center", va="center", fontsize=7, color="grey")
 
 
@@ -53,12 +54,43 @@ def draw_shuffles(sources: Mapping[str, np.ndarray], width: int = LANES) -> None
     plt.show()
 
 
-def draw_lanes(title: str, rows: Mapping[str, np.ndarray], groups: np.ndarray | None = None) -> None:
+def draw_lanes(
+    title: str, rows: Mapping[str, np.ndarray], groups: np.ndarray | None = None, heading: str = "lane"
+) -> None:
     """Rows of one value a lane. The colour changes where `groups` goes up by one."""
     _, axes = plt.subplots(figsize=(10, 0.8 + 0.3 * len(rows)), layout="tight")
-    _lane_axes(axes, title, len(rows) - 0.4)
+    _lane_axes(axes, title, len(rows) - 0.4, heading)
     for y, (label, values) in enumerate(rows.items()):
         _lane_row(axes, y, label, values, np.zeros(LANES, int) if groups is None else groups)
+    plt.show()
+
+
+def draw_owners(title: str, ranks: np.ndarray) -> None:
+    """A row's elements, 32 to a line, each with the rank of its thread. Thread 0's are coloured."""
+    lines = {f"{start} +": ranks[start : start + LANES] for start in range(0, len(ranks), LANES)}
+    _, axes = plt.subplots(figsize=(10, 0.8 + 0.25 * len(lines)), layout="tight")
+    _lane_axes(axes, f"{title}, with thread 0's in orange", len(lines) - 0.4, "element")
+    for y, (label, line) in enumerate(lines.items()):
+        _lane_row(axes, y, label, line, (line == 0).astype(int))
+    plt.show()
+
+
+def draw_speeds(title: str, speeds: Mapping[str, Mapping[int, Mapping[str, float]]]) -> None:
+    """A panel for each dtype, with a bar for each row length and contender. A copy has the speed 1."""
+    figure, panels = plt.subplots(len(speeds), figsize=(10, 2.6 * len(speeds)), layout="constrained")
+    for axes, (dtype, by_length) in zip(panels, speeds.items(), strict=True):
+        lengths = sorted(by_length)
+        axes.axhline(1, color="black", linewidth=0.8, label="a copy")
+        for place, (side, colour) in enumerate(CONTENDER_COLOURS.items()):
+            heights = [by_length[length][side] for length in lengths]
+            places = np.arange(len(lengths)) + 0.28 * (place - 1)
+            bars = axes.bar(places, heights, 0.28, color=colour, label=side)
+            axes.bar_label(bars, fmt="%.2f", fontsize=7, padding=-10, color="white")
+        axes.set_xticks(range(len(lengths)), [f"{length:,}" for length in lengths])
+        axes.set_title(f"{title}, {dtype}", loc="left", fontsize=11)
+        axes.set(xlabel="elements in a row", ylabel="speed over a copy's")
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
     plt.show()
 
 
