@@ -49,6 +49,7 @@ _INSTRUCTION = re.compile(r"(?:@\s*(!?\s*[\w%$]+)\s+)?([\w.:]+)\s*(.*)", re.DOTA
 _OPERAND = re.compile(r"\{[^}]*\}|\[[^\]]*\]|\([^)]*\)|[^,\s][^,]*")
 _SPACES = ("reg", "param", "shared", "local", "const", "global")
 _NO_RESULT = {"st", "red", "bar", "barrier", "nanosleep", "membar", "fence", "prefetch", "prefetchu", "claim"}
+_COMPLETES = ".mbarrier::complete_tx::bytes"
 _CARRY_IN = {"addc", "subc", "madc"}
 
 
@@ -232,6 +233,8 @@ class _ModuleParser:
             instruction.sources = tuple(map(self._operand, operands))
         elif name == "call":
             self._fill_call(instruction, operands)
+        elif opcode.startswith("st.async.") and _COMPLETES in opcode:
+            instruction = self._split_async_store(instruction, operands)
         else:
             self._fill(instruction, operands)
         if instruction.sources and isinstance(instruction.sources[0], _Parameter):
@@ -257,6 +260,16 @@ class _ModuleParser:
         if ".cc." in instruction.opcode:
             results.append(self.scope["%carry"])
         instruction.results, instruction.sources = tuple(results), tuple(sources)
+
+    def _split_async_store(self, both: Instruction, operands: list[str]) -> Instruction:
+        """Adds a plain store, and returns the instruction that counts its bytes at the mbarrier."""
+        store = replace(both, opcode=both.opcode.replace(".async", "").replace(_COMPLETES, ""))
+        self._fill(store, operands[:2])
+        self.function.instructions.append(store)
+        size = DTYPES[store.opcode.rpartition(".")[2]].itemsize * len(store.sources[1:])
+        signal = replace(both, opcode="mbarrier.complete_tx.release.cluster.shared::cluster.b64")
+        self._fill(signal, [operands[2], str(size)])
+        return signal
 
     def _fill_call(self, call: Instruction, operands: list[str]) -> None:
         def words(text: str) -> tuple[Operand, ...]:

@@ -1,6 +1,7 @@
 """`mbarrier`: a barrier that lives in a word of shared memory, and that threads poll.
 
-From the top, the word holds the phase's number, the arrivals that each phase expects, and those still due.
+From the top, the word holds the phase's number, the bytes that asynchronous stores still owe, the arrivals
+that each phase expects, and those still due. A phase ends when neither bytes nor arrivals are due.
 """
 
 from __future__ import annotations
@@ -19,35 +20,41 @@ from .taint import set_taint
 
 _COUNT_BITS = 20
 _MOST = (1 << _COUNT_BITS) - 1
-_PHASE_SHIFT = 2 * _COUNT_BITS
-_ACTIONS = ("init", "inval", "arrive", "arrive_drop", "test_wait", "try_wait", "pending_count")
-_ONE = np.ones(1, np.uint64)
+# Bytes may come before they are expected, so their count has a sign.
+_BYTES_SHIFT, _BYTES_MASK = 2 * _COUNT_BITS, 2 * _MOST + 1
+_PHASE_SHIFT = _BYTES_SHIFT + _BYTES_MASK.bit_length()
+_ARRIVALS = ("arrive", "arrive_drop")
+_ACTIONS = (*_ARRIVALS, "init", "inval", "expect_tx", "complete_tx", "test_wait", "try_wait", "pending_count")
 
 
-def _arrival(drops: bool) -> atomics.Update:
-    def arrive(word: int, count: int) -> int:
-        word, count = int(word), int(count)
-        phase, due = word >> _PHASE_SHIFT, (word & _MOST) - count
-        expected = max((word >> _COUNT_BITS & _MOST) - count * drops, 0)
-        if due <= 0:
+def _counting(drops: bool) -> atomics.Update:
+    """Its operand holds arrivals, and more bytes to wait for, each where the word has them."""
+
+    def count(word: int, change: int) -> int:
+        word, change = int(word), int(change)
+        phase, due = word >> _PHASE_SHIFT, (word & _MOST) - (change & _MOST)
+        owed = (word >> _BYTES_SHIFT) + (change >> _BYTES_SHIFT) & _BYTES_MASK
+        expected = max((word >> _COUNT_BITS & _MOST) - (change & _MOST) * drops, 0)
+        if due <= 0 and not owed:
             phase, due = phase + 1, expected
-        return (phase << _PHASE_SHIFT | expected << _COUNT_BITS | due) % 2**64
+        return (phase << _PHASE_SHIFT | owed << _BYTES_SHIFT | expected << _COUNT_BITS | max(due, 0)) % 2**64
 
-    return atomics.stepwise(arrive)
+    return atomics.stepwise(count)
 
 
 def mbarrier(instruction: Instruction) -> Step:
-    opcode = Opcode.parse(instruction.opcode)
+    opcode = Opcode.parse(instruction.opcode).only_for("b64")
     opcode.allow(*_ACTIONS, *SPACES, *SCOPES, "relaxed", "acquire", "release", "parity", "noComplete")
-    action = opcode.only_for("b64").one_of(_ACTIONS)
+    action = opcode.one_of(_ARRIVALS if opcode.modifiers.intersection(_ARRIVALS) else _ACTIONS)
     write = writer(instruction.results[0] if instruction.results else "_")
     if action == "pending_count":
-        read = reader(instruction.sources[0], "u64")
-        compute = lambda group: (read(group) & _MOST).astype(np.uint32)  # noqa: E731
+        compute = _pending_count(instruction)
+    elif action in ("init", "inval"):
+        compute = _reset(instruction, opcode)
+    elif action in ("test_wait", "try_wait"):
+        compute = _wait(instruction, opcode)
     else:
-        compute = (
-            _wait(instruction, opcode) if action.endswith("wait") else _change(instruction, opcode, action)
-        )
+        compute = _count(instruction, opcode, action)
 
     def step(group: LockstepGroup) -> None:
         write(group, compute(group))
@@ -62,27 +69,47 @@ def _ordering(opcode: Opcode, acquires: bool = False, releases: bool = False) ->
     return Ordering(scope, acquires and orders, releases and orders)
 
 
-def _change(instruction: Instruction, opcode: Opcode, action: str) -> Reader:
-    arrives = action.startswith("arrive")
-    update = _arrival(action == "arrive_drop") if arrives else atomics.UPDATES["exch"]
-    apply = updater(instruction, opcode, update, _ordering(opcode, releases=arrives))
-    read = reader(instruction.sources[1], "u32") if instruction.sources[1:] else lambda group: _ONE
+def _count_reader(instruction: Instruction, least: int) -> Reader:
+    read = reader(instruction.sources[1] if instruction.sources[1:] else "1", "u32")
 
-    def change(group: LockstepGroup) -> Values:
+    def read_checked(group: LockstepGroup) -> Values:
         counts = read(group).astype(np.uint64)
-        if (wrong := (counts == 0) | (counts > _MOST)).any():
-            problem = (
-                f"gives an mbarrier the count {counts[wrong.argmax()]}, which must be from 1 to {_MOST}."
-            )
-            raise Fault(group.threads[wrong.argmax()], problem)
-        if not arrives:
-            return apply(group, [(counts << _COUNT_BITS | counts) * np.uint64(action == "init")])
-        found = apply(group, [counts])
-        if (wrong := counts > found & _MOST).any():
+        if (wrong := (counts < least) | (counts > _MOST)).any():
+            first = wrong.argmax()
+            problem = f"gives an mbarrier the count {counts[first]}, which must be from {least} to {_MOST}."
+            raise Fault(group.threads[first], problem)
+        return counts
+
+    return read_checked
+
+
+def _pending_count(instruction: Instruction) -> Reader:
+    read = reader(instruction.sources[0], "u64")
+    return lambda group: (read(group) & _MOST).astype(np.uint32)
+
+
+def _reset(instruction: Instruction, opcode: Opcode) -> Reader:
+    apply = updater(instruction, opcode, atomics.UPDATES["exch"], _ordering(opcode))
+    read, both_counts = _count_reader(instruction, least=1), 1 << _COUNT_BITS | 1
+    return lambda group: apply(group, [read(group) * (both_counts if "init" in opcode.modifiers else 0)])
+
+
+def _count(instruction: Instruction, opcode: Opcode, action: str) -> Reader:
+    arrives, in_bytes = action in _ARRIVALS, bool(opcode.modifiers & {"expect_tx", "complete_tx"})
+    ordering = _ordering(opcode, releases=arrives or "release" in opcode.modifiers)
+    apply = updater(instruction, opcode, _counting(action == "arrive_drop"), ordering)
+    read = _count_reader(instruction, least=0 if in_bytes else 1)
+
+    def count(group: LockstepGroup) -> Values:
+        changes = read(group)
+        if in_bytes:
+            changes = (-changes if action == "complete_tx" else changes) << _BYTES_SHIFT | int(arrives)
+        found = apply(group, [changes])
+        if (wrong := changes & _MOST > found & _MOST).any():
             raise Fault(group.threads[wrong.argmax()], "arrives at an mbarrier more often than it expects.")
         return found
 
-    return change
+    return count
 
 
 def _wait(instruction: Instruction, opcode: Opcode) -> Reader:

@@ -270,3 +270,55 @@ def test_an_mbarrier_of_another_block(hopper):
     out = np.zeros(BLOCKS * THREADS, np.int64)
     hopper(kernel)[BLOCKS, THREADS](out)
     np.testing.assert_array_equal(out, np.roll(np.arange(out.size) ^ 32, THREADS))
+
+
+expect_bytes = ptx_expression(f"{_SHARED} mbarrier.arrive.expect_tx.shared::cta.b64 _, [a], b;")
+publish_barriers = ptx_expression("fence.mbarrier_init.release.cluster;")
+#: Stores $2 and its complement to a pair of words, which the mbarrier at the high half of $1 counts.
+send = ptx_expression(
+    ".reg .b32 low, high; cvt.u32.u64 low, $2; not.b32 high, low; mov.b64 {a, b}, $1; "
+    "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v2.b32 [a+8], {low, high}, [b];"
+)
+
+
+@cuda.jit
+def all_to_all(out, expected_bytes):
+    """Each turn, every block sends a number to all. With two buffers, that needs no cluster barrier."""
+    in_clusters()
+    cells, barriers = cuda.shared.array((2, 5), int64), cuda.shared.array(2, int64)
+    t, block = cuda.threadIdx.x, cuda.blockIdx.x
+    if t < 2:
+        initialise(barriers[t:].ctypes.data, 1)
+        publish_barriers(0, 0)
+    cuda.syncthreads()
+    meet(RELAXED_BARRIER)
+    for turn in range(len(out)):
+        barrier, cell = barriers[turn % 2 :].ctypes.data, cells[turn % 2, block % BLOCKS :].ctypes.data
+        cuda.syncthreads()
+        if t < BLOCKS:
+            send(address_in(barrier, t) << 32 | address_in(cell, t), 100 * turn + block)
+        if t == THREADS - 1:
+            expect_bytes(barrier, expected_bytes)
+        while not is_past_parity(barrier, turn // 2 % 2):  # fault
+            pass
+        out[turn, block, t] = cells[turn % 2, 1 + t % BLOCKS]
+
+
+def check_all_to_all(launcher):
+    out = np.zeros((20, 3 * BLOCKS, THREADS), np.int64)
+    launcher[3 * BLOCKS, THREADS](out, 8 * BLOCKS)
+    turn, block, t = np.indices(out.shape)
+    sent = 100 * turn + block // BLOCKS * BLOCKS + t % BLOCKS
+    np.testing.assert_array_equal(out, ~sent << 32 | sent)
+
+
+def test_asynchronous_stores(hopper):
+    check_all_to_all(hopper(all_to_all))
+
+
+@pytest.mark.host
+def test_an_mbarrier_waits_for_just_the_bytes_that_it_expects():
+    for seed in range(3):
+        check_all_to_all(nw.emulate(all_to_all, strict=True, seed=seed))
+    out = np.zeros((1, BLOCKS, THREADS), np.int64)
+    fault_of(all_to_all, (BLOCKS, THREADS), out, 8 * BLOCKS + 8, match="step limit", max_steps=2000)

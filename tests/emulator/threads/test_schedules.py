@@ -8,7 +8,7 @@ from numba_warp.emulator.threads import scheduler
 
 from ...harness.compiler import cuda
 from ..faulting import fault_of, quiet
-from ..inline_ptx import ptx_function
+from ..inline_ptx import ptx_expression, ptx_function
 from ..stock import discrete, numerical  # noqa: F401 (they fill JOBS)
 from ..stock.job import JOBS
 from ..stock.test_jobs import LIMITS
@@ -62,6 +62,39 @@ def test_each_block_waits_for_the_one_before(blocks, threads, seed):
     words[0] = 7 << 32
     quiet(kernel, (blocks, threads), words, 7, seed=seed, max_steps=50_000)
     np.testing.assert_array_equal(words[1:], (7 << 32) + np.arange(blocks).cumsum())
+
+
+load_relaxed = ptx_expression("ld.relaxed.gpu.u64 kept, [$1];")
+store_relaxed = ptx_expression("st.relaxed.gpu.u64 [$1], $2;")
+nap = ptx_expression("nanosleep.u32 20;")
+
+
+@cuda.jit
+def scan_by_tree(x, nodes, out):
+    """Each lane waits for one earlier sibling, and the last of 32 siblings publishes their parent."""
+    lane, node = cuda.threadIdx.x, cuda.blockIdx.x
+    own, before, publishes = x[node], 0, lane == 0
+    for level in range(len(nodes)):
+        if publishes:
+            store_relaxed(nodes[level, node:].ctypes.data, 7 << 32 | own)
+        word = 0 if lane < node % 32 else 7 << 32
+        while cuda.any_sync(0xFFFFFFFF, word >> 32 != 7):
+            nap(0, 0)
+            if lane < node % 32:
+                word = load_relaxed(nodes[level, node - 1 - lane :].ctypes.data, 0)
+        siblings = nw.warp_reduce(word & 0xFFFFFFFF)
+        own, before = own + siblings, before + siblings
+        publishes, node = publishes and node % 32 == 31, node // 32
+    out[cuda.blockIdx.x] = before
+
+
+@pytest.mark.default_compiler
+@pytest.mark.parametrize(("blocks", "seed"), [(33_000, None), (2_100, 1)])
+def test_blocks_wait_for_a_tree_of_earlier_ones(blocks, seed):
+    x = np.arange(blocks) % 11
+    out = np.zeros_like(x)
+    quiet(scan_by_tree, (blocks, 32), x, np.zeros((4, blocks), np.int64), out, seed=seed, max_steps=20_000)
+    np.testing.assert_array_equal(out, x.cumsum() - x)
 
 
 def collatz(x):
