@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import linecache
 import os
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 from .ptx.program import Instruction, SourceLine
 
@@ -48,6 +48,9 @@ class KernelWarning(RuntimeWarning):
     line: int | None
 
 
+_Report = TypeVar("_Report", KernelFault, KernelWarning)
+
+
 class Indices(Protocol):
     def block_index(self, slot: int) -> Dim3: ...
 
@@ -75,17 +78,13 @@ class Fault(Exception):
     def locate(self, batch: Indices) -> None:
         self.block_index, self.thread_index = batch.block_index(self.thread), batch.thread_index(self.thread)
 
-    def report(self, kernel: str) -> KernelFault:
-        error = KernelFault()
-        self._describe(error, kernel)
-        return error
+    def as_error(self, kernel: str) -> KernelFault:
+        return self._described(KernelFault(), kernel)
 
-    def warning(self, kernel: str) -> KernelWarning:
-        warning = KernelWarning()
-        self._describe(warning, kernel)
-        return warning
+    def as_warning(self, kernel: str) -> KernelWarning:
+        return self._described(KernelWarning(), kernel)
 
-    def _describe(self, error: KernelFault | KernelWarning, kernel: str) -> None:
+    def _described(self, error: _Report, kernel: str) -> _Report:
         lines = _user_lines(self.site)
         text = [f"{kernel}: block {self.block_index}, thread {self.thread_index} {self.problem}"]
         text += [_quote("called from" if depth else "at", line) for depth, line in enumerate(lines)]
@@ -94,12 +93,13 @@ class Fault(Exception):
         error.args = ("\n".join(text),)
         error.block, error.thread = self.block_index, self.thread_index
         error.filename, error.line = lines[0] if lines else (None, None)
+        return error
 
 
 class Findings:
     """Mistakes that a launch can run on after. Each place gives one. A strict launch stops at the first."""
 
-    def __init__(self, strict: bool = False) -> None:
+    def __init__(self, strict: bool) -> None:
         self.strict = strict
         self.found: dict[Site, Fault] = {}
 

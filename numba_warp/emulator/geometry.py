@@ -10,19 +10,18 @@ from typing import Any
 
 import numpy as np
 
+from ..core.groups import MAX_THREADS, WARP_SIZE
 from .faults import Dim3
 from .ptx.program import Values
 
-WARP = 32
-FULL_MASK = 0xFFFFFFFF
+WARP = WARP_SIZE
 WIDEST_ACCESS = 32
-MAX_SHARED_BYTES = 48 * 1024
-MAX_THREADS = 1024
 MAX_BLOCK = (1024, 1024, 64)
 MAX_GRID = (2**31 - 1, 65535, 65535)
 _MAX_CLUSTER_BLOCKS = 8
 # As many as an H100 has.
 MULTIPROCESSORS = 132
+_REGISTERS_IN_A_PART = 16384
 
 
 class Scope(enum.IntEnum):
@@ -95,6 +94,11 @@ class Launch:
     @property
     def warps(self) -> int:
         return -(-self.threads // WARP)
+
+
+def warps_that_fit(registers: int) -> int:
+    """Registers go to a warp in eights, and each of a multiprocessor's four parts holds whole warps."""
+    return 4 * (_REGISTERS_IN_A_PART // (WARP * -(-max(registers, 1) // 8) * 8))
 
 
 def dim3(name: str, given: Any, limits: Dim3) -> Dim3:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import functools
 import itertools
 import threading
@@ -13,12 +12,12 @@ import numpy as np
 from ...backends.driver import DriverError
 from ..memory.address_space import WINDOW_BITS, window_of
 from ..memory.heap import Heap
+from ..memory.host_arrays import ALLOCATION_ALIGNMENT, host_bytes
 from ..memory.regions import JUNK
 from ..memory.unwritten import mark_unwritten
 from ..ptx.program import Values
 
 CAPACITY = 2 << 30
-_ALIGNMENT = 256
 # The lower ones are left to local arrays and to the host's own addresses. They are taken in turn, so that a
 # pointer to freed memory points nowhere.
 _WINDOWS = range(1 << 16 + WINDOW_BITS, 1 << 63, 1 << WINDOW_BITS)
@@ -63,8 +62,8 @@ class Allocations:
         """The host's writes to it cannot be seen, so all of it counts as written."""
         with self._lock:
             self._require_room(size)
-            padded = np.zeros(size + _ALIGNMENT, np.uint8)
-            data = np.frombuffer(padded.data, np.uint8, size, -padded.ctypes.data % _ALIGNMENT)
+            padded = np.zeros(size + ALLOCATION_ALIGNMENT, np.uint8)
+            data = np.frombuffer(padded.data, np.uint8, size, -padded.ctypes.data % ALLOCATION_ALIGNMENT)
             return self._add_on_host(data.ctypes.data, data, size)
 
     def register(self, address: int, size: int) -> None:
@@ -122,9 +121,3 @@ class Allocations:
                 f"{size} bytes were asked for, and the emulated GPU has {CAPACITY - self.used} free of "
                 f"{CAPACITY}",
             )
-
-
-def host_bytes(address: int, size: int) -> Values:
-    if not size:
-        return np.empty(0, np.uint8)
-    return np.frombuffer(memoryview((ctypes.c_char * size).from_address(address)), np.uint8)

@@ -13,12 +13,14 @@ from cuda.bindings import nvrtc
 
 from ...backends import backend_of
 from ...backends.driver import DriverError
+from ...core.groups import MAX_SHARED_BYTES
 from ...core.targets import Target
-from ..geometry import MAX_SHARED_BYTES, Launch, dim3
+from ..geometry import Launch, dim3
 from ..host.launch import emulate
+from ..memory.host_arrays import host_bytes
 from ..memory.unwritten import copy_marks, mark_written
 from ..ptx.program import Values
-from .allocations import CAPACITY, host_bytes
+from .allocations import CAPACITY
 from .modules import Module, refusals
 from .properties import attributes, resident_blocks
 from .state import STATE

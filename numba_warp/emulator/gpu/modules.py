@@ -7,10 +7,9 @@ import functools
 import os
 import re
 import sys
-import warnings
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
@@ -21,11 +20,13 @@ from cuda.core import ObjectCode
 from ... import linker, toolchain
 from ...backends.base import LoweredKernel
 from ...backends.driver import DriverError, Source
+from ...core.groups import MAX_THREADS
 from ...core.targets import Target
 from ..faults import Findings
-from ..geometry import MAX_THREADS, MULTIPROCESSORS, WARP, Launch
+from ..geometry import MULTIPROCESSORS, WARP, Launch, warps_that_fit
 from ..host.launch import DEFAULT_MAX_STEPS
-from ..host.runner import Outcome, Runner, warps_that_fit
+from ..host.reports import conclude
+from ..host.runner import Outcome, Runner
 from ..memory.address_space import initial_bytes, variable_name, window_of
 from ..ptx.parser import parse
 from ..ptx.program import Variable
@@ -116,8 +117,6 @@ class Kernel:
         }
         self.attributes = SimpleNamespace(**{name: _Figure(value) for name, value in figures.items()})
         self._runners: dict[bool, Runner] = {}
-        self._has_sought_lines = False
-        self._twin: Runner | None = None
 
     def launch(
         self, config: tuple[Any, ...], cooperative: bool, parameters: Sequence[Any], source: Source | None
@@ -135,15 +134,13 @@ class Kernel:
             outcome = run(runner, self.module.variables, _print)
             if outcome.fault and source and self._has_raised(source):
                 return  # The thread has exited, and so was missed by the others. Numba raises its exception.
-            if outcome.fault or outcome.findings:
-                outcome = self._with_lines(outcome, runner, source, run) if source else outcome
-            if outcome.fault:
-                outcome.memory.undo()
-        name = source.kernel.__name__ if source else self.name
-        for finding in outcome.findings:
-            warnings.warn(finding.warning(name), stacklevel=_USERS_FRAME)
-        if outcome.fault:
-            raise outcome.fault.report(name)
+            conclude(
+                outcome,
+                source.kernel.__name__ if source else self.name,
+                functools.partial(self._build_with_lines, source) if source else None,
+                lambda twin: run(twin, Variables(), len),
+                _USERS_FRAME,
+            )
 
     def _runner(self, cooperative: bool) -> Runner:
         if cooperative not in self._runners:
@@ -164,23 +161,8 @@ class Kernel:
         flag = self.module.find_variable(source.error_flag)
         return bool(flag and flag.data.any())
 
-    def _with_lines(
-        self, outcome: Outcome, runner: Runner, source: Source, run: Callable[..., Outcome]
-    ) -> Outcome:
-        """Line information slows compiling, so it is only made once there is something to report."""
-        if not self._has_sought_lines:
-            self._has_sought_lines = True
-            # It needs the source text, and a report without lines is better than none.
-            with suppress(Exception):
-                twin = Runner(toolchain.build(source.kernel, source.types, self.module.target, lines=True))
-                self._twin = None if runner.copy_lines_from(twin) else twin
-        if not (self._twin and outcome.memory.can_undo):
-            return outcome
-        # The twin's code differs, so it runs for its reports. The results stay the kernel's own.
-        with outcome.memory.as_before():
-            traced = run(self._twin, Variables(), len)
-            traced.memory.undo()
-        return outcome.reported_by(traced)
+    def _build_with_lines(self, source: Source) -> toolchain.Image:
+        return toolchain.build(source.kernel, source.types, self.module.target, lines=True)
 
 
 class _Figure(int):
@@ -209,7 +191,7 @@ def _run(
 ) -> Outcome:
     memory = LaunchMemory(Findings(STATE.strict), STATE.memory, variables.home_of, names)
     rows = list(np.array(words, np.uint64).reshape(-1, 1))
-    return runner.attempt(launch, memory, rows, DEFAULT_MAX_STEPS, output)
+    return runner.run(launch, memory, rows, DEFAULT_MAX_STEPS, output)
 
 
 def _bits(parameter: Any) -> int:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ...core.groups import MAX_SHARED_BYTES, MAX_THREADS
 from ...core.targets import Target
 from ...toolchain import CompiledKernel
-from ..geometry import MAX_BLOCK, MAX_GRID, MAX_SHARED_BYTES, MAX_THREADS, MULTIPROCESSORS, WARP
-from ..host.runner import warps_that_fit
+from ..geometry import MAX_BLOCK, MAX_GRID, MULTIPROCESSORS, WARP, warps_that_fit
 
 
 class _Multiprocessor(NamedTuple):

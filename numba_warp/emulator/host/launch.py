@@ -6,7 +6,6 @@ import functools
 import inspect
 import operator
 import sys
-import warnings
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,12 +21,13 @@ from ..faults import Findings
 from ..geometry import Launch
 from ..memory.address_space import Memory
 from ..ptx.program import Values
+from .reports import conclude
 from .runner import Outcome, Runner
 from .transfers import on_device
 
 DEFAULT_MAX_STEPS = 2_000_000
 
-# For each kernel as the user passed it: a runner for each signature, target and choice of line information.
+# For each kernel as the user passed it: a runner for each signature and target.
 _runners: weakref.WeakKeyDictionary[Any, dict[tuple[Any, ...], Runner]] = weakref.WeakKeyDictionary()
 
 
@@ -59,13 +59,14 @@ def emulate(
             as they were before it.
     """
     parsed = toolchain.usable_target(kernel, target, "emulate")
-    if not isinstance(max_steps, int) or max_steps < 1:
+    if not isinstance(max_steps, int | np.integer) or max_steps < 1:
         raise ValueError(f"emulate: max_steps={max_steps!r} must be a positive integer")
     if not isinstance(strict, bool | np.bool_):
         raise TypeError(f"emulate: strict={strict!r} must be True or False")
     if seed is not None and (not isinstance(seed, int | np.integer) or seed < 0):
         raise ValueError(f"emulate: seed={seed!r} must be None or an integer of 0 or more")
-    return Emulated(backend_of(kernel).as_kernel(kernel, "emulate"), parsed, max_steps, bool(strict), seed)
+    kernel = backend_of(kernel).as_kernel(kernel, "emulate")
+    return Emulated(kernel, parsed, int(max_steps), bool(strict), seed)
 
 
 def auto(kernel: Any) -> Auto:
@@ -122,8 +123,8 @@ class Auto(_Launcher):
             configured(*copies)
 
 
-@functools.cache
 def _has_gpu(cuda: Any) -> bool:
+    """Asked each time, since `install_emulator` may have given it one."""
     return bool(cuda.is_available())
 
 
@@ -136,8 +137,8 @@ def _announce_emulator() -> None:
 class Emulated(_Launcher):
     target: Target
     max_steps: int
-    strict: bool = False
-    seed: int | None = None
+    strict: bool
+    seed: int | None
 
     def __getitem__(self, config: Any) -> Callable[..., None]:
         return _Configured(self, config, functools.partial(self.launch, Launch.parse(config)))
@@ -151,7 +152,7 @@ class Emulated(_Launcher):
         vars(self).update({"strict": False, "seed": None, **state})
 
     def runner_for(self, args: tuple[Any, ...]) -> Runner:
-        return self._runner(self._types(args), lines=False)
+        return self._runner(self._types(args))
 
     def _types(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
         signature = inspect.signature(self.kernel.py_func)
@@ -162,55 +163,26 @@ class Emulated(_Launcher):
     def launch(self, launch: Launch, *args: Any, stacklevel: int = 3) -> None:
         """The arrays keep their new values only if the kernel finishes."""
         types = self._types(args)
-        runner = self._runner(types, lines=False)
+        runner = self._runner(types)
         runner.check(launch)
-        run = functools.partial(self._run, launch=launch, types=types, args=args)
-        outcome = run(runner, output=sys.stdout.write)
-        if outcome.fault:
-            outcome.memory.undo()
-        elif not outcome.findings:
-            return
-        twin = self._twin(types)
-        if twin and not runner.copy_lines_from(twin):
-            # The twin's code differs, so it runs for its reports. The results stay the kernel's own.
-            with outcome.memory.as_before():
-                traced = run(twin, output=len)
-                traced.memory.undo()
-            outcome = outcome.reported_by(traced)
-        for finding in outcome.findings:
-            warnings.warn(finding.warning(self.kernel.__name__), stacklevel=stacklevel)
-        if outcome.fault:
-            raise outcome.fault.report(self.kernel.__name__)
+
+        def run(runner: Runner, output: Callable[[str], object] = len) -> Outcome:
+            memory = Memory(Findings(self.strict))
+            scalars = parameters(backend_of(self.kernel), self.kernel, types, args, memory.add_argument)
+            words = [word for scalar in scalars for word in _words(scalar)]
+            return runner.run(launch, memory, words, self.max_steps, output, self.seed)
+
+        build_with_lines = functools.partial(toolchain.build, self.kernel, types, self.target, lines=True)
+        conclude(run(runner, sys.stdout.write), self.kernel.__name__, build_with_lines, run, stacklevel)
 
     # Older pickles of a configured launcher name this.
     _launch = launch
 
-    def _twin(self, types: tuple[Any, ...]) -> Runner | None:
-        """Line information slows compiling, so it is only made once there is something to report."""
-        try:
-            return self._runner(types, lines=True)
-        except Exception:  # It needs the source text, and a report without lines is better than none.
-            return None
-
-    def _runner(self, types: tuple[Any, ...], lines: bool) -> Runner:
+    def _runner(self, types: tuple[Any, ...]) -> Runner:
         runners = _runners.setdefault(self.kernel, {})
-        key = (types, self.target, lines)
-        if key not in runners:
-            runners[key] = Runner(toolchain.build(self.kernel, types, self.target, lines))
+        if (key := (types, self.target)) not in runners:
+            runners[key] = Runner(toolchain.build(self.kernel, types, self.target, lines=False))
         return runners[key]
-
-    def _run(
-        self,
-        runner: Runner,
-        launch: Launch,
-        types: tuple[Any, ...],
-        args: tuple[Any, ...],
-        output: Callable[[str], object],
-    ) -> Outcome:
-        memory = Memory(Findings(self.strict))
-        scalars = parameters(backend_of(self.kernel), self.kernel, types, args, memory.add_argument)
-        words = [word for scalar in scalars for word in _words(scalar)]
-        return runner.attempt(launch, memory, words, self.max_steps, output, self.seed)
 
 
 def _words(scalar: Any) -> Values:

@@ -10,15 +10,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...core.groups import MAX_SHARED_BYTES
 from ...toolchain import Image
 from ..faults import Fault
-from ..geometry import MAX_SHARED_BYTES, WARP, Batch, Launch
+from ..geometry import WARP, Batch, Launch, warps_that_fit
 from ..instructions.table import Opcode
 from ..memory.address_space import Memory
 from ..ptx.parser import parse
 from ..ptx.program import Instruction, Values
 from ..threads.decode import Executable
-from ..threads.scheduler import Host, Scheduler
+from ..threads.scheduler import Scheduler, Supervisor
 from ..threads.state import BatchState
 
 # Enough threads to hide Python's cost per instruction, and few enough to stay in the CPU's cache.
@@ -30,24 +31,14 @@ _SMALL_LAUNCH = 1024
 _RACE_BYTES = 48
 # More than any GPU keeps resident.
 _COOPERATIVE_THREADS = 1 << 19
-_REGISTERS_IN_A_PART = 16384
 _PROGRESS_AFTER_SECONDS = 2.0
 
 
 class Outcome(NamedTuple):
+    runner: Runner
     memory: Memory
     findings: list[Fault]
     fault: Fault | None
-
-    def reported_by(self, traced: Outcome) -> Outcome:
-        """With the reports of a run that had line information, where that found as much."""
-        findings = traced.findings if len(traced.findings) >= len(self.findings) else self.findings
-        return Outcome(self.memory, findings, self.fault and (traced.fault or self.fault))
-
-
-def warps_that_fit(registers: int) -> int:
-    """Registers go to a warp in eights, and each of a multiprocessor's four parts holds whole warps."""
-    return 4 * (_REGISTERS_IN_A_PART // (WARP * -(-max(registers, 1) // 8) * 8))
 
 
 class Runner:
@@ -90,7 +81,7 @@ class Runner:
             raise ValueError("The kernel must be launched in clusters, and does not say of what shape")
         return launch.in_clusters(self.entry.cluster) if self.entry.cluster else launch
 
-    def attempt(
+    def run(
         self,
         launch: Launch,
         memory: Memory,
@@ -100,40 +91,31 @@ class Runner:
         seed: int | None = None,
     ) -> Outcome:
         """After a fault, undoing the launch is left to the caller. Any other failure undoes it."""
-        fault = None
+        launch, fault = self._in_clusters(launch), None
         try:
-            self.run(launch, memory, words, max_steps, output, seed)
-        except Fault as caught:
-            fault = caught
+            with np.errstate(all="ignore"), _progress(launch.blocks) as advance:
+                supervisor = Supervisor(max_steps, output, heartbeat=lambda: advance(0))
+                for batch in self._batches(launch):
+                    scheduler = Scheduler(self.executable, BatchState(batch, memory, seed), supervisor)
+                    try:
+                        scheduler.run(self.entry, words)
+                    except Fault as caught:
+                        fault = caught
+                        fault.locate(batch)
+                    # This comes first, since a thread that raises has exited, and is missed by the others.
+                    self._raise_stored_exception(memory)
+                    if fault:
+                        break
+                    advance(batch.blocks)
         except BaseException:
             memory.undo()
             raise
-        return Outcome(memory, list(memory.findings.found.values()), fault)
+        return Outcome(self, memory, list(memory.findings.found.values()), fault)
 
-    def run(
-        self,
-        launch: Launch,
-        memory: Memory,
-        words: list[Values],
-        max_steps: int,
-        output: Callable[[str], object],
-        seed: int | None = None,
-    ) -> None:
-        launch = self._in_clusters(launch)
-        per_batch = self._blocks_per_batch(launch)
-        with np.errstate(all="ignore"), _progress(launch.blocks) as advance:
-            host = Host(max_steps, output, heartbeat=lambda: advance(0))
-            for first in range(0, launch.blocks, per_batch):
-                batch = Batch(launch, first, min(per_batch, launch.blocks - first))
-                try:
-                    Scheduler(self.executable, BatchState(batch, memory, seed), host).run(self.entry, words)
-                except Fault as fault:
-                    # A thread that raises has exited, and so is missed by the next collective.
-                    self._raise_stored_exception(memory)
-                    fault.locate(batch)
-                    raise
-                self._raise_stored_exception(memory)
-                advance(batch.blocks)
+    def _batches(self, launch: Launch) -> Iterator[Batch]:
+        size = self._blocks_per_batch(launch)
+        for first in range(0, launch.blocks, size):
+            yield Batch(launch, first, min(size, launch.blocks - first))
 
     def _blocks_per_batch(self, launch: Launch) -> int:
         slots = launch.warps * WARP

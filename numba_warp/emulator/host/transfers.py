@@ -11,10 +11,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import byte_bounds
 
 from ...backends import backend_of, host_arguments
-from ..memory.regions import allocation_skew
+from ..memory.host_arrays import allocation_skew, byte_bounds, untyped
 from ..ptx.program import Values
 
 
@@ -25,18 +24,14 @@ class _Mirror:
         self.origin = byte_bounds(arrays[0])[0] - allocation_skew(arrays[0])
         self.staged = np.zeros(max(byte_bounds(array)[1] for array in arrays) - self.origin, np.uint8)
         for array in arrays:
-            self.staged_view(array)[...] = _raw(array)
+            self.staged_view(array)[...] = untyped(array)
         self.buffer = cuda.to_device(self.staged)
 
     def offset(self, array: Values) -> int:
         return array.ctypes.data - self.origin
 
     def staged_view(self, array: Values) -> Values:
-        return np.ndarray(array.shape, _raw(array).dtype, self.staged, self.offset(array), array.strides)
-
-
-def _raw(array: Values) -> Values:
-    return array.view(np.dtype((np.void, array.itemsize)))
+        return np.ndarray(array.shape, untyped(array).dtype, self.staged, self.offset(array), array.strides)
 
 
 def _overlapping_runs(arrays: list[Values]) -> list[list[Values]]:
@@ -91,6 +86,6 @@ def _copy_back(name: str, outputs: list[tuple[Values, _Mirror]]) -> None:
     # Read-only arrays come last, since a writable one may overlap them.
     for array, mirror in sorted(outputs, key=lambda output: not output[0].flags.writeable):
         if array.flags.writeable:
-            _raw(array)[...] = mirror.staged_view(array)
-        elif not np.array_equal(_raw(array), mirror.staged_view(array)):
+            untyped(array)[...] = mirror.staged_view(array)
+        elif not np.array_equal(untyped(array), mirror.staged_view(array)):
             raise ValueError(f"{name} wrote to a read-only array: pass a writable copy of it")

@@ -41,8 +41,8 @@ def _windows(addresses: Values) -> Values:
 
 
 class Memory:
-    def __init__(self, findings: Findings | None = None) -> None:
-        self.findings = findings or Findings()
+    def __init__(self, findings: Findings) -> None:
+        self.findings = findings
         self.regions: dict[int, Region] = {}
         self.arguments: dict[tuple[Any, ...], HostArray] = {}
         self.variables: dict[tuple[Variable | None, int], Region] = {}

@@ -10,8 +10,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from ...core.groups import ALL_LANES
 from ..faults import Site
-from ..geometry import FULL_MASK, WARP, Batch, Scope
+from ..geometry import WARP, Batch, Scope
 from ..ptx.program import Values
 from .handoffs import Handoffs
 
@@ -115,7 +116,7 @@ class Clocks:
 
     def sync_lanes(self, threads: Values, masks: Values) -> None:
         now, warps = self.tick(), threads // WARP
-        if (masks == FULL_MASK).all():
+        if (masks == ALL_LANES).all():
             self.warp[warps, warps % self.batch.warps_per_cluster] = now
             team_of = warps
         else:

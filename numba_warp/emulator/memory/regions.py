@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import functools
 
 import numpy as np
@@ -12,10 +11,10 @@ from ..geometry import WIDEST_ACCESS, Scope
 from ..ptx.program import UNSIGNED, Values, spread
 from .clocks import Clocks
 from .global_races import History
+from .host_arrays import allocation_skew, byte_bounds, host_bytes, untyped
 from .races import RaceDetector
-from .unwritten import UNWRITTEN, byte_bounds, marks_of, owner_of
+from .unwritten import UNWRITTEN, marks_of
 
-_ALLOCATION_ALIGNMENT = 256
 # Shared and local memory start with junk on a GPU. Zeros would hide a missing initialisation.
 JUNK = 0xCD
 
@@ -111,8 +110,7 @@ class HostArray(Region):
 
     def __init__(self, name: str, array: Values, backups: list[tuple[Values, Values]]) -> None:
         low, high = byte_bounds(array)
-        data = np.frombuffer(memoryview((ctypes.c_char * (high - low)).from_address(low)), np.uint8)
-        super().__init__(name, "global", data, high - low)
+        super().__init__(name, "global", host_bytes(low, high - low), high - low)
         self.array, self.backups, self.backed_up = array, backups, False
         self.first_element = array.ctypes.data - low
         self.skew = allocation_skew(array)
@@ -130,17 +128,11 @@ class HostArray(Region):
         if not self.backed_up:
             if not self.array.flags.writeable:
                 raise Fault(threads[0], f"writes to {self.name}, which is read-only.")
-            raw = self.array.view(np.dtype((np.void, self.array.itemsize)))
-            self.backups.append((raw, raw.copy()))
+            self.backups.append((untyped(self.array), untyped(self.array).copy()))
             if self.marks is not None:
                 self.backups.append((self.marks, self.marks.copy()))
             self.backed_up = True
         return super()._for_writing(offsets, size, threads)
-
-
-def allocation_skew(array: Values) -> int:
-    """How far past an aligned address the lowest byte would lie, if a GPU held the array that it views."""
-    return (byte_bounds(array)[0] - owner_of(array).ctypes.data) % _ALLOCATION_ALIGNMENT
 
 
 def _layout(array: Values) -> tuple[int, list[tuple[int, int]]]:
@@ -179,9 +171,8 @@ class LocalArray(_Replicated):
     def positions(self, offsets: Values, threads: Values) -> Values:
         return threads * self.pitch + offsets
 
-    def load_taint(self, offsets: Values, used: list[int], threads: Values) -> Values | int:
-        if self.taints is None:
-            return 0
+    def load_taint(self, offsets: Values, used: list[int], threads: Values) -> Values:
+        assert self.taints is not None
         return self.taints[self.positions(offsets, threads)[:, None] + np.array(used, np.intp)].max(axis=1)
 
     def store_taint(self, offsets: Values, size: int, threads: Values, taint: Values) -> None:

@@ -7,22 +7,13 @@ import weakref
 import numpy as np
 
 from ..ptx.program import Values
+from .host_arrays import byte_bounds, owner_of
 
 #: A byte's mark. One that was copied from an unwritten byte is unwritten too.
 WRITTEN, UNWRITTEN, COMPUTED_FROM_UNWRITTEN = range(3)
 
 # By the identity of the array that owns the memory: its lowest address, and a mark for each byte.
 _marks: dict[int, tuple[int, Values]] = {}
-
-
-def owner_of(array: Values) -> Values:
-    while isinstance(array.base, np.ndarray):
-        array = array.base
-    return array
-
-
-def byte_bounds(array: Values) -> tuple[int, int]:
-    return np.lib.array_utils.byte_bounds(array) if array.size else (array.ctypes.data,) * 2
 
 
 def mark_unwritten(array: Values) -> None:

@@ -11,8 +11,8 @@ from ..geometry import Scope
 from ..instructions.table import Opcode
 from ..memory import atomics
 from ..ptx.program import DTYPES, Instruction, Values, pick, spread
-from .access import SCOPES, SPACES, STRONG, Ordering, Step, join, locator
-from .registers import CLEAN, LockstepGroup, reader, writer
+from .addressing import SCOPES, SPACES, STRONG, Ordering, join, locator
+from .registers import CLEAN, LockstepGroup, Step, reader, writer
 from .taint import require_clean, set_taint
 
 

@@ -6,14 +6,12 @@ compares those that reach it together. With `claim.KIND.warn`, a disagreement is
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 
 from ..faults import Fault
 from ..instructions.table import Opcode
 from ..ptx.program import Instruction, Operand, Register, Values, spread
-from .registers import LockstepGroup, Reader, reader
+from .registers import LockstepGroup, Reader, Step, reader
 from .taint import require_clean
 from .warps import Teams
 
@@ -22,7 +20,7 @@ class _Disagreement(Fault):
     pass
 
 
-def check(instruction: Instruction) -> Callable[[LockstepGroup], None]:
+def check(instruction: Instruction) -> Step:
     kinds = ("block", "lanes", "reachable")
     opcode = Opcode.parse(instruction.opcode).allow(*kinds, "warn")
     kind = opcode.one_of(kinds)

@@ -12,9 +12,8 @@ from ..geometry import WARP
 from ..instructions.table import Opcode
 from ..memory.regions import MappedArray, SharedArray
 from ..ptx.program import DTYPES, Instruction, Values, spread
-from .access import Step
 from .meeting import Meeting, Whereabouts, missing_thread_fault
-from .registers import CLEAN, LockstepGroup, reader, writer
+from .registers import CLEAN, LockstepGroup, Step, reader, writer
 from .state import BatchState
 from .taint import require_clean, set_taint
 

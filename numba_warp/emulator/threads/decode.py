@@ -12,12 +12,11 @@ from ..instructions import operation_for
 from ..ptx import flow
 from ..ptx.pointers import only_read_through
 from ..ptx.program import Function, Instruction, Program, Register
-from . import access, atomic_access, barriers, claims, clusters, mbarriers, warps
-from .access import Step
+from . import access, addressing, atomic_access, barriers, claims, clusters, mbarriers, warps
 from .detours import Detour, find_detour
 from .meeting import Meeting
 from .propagation import propagation
-from .registers import LockstepGroup, reader, writer
+from .registers import LockstepGroup, Step, reader, writer
 
 
 def _no_effect(instruction: Instruction) -> Step:
@@ -35,7 +34,7 @@ _WITH_EFFECTS: dict[str, Callable[[Instruction], Step]] = {
     "mbarrier": mbarriers.mbarrier,
     "mapa": clusters.map_address,
     "getctarank": clusters.rank_of_address,
-    "isspacep": access.is_space,
+    "isspacep": addressing.is_space,
     "activemask": warps.active_mask,
     "claim": claims.check,
     "nanosleep": _no_effect,

@@ -1,4 +1,4 @@
-"""Finds branches that only choose between computations, as those inside `math.exp` and `//` do.
+"""Branches that only choose between computations, as those inside `math.exp` and `//` do.
 
 Branching on garbage is harmless there: it spoils what is computed, and nothing else.
 """
@@ -6,22 +6,53 @@ Branching on garbage is harmless there: it spoils what is computed, and nothing 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
+
+import numpy as np
 
 from ..instructions import only_computes
 from ..ptx.flow import BasicBlock
-from ..ptx.program import Instruction
+from ..ptx.program import Instruction, Values
+from .registers import CLEAN, LockstepGroup
+from .taint import computed_from
 
 # What `math` functions read: their tables and their own working arrays.
 _PRIVATE_OR_CONSTANT = (".local.", ".const.", ".nc.")
 
 
-class Detour(NamedTuple):
+@dataclass(eq=False)
+class Detour:
     #: Where all ways from the branch meet again.
     join: BasicBlock
     #: The registers that some way writes.
     written: set[int]
     writes_local_memory: bool
+
+    def note_steered(self, group: LockstepGroup, taint: Values) -> None:
+        """Threads that unwritten memory steers do take their way. What they compute is spoilt at the join."""
+        if (steered := taint != 0).any():
+            detours = group.state.open_detours.setdefault((group.frame, self.join), {})
+            taints = detours.setdefault(self, np.zeros(group.state.batch.size, CLEAN.dtype))
+            taints[group.threads[steered]] = computed_from(taint[steered])
+
+    def skip(self, group: LockstepGroup, taint: Values) -> None:
+        """Spoils all that any way could have written, for threads that go straight to the join."""
+        group.update(dict.fromkeys((~number for number in self.written), taint))
+        if self.writes_local_memory:
+            group.state.memory.taint_local_arrays(group.threads, taint)
+
+
+def close_detours(group: LockstepGroup, join: BasicBlock) -> None:
+    """Spoils what the threads that were steered have computed on their way to `join`."""
+    detours = group.state.open_detours.get((group.frame, join), {})
+    for detour, taints in list(detours.items()):
+        if (taint := taints[group.threads]).any():
+            group.update({~n: np.maximum(group[~n], taint) for n in detour.written & join.live_in})
+            taints[group.threads] = 0
+        if not taints.any():
+            del detours[detour]
+    if not detours:
+        group.state.open_detours.pop((group.frame, join), None)
 
 
 def find_detour(

@@ -13,9 +13,9 @@ from ..geometry import Scope
 from ..instructions.table import Opcode
 from ..memory import atomics
 from ..ptx.program import Instruction, Values, spread
-from .access import SCOPES, SPACES, Ordering, Step, join, locator
+from .addressing import SCOPES, SPACES, Ordering, join, locator
 from .atomic_access import updater
-from .registers import CLEAN, LockstepGroup, Reader, reader, writer
+from .registers import CLEAN, LockstepGroup, Reader, Step, reader, writer
 from .taint import set_taint
 
 _COUNT_BITS = 20

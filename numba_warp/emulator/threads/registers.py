@@ -102,6 +102,8 @@ class LockstepGroup(dict[int, Values]):
 
 Reader = Callable[[LockstepGroup], Values]
 Writer = Callable[[LockstepGroup, Values], None]
+#: Runs an instruction. True means that it has read the batch's first garbage, so that tracing must start.
+Step = Callable[[LockstepGroup], bool | None]
 
 
 def reader(operand: Operand, kind: str) -> Reader:

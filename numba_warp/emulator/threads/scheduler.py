@@ -16,9 +16,10 @@ from ..ptx.flow import SYNCHRONISING, BasicBlock
 from ..ptx.program import Function, Instruction, Operand, Values, pick, register_numbers, spread
 from . import system_calls
 from .decode import Executable
-from .registers import CLEAN, Frame, LockstepGroup, RegisterFile, reader, writer
+from .detours import close_detours
+from .registers import Frame, LockstepGroup, RegisterFile, reader, writer
 from .state import BatchState
-from .taint import computed_from, only_absent, require_clean, set_taint, taint_of
+from .taint import only_absent, require_clean, set_taint, taint_of
 from .turns import Entry, Turns
 from .waiting import Party, WaitingRoom
 
@@ -33,7 +34,7 @@ Next = tuple[LockstepGroup, BasicBlock] | None
 
 
 @dataclass
-class Host:
+class Supervisor:
     """What a launch tells its batches, and hears from them."""
 
     max_steps: int
@@ -42,8 +43,8 @@ class Host:
 
 
 class Scheduler:
-    def __init__(self, executable: Executable, state: BatchState, host: Host) -> None:
-        self.executable, self.state, self.host = executable, state, host
+    def __init__(self, executable: Executable, state: BatchState, supervisor: Supervisor) -> None:
+        self.executable, self.state, self.supervisor = executable, state, supervisor
         self.runnable: dict[Place, tuple[Frame, list[Values]]] = {}
         #: Threads in a loop that have stood back until all others have had their turn.
         self.deferred: list[Entry] = []
@@ -123,7 +124,7 @@ class Scheduler:
         instruction = None
         try:
             if self.state.open_detours:
-                self._close_detours(group, block)
+                close_detours(group, block)
             body = self.executable.body(block, bool(self.state.origins))
             while body:
                 running, body = body, []
@@ -189,35 +190,17 @@ class Scheduler:
             return self._scatter(group, block, choices)
         taint = spread(taint_of(group, condition), group.threads.size)
         spoilt = only_absent(taint) != 0
-        if (steered := (taint != 0) & ~spoilt).any():
-            branches = self.state.open_detours.setdefault((group.frame, detour.join), {})
-            taints = branches.setdefault(block, np.zeros(self.state.batch.size, CLEAN.dtype))
-            taints[group.threads[steered]] = computed_from(taint[steered])
+        detour.note_steered(group, np.where(spoilt, 0, taint))
         if not spoilt.any():
             return self._scatter(group, block, choices)
         group.save(block.live_out)
         skipping = LockstepGroup(self.state, group.frame, group.threads[spoilt])
-        skipping.update(dict.fromkeys((~number for number in detour.written), taint[spoilt]))
-        if detour.writes_local_memory:
-            self.state.memory.taint_local_arrays(skipping.threads, taint[spoilt])
+        detour.skip(skipping, taint[spoilt])
         self._suspend(skipping, detour.join)
         if spoilt.all():
             return None
         others = LockstepGroup(self.state, group.frame, group.threads[~spoilt])
         return self._scatter(others, block, pick(choices, ~spoilt))
-
-    def _close_detours(self, group: LockstepGroup, join: BasicBlock) -> None:
-        branches = self.state.open_detours.get((group.frame, join), {})
-        for branch, taints in list(branches.items()):
-            detour = self.executable.detour(branch, group.frame.file.function.module)
-            assert detour is not None
-            if (taint := taints[group.threads]).any():
-                group.update({~n: np.maximum(group[~n], taint) for n in detour.written & join.live_in})
-                taints[group.threads] = 0
-            if not taints.any():
-                del branches[branch]
-        if not branches:
-            self.state.open_detours.pop((group.frame, join), None)
 
     def _scatter(self, group: LockstepGroup, block: BasicBlock, choices: Values) -> Next:
         """Sends each thread to the successor that it chose."""
@@ -241,7 +224,7 @@ class Scheduler:
         stalled = latch.polls and self.loop_sizes.get(latch) == group.threads.size
         self.loop_sizes[latch] = group.threads.size
         if self.repeats % _TURN == 0:
-            self.host.heartbeat()
+            self.supervisor.heartbeat()
             stalled = True
         is_alone = not (self.runnable or self.deferred)
         may_scout = is_alone and not latch.polls and self.repeats % _SCOUTING_PERIOD == 0
@@ -255,7 +238,7 @@ class Scheduler:
         return self._go(group, latch.successors[0])
 
     def _check_steps(self, group: LockstepGroup) -> None:
-        limit = self.host.max_steps
+        limit = self.supervisor.max_steps
         if self.total_steps <= limit:
             return
         earlier = self.state.steps[group.threads]
@@ -282,7 +265,7 @@ class Scheduler:
         if call.callee == "cudaCGSynchronize":
             return self._meet(group, block, call)
         if call.callee in system_calls.NAMES:
-            system_calls.perform(group, call, self.host.output)
+            system_calls.perform(group, call, self.supervisor.output)
             return self._go(group, block.successors[0])
         self._check_steps(group)
         if block not in group.frame.callees:

@@ -16,11 +16,12 @@ from .cluster_state import ClusterState
 
 if TYPE_CHECKING:
     from ..ptx.flow import BasicBlock
+    from .detours import Detour
     from .registers import Frame
 
 
 class BatchState:
-    def __init__(self, batch: Batch, memory: Memory, seed: int | None = None) -> None:
+    def __init__(self, batch: Batch, memory: Memory, seed: int | None) -> None:
         memory.begin_batch(batch)
         self.batch, self.memory, self.clocks = batch, memory, memory.clocks
         self.random = None if seed is None else np.random.default_rng([seed, batch.first_block])
@@ -30,8 +31,8 @@ class BatchState:
         self.steps = np.zeros(batch.size, np.int64)
         #: Shuffles and loads that have read garbage, numbered. Until there is one, no value needs tracing.
         self.origins: dict[Site, int] = {}
-        #: By where a detour ends, and by its branch: the taint of each thread that unwritten memory steered.
-        self.open_detours: dict[tuple[Frame, BasicBlock], dict[BasicBlock, Values]] = {}
+        #: By where a detour ends, and by the detour: the taint of each thread that unwritten memory steered.
+        self.open_detours: dict[tuple[Frame, BasicBlock], dict[Detour, Values]] = {}
         #: For each named barrier, the threads that have passed `bar.arrive`, and what their warps knew.
         self.arrivals: dict[int, tuple[Values, Values]] = {}
         self.barrier_uses: dict[int, BarrierUses] = {}

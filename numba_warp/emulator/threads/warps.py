@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 
+from ...core.groups import ALL_LANES
 from ..faults import Fault, Site
-from ..geometry import FULL_MASK, WARP, lane_bits
+from ..geometry import WARP, lane_bits
 from ..instructions.floating import extremum
 from ..instructions.table import Opcode
 from ..ptx.program import Instruction, Values, spread
 from .meeting import Meeting, Whereabouts, missing_thread_fault
-from .registers import CLEAN, LockstepGroup, writer
+from .registers import CLEAN, LockstepGroup, Step, writer
 from .state import BatchState
 from .taint import of_absent_lanes, set_taint, taint_of
 
@@ -64,7 +63,7 @@ class WarpMeeting(Meeting):
 
     def ready(self, state: BatchState, threads: Values, operands: list[Values]) -> Values:
         masks = operands[-1]
-        if masks.size == 1 and masks[0] == FULL_MASK and _are_whole_warps(threads):
+        if masks.size == 1 and masks[0] == ALL_LANES and _are_whole_warps(threads):
             return np.ones(1, bool)
         return self._missing(state, threads, masks) == 0
 
@@ -218,7 +217,7 @@ class SyncWarp(WarpMeeting):
         return []
 
 
-def active_mask(instruction: Instruction) -> Callable[[LockstepGroup], None]:
+def active_mask(instruction: Instruction) -> Step:
     write = writer(instruction.results[0])
 
     def step(group: LockstepGroup) -> None:

@@ -92,9 +92,9 @@ def test_a_warning_has_lines_and_one_effect_when_the_code_with_lines_differs(mon
     x, launches = cuda.to_device(np.zeros(1)), cuda.to_device(np.zeros(1))
     fault_at("# races", racy[1, 2], x, launches, match="race on global memory")
     monkeypatch.setattr(STATE, "strict", False)
-    with pytest.warns(nw.KernelWarning, match="# races"):
+    with pytest.warns(nw.KernelWarning, match="# races") as caught:
         racy[1, 2](x, launches)
-    assert launches[0] == 2
+    assert (launches[0], caught[0].filename) == (2, __file__)
 
 
 def test_ptx_can_be_loaded_and_a_cubin_cannot():

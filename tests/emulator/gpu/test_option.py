@@ -22,6 +22,15 @@ print(__name__, sys.argv[2:], "numpy" in sys.modules, flush=True)
 subprocess.run([sys.executable, "-c", child], check=True)
 sys.exit(7)
 """
+AUTO_BEFORE_AND_AFTER = """
+import numpy as np, numba_warp as nw
+from numba import cuda
+def count(x): x[0] += 1
+def launch(x): nw.auto(count)[1, 1](x); print(x[0]); return x
+x = launch(np.zeros(1))
+nw.install_emulator()
+launch(cuda.to_device(x))
+"""
 
 
 def test_a_projects_own_tests_pass():
@@ -38,6 +47,12 @@ def test_run_gives_it_to_a_program_and_its_children(tmp_path, monkeypatch):
     program = ["-m", "parent"] if IS_MLIR else [tmp_path / "parent.py"]
     process = run_python("-m", "numba_warp", "run", "--target", "sm_80", *program, compiler, "--target", "x")
     assert (process.returncode, process.stdout) == (7, "__main__ ['--target', 'x'] False\n(8, 0)\n"), process
+
+
+@pytest.mark.default_compiler
+def test_auto_takes_device_arrays_once_there_is_a_gpu(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert output_of("-c", AUTO_BEFORE_AND_AFTER).split() == ["1.0", "2.0"]
 
 
 @pytest.mark.default_compiler

@@ -26,7 +26,9 @@ def fill(x, value):
 
 def test_compiles_once_for_each_signature_and_target(monkeypatch):
     built, build = [], toolchain.build
-    monkeypatch.setattr(toolchain, "build", lambda *args: built.append(args) or build(*args))
+    monkeypatch.setattr(
+        toolchain, "build", lambda *args, **options: built.append(args) or build(*args, **options)
+    )
 
     def kernel(x):
         x[0] += 1
@@ -134,6 +136,7 @@ def test_bad_calls():
         nw.emulate(fill, "sm_60")
     with pytest.raises(ValueError, match="max_steps=0"):
         nw.emulate(fill, max_steps=0)
+    assert nw.emulate(fill, max_steps=np.int64(9)) == nw.emulate(fill, max_steps=9)
     with pytest.raises(ValueError, match="seed=-1"):
         nw.emulate(fill, seed=-1)
     with pytest.raises(TypeError, match="strict='no'"):

@@ -1,0 +1,50 @@
+"""Tells the caller what went wrong in a launch, and on which lines of Python."""
+
+from __future__ import annotations
+
+import contextlib
+import warnings
+import weakref
+from collections.abc import Callable
+
+from ...toolchain import Image
+from .runner import Outcome, Runner
+
+# For a kernel that has had a report: itself with line information, if that changed its code.
+_twins: weakref.WeakKeyDictionary[Runner, Runner | None] = weakref.WeakKeyDictionary()
+
+
+def conclude(
+    outcome: Outcome,
+    kernel_name: str,
+    build_with_lines: Callable[[], Image] | None,
+    rerun: Callable[[Runner], Outcome],
+    stacklevel: int,
+) -> None:
+    """Warns of each finding. After a fault, undoes the launch and raises that."""
+    if outcome.fault:
+        outcome.memory.undo()
+    elif not outcome.findings:
+        return
+    findings, fault = outcome.findings, outcome.fault
+    if build_with_lines and (twin := _twin(outcome.runner, build_with_lines)) and outcome.memory.can_undo:
+        # The twin runs only for its reports. The results stay the kernel's own.
+        with outcome.memory.as_before():
+            traced = rerun(twin)
+            traced.memory.undo()
+        findings, fault = max(traced.findings, findings, key=len), fault and (traced.fault or fault)
+    for finding in findings:
+        warnings.warn(finding.as_warning(kernel_name), stacklevel=stacklevel + 1)
+    if fault:
+        raise fault.as_error(kernel_name)
+
+
+def _twin(runner: Runner, build_with_lines: Callable[[], Image]) -> Runner | None:
+    """Line information slows compiling, so it is only made once there is something to report."""
+    if runner not in _twins:
+        twin = None
+        # It needs the source text, and a report without lines is better than none.
+        with contextlib.suppress(Exception):
+            twin = Runner(build_with_lines())
+        _twins[runner] = twin if twin and not runner.copy_lines_from(twin) else None
+    return _twins[runner]
