@@ -10,7 +10,7 @@ import numpy as np
 from ..ptx.program import DTYPES, Values
 from .moves import pack, unpack
 from .rounding import flush
-from .table import Opcode, Operation, defines
+from .table import Opcode, Operation, builds
 
 _RELATIONS: dict[str, Callable[[Values, Values], Values]] = {
     "eq": np.equal,
@@ -35,7 +35,7 @@ _RELATIONS: dict[str, Callable[[Values, Values], Values]] = {
 _COMBINERS = {"and": np.logical_and, "or": np.logical_or, "xor": np.logical_xor}
 
 
-@defines("setp", "set")
+@builds("setp", "set")
 def _compare(opcode: Opcode) -> Operation:
     name = opcode.allow("ftz", *_RELATIONS, *_COMBINERS).one_of(_RELATIONS)
     if bool(opcode.modifiers & _COMBINERS.keys()) != (opcode.sources == 3):

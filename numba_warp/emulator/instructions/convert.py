@@ -13,7 +13,7 @@ from . import rounding
 from .floating import clamp
 from .moves import pack, unpack
 from .rounding import MODES, flush
-from .table import Opcode, Operation, defines
+from .table import Opcode, Operation, builds
 
 Conversion = Callable[[Values], Values]
 
@@ -21,7 +21,7 @@ _TO_WHOLE = {f"{mode}i": function for mode, function in MODES.items()}
 _ELEMENTS = {**DTYPES, "e4m3": np.dtype(ml_dtypes.float8_e4m3fn), "e5m2": np.dtype(ml_dtypes.float8_e5m2)}
 
 
-@defines("cvt")
+@builds("cvt")
 def _convert(opcode: Opcode) -> Operation:
     if "pack" in opcode.modifiers:
         return _packing(opcode)

@@ -12,14 +12,14 @@ from ..ptx.program import DTYPES, Values, bits_of
 from . import rounding
 from .moves import pack, unpack
 from .rounding import MODES, canonical, flush
-from .table import Opcode, Operation, defines, uniform
+from .table import Opcode, Operation, builds, uniform
 
-Function = Callable[..., Values]
+Compute = Callable[..., Values]
 _HIGH_WORD = np.uint64(0xFFFFFFFF00000000)
 _HIGH_WORD_NAN = np.uint64(0x7FFFFFFF00000000)
 
 
-def elementwise(opcode: Opcode, compute: Function) -> Operation:
+def elementwise(opcode: Opcode, compute: Compute) -> Operation:
     """Adds what all float instructions share: `.ftz`, `.sat`, `.relu`, one NaN, and pairs in a word."""
     modifiers = opcode.modifiers
 
@@ -46,7 +46,7 @@ def clamp(values: Values, modifiers: frozenset[str]) -> Values:
     return canonical(values)
 
 
-_ROUNDED: dict[str, Function] = {
+_ROUNDED: dict[str, Compute] = {
     "add": rounding.add,
     "sub": lambda a, b, mode: rounding.add(a, -b, mode),
     "mul": rounding.multiply,
@@ -56,7 +56,7 @@ _ROUNDED: dict[str, Function] = {
     "rcp": lambda a, mode: rounding.divide(np.ones(1, a.dtype), a, mode=mode),
     "sqrt": rounding.square_root,
 }
-_APPROXIMATE: dict[str, Function] = {
+_APPROXIMATE: dict[str, Compute] = {
     "rcp": np.reciprocal,
     "sqrt": np.sqrt,
     "rsqrt": lambda a: 1 / np.sqrt(a),
@@ -70,7 +70,7 @@ _APPROXIMATE: dict[str, Function] = {
 }
 
 
-@defines(*_ROUNDED, *_APPROXIMATE, floats=True)
+@builds(*_ROUNDED, *_APPROXIMATE, floats=True)
 def _arithmetic(opcode: Opcode) -> Operation:
     approximate = "approx" in opcode.modifiers
     if opcode.name not in (_APPROXIMATE if approximate else _ROUNDED):
@@ -123,12 +123,12 @@ def _high_word(values: Values) -> Values:
     return np.where(np.isnan(values), _HIGH_WORD_NAN, bits_of(values) & _HIGH_WORD).view(np.float64)
 
 
-@defines("neg", "abs", floats=True)
+@builds("neg", "abs", floats=True)
 def _sign(opcode: Opcode) -> Operation:
     return elementwise(opcode.allow("ftz"), np.negative if opcode.name == "neg" else np.abs)
 
 
-@defines("copysign", floats=True)
+@builds("copysign", floats=True)
 def _copy_sign(opcode: Opcode) -> Operation:
     return uniform(opcode.allow(), lambda sign, magnitude: np.copysign(magnitude, sign))
 
@@ -152,7 +152,7 @@ def extremum(
     return canonical(_ordered_bits(reduce(np.maximum if which == "max" else np.minimum, keys)).view(dtype))
 
 
-@defines("min", "max", floats=True)
+@builds("min", "max", floats=True)
 def _min_max(opcode: Opcode) -> Operation:
     modifiers = opcode.allow("ftz", "NaN", "abs", "xorsign").modifiers
 
@@ -166,7 +166,7 @@ def _min_max(opcode: Opcode) -> Operation:
     return elementwise(opcode, compute)
 
 
-_CLASSES: dict[str, Function] = {
+_CLASSES: dict[str, Compute] = {
     "finite": np.isfinite,
     "infinite": np.isinf,
     "number": lambda a: a == a,
@@ -177,6 +177,6 @@ _CLASSES: dict[str, Function] = {
 }
 
 
-@defines("testp", floats=True)
+@builds("testp", floats=True)
 def _test_class(opcode: Opcode) -> Operation:
     return uniform(opcode, _CLASSES[opcode.allow(*_CLASSES).one_of(_CLASSES)])

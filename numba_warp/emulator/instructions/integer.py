@@ -12,7 +12,7 @@ import numpy as np
 
 from ..ptx.program import DTYPES, Values, bits_of
 from .moves import pack, unpack
-from .table import Opcode, Operation, defines, uniform
+from .table import Opcode, Operation, builds, uniform
 
 
 def _divide(a: Values, b: Values) -> Values:
@@ -38,12 +38,12 @@ _SIMPLE: dict[str, Callable[..., Values]] = {
 }
 
 
-@defines(*_SIMPLE, floats=False)
+@builds(*_SIMPLE, floats=False)
 def _simple(opcode: Opcode) -> Operation:
     return uniform(opcode.allow(), _SIMPLE[opcode.name])
 
 
-@defines("min", "max", floats=False)
+@builds("min", "max", floats=False)
 def _min_max(opcode: Opcode) -> Operation:
     choose = np.minimum if opcode.allow("relu").name == "min" else np.maximum
     if "relu" not in opcode.modifiers:
@@ -85,7 +85,7 @@ def _with_carry(opcode: Opcode, subtracts: bool) -> Callable[..., Any]:
     return compute
 
 
-@defines("add", "sub", "addc", "subc", floats=False)
+@builds("add", "sub", "addc", "subc", floats=False)
 def _add(opcode: Opcode) -> Operation:
     subtracts = opcode.allow("cc", "sat").only_for(opcode.type).name.startswith("sub")
     plain = np.subtract if subtracts else np.add
@@ -116,7 +116,7 @@ def _high_product(a: Values, b: Values) -> Values:
 _PRODUCTS: dict[str, Callable[..., Values]] = {"lo": np.multiply, "hi": _high_product, "wide": _wide_product}
 
 
-@defines("mul", "mad", "madc", floats=False)
+@builds("mul", "mad", "madc", floats=False)
 def _multiply(opcode: Opcode) -> Operation:
     half = opcode.allow("cc", *_PRODUCTS).one_of(_PRODUCTS)
     product, kind = _PRODUCTS[half], opcode.type
@@ -129,7 +129,7 @@ def _multiply(opcode: Opcode) -> Operation:
     )
 
 
-@defines("mul24", "mad24", floats=False)
+@builds("mul24", "mad24", floats=False)
 def _multiply_24(opcode: Opcode) -> Operation:
     shift = 16 if opcode.allow("lo", "hi").one_of(("lo", "hi")) == "hi" else 0
 
@@ -139,13 +139,13 @@ def _multiply_24(opcode: Opcode) -> Operation:
     return uniform(opcode, compute)
 
 
-@defines("shl", "shr", floats=False)
+@builds("shl", "shr", floats=False)
 def _shift(opcode: Opcode) -> Operation:
     shift, bits = np.left_shift if opcode.allow().name == "shl" else np.right_shift, opcode.bits
     return Operation((opcode.type, "u32"), lambda a, by: shift(a, np.minimum(by, bits).astype(a.dtype)))
 
 
-@defines("shf", floats=False)
+@builds("shf", floats=False)
 def _funnel_shift(opcode: Opcode) -> Operation:
     modifiers = opcode.allow("l", "r", "wrap", "clamp").only_for("b32").modifiers
 
@@ -156,7 +156,7 @@ def _funnel_shift(opcode: Opcode) -> Operation:
     return uniform(opcode, compute)
 
 
-@defines("bfind", floats=False)
+@builds("bfind", floats=False)
 def _find_highest_bit(opcode: Opcode) -> Operation:
     opcode.allow("shiftamt")
 
@@ -167,7 +167,7 @@ def _find_highest_bit(opcode: Opcode) -> Operation:
     return uniform(opcode, compute)
 
 
-@defines("fns", floats=False)
+@builds("fns", floats=False)
 def _find_set_bit(opcode: Opcode) -> Operation:
     opcode.allow().only_for("b32")
 
@@ -185,7 +185,7 @@ def _low_ones(count: Values, dtype: np.dtype[Any]) -> Values:
     return ~(~dtype.type(0) << count.astype(dtype))
 
 
-@defines("bfe", floats=False)
+@builds("bfe", floats=False)
 def _extract_field(opcode: Opcode) -> Operation:
     opcode.allow()
 
@@ -197,7 +197,7 @@ def _extract_field(opcode: Opcode) -> Operation:
     return Operation((opcode.type, "u32", "u32"), compute)
 
 
-@defines("bfi", floats=False)
+@builds("bfi", floats=False)
 def _insert_field(opcode: Opcode) -> Operation:
     opcode.allow()
 
@@ -209,7 +209,7 @@ def _insert_field(opcode: Opcode) -> Operation:
     return Operation((opcode.type, opcode.type, "u32", "u32"), compute)
 
 
-@defines("bmsk", floats=False)
+@builds("bmsk", floats=False)
 def _bit_mask(opcode: Opcode) -> Operation:
     wraps = "wrap" in opcode.allow("wrap", "clamp").modifiers
 
@@ -219,7 +219,7 @@ def _bit_mask(opcode: Opcode) -> Operation:
     return uniform(opcode, compute)
 
 
-@defines("szext", floats=False)
+@builds("szext", floats=False)
 def _extend(opcode: Opcode) -> Operation:
     wraps = "wrap" in opcode.allow("wrap", "clamp").modifiers
 
@@ -230,7 +230,7 @@ def _extend(opcode: Opcode) -> Operation:
     return Operation((opcode.type, "u32"), compute)
 
 
-@defines("lop3", floats=False)
+@builds("lop3", floats=False)
 def _three_way_logic(opcode: Opcode) -> Operation:
     opcode.allow()
 
@@ -244,7 +244,7 @@ def _three_way_logic(opcode: Opcode) -> Operation:
     return uniform(opcode, compute)
 
 
-@defines("dp4a", floats=False)
+@builds("dp4a", floats=False)
 def _dot_product(opcode: Opcode) -> Operation:
     if not {"s32", "u32"}.issuperset(opcode.allow().types):
         raise opcode.lacking()
@@ -257,7 +257,7 @@ def _dot_product(opcode: Opcode) -> Operation:
     return Operation((*opcode.types, "u32"), compute)
 
 
-@defines("dp2a", floats=False)
+@builds("dp2a", floats=False)
 def _dot_product_of_halves(opcode: Opcode) -> Operation:
     if not {"s32", "u32"}.issuperset(opcode.allow("lo", "hi").types):
         raise opcode.lacking()

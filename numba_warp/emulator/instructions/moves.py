@@ -8,7 +8,7 @@ import numpy as np
 
 from ..ptx.program import UNSIGNED, Values, bits_of
 from .rounding import flush
-from .table import Opcode, Operation, defines, uniform
+from .table import Opcode, Operation, builds, uniform
 
 
 def pack(*parts: Values) -> Values:
@@ -26,7 +26,7 @@ def unpack(packed: Values, count: int) -> Sequence[Values]:
     return [(packed >> 8 * size * index).astype(UNSIGNED[size]) for index in range(count)]
 
 
-@defines("mov")
+@builds("mov")
 def _move(opcode: Opcode) -> Operation:
     opcode.allow()
     if opcode.sources > 1:
@@ -36,33 +36,33 @@ def _move(opcode: Opcode) -> Operation:
     return uniform(opcode, lambda value: value)
 
 
-@defines("cvta")
+@builds("cvta")
 def _convert_address(opcode: Opcode) -> Operation:
     """An address means the same in every state space."""
     opcode.allow("to", "global", "shared", "shared::cta", "shared::cluster", "local", "const")
     return uniform(opcode, lambda address: address)
 
 
-@defines("selp")
+@builds("selp")
 def _select(opcode: Opcode) -> Operation:
     opcode.allow()
     return Operation((opcode.type, opcode.type, "pred"), lambda a, b, condition: np.where(condition, a, b))
 
 
-@defines("slct")
+@builds("slct")
 def _select_by_sign(opcode: Opcode) -> Operation:
     kind, sign_kind = opcode.allow("ftz").types
     tidy = flush if opcode.modifiers else np.asarray
     return Operation((kind, kind, sign_kind), lambda a, b, sign: np.where(tidy(sign) >= 0, a, b))
 
 
-@defines("getparam")
+@builds("getparam")
 def _read_parameter(opcode: Opcode) -> Operation:
     bits, dtype = UNSIGNED[opcode.dtype.itemsize], opcode.dtype
     return Operation(("u64", "u64"), lambda word, shift: (word >> shift).astype(bits).view(dtype))
 
 
-@defines("setparam")
+@builds("setparam")
 def _write_parameter(opcode: Opcode) -> Operation:
     field = np.uint64(2**opcode.bits - 1)
 
@@ -83,7 +83,7 @@ _PERMUTATIONS = {
 }
 
 
-@defines("prmt")
+@builds("prmt")
 def _permute(opcode: Opcode) -> Operation:
     mode = opcode.allow(*_PERMUTATIONS).only_for("b32").one_of(_PERMUTATIONS, default="")
 

@@ -102,7 +102,7 @@ Builder = Callable[[Opcode], Operation]
 _BUILDERS: dict[tuple[str, bool], Builder] = {}
 
 
-def defines(*names: str, floats: bool | None = None) -> Callable[[Builder], Builder]:
+def builds(*names: str, floats: bool | None = None) -> Callable[[Builder], Builder]:
     """Registers a builder for float types, for the others, or by default for both."""
 
     def register(builder: Builder) -> Builder:

@@ -17,9 +17,9 @@ from ..geometry import WIDEST_ACCESS, Batch
 from ..ptx.literals import literal
 from ..ptx.program import DTYPES, Values, Variable, pick
 from .clocks import Clocks
-from .global_races import History
+from .global_races import GlobalHistory
 from .heap import Heap
-from .regions import HostArray, LocalArray, MappedArray, Region, SharedArray
+from .regions import HostArray, LocalArray, PeerArray, Region, SharedArray
 
 WINDOW_BITS = 40
 # Shared addresses must fit in 32 bits, so their windows subdivide window 0.
@@ -47,8 +47,8 @@ class Memory:
         self.arguments: dict[tuple[Any, ...], HostArray] = {}
         self.variables: dict[tuple[Variable | None, int], Region] = {}
         self.backups: list[tuple[Values, Values]] = []
-        self.mapped: dict[tuple[SharedArray, int], MappedArray] = {}
-        self.histories: list[History] = []
+        self.peers: dict[tuple[SharedArray, int], PeerArray] = {}
+        self.histories: list[GlobalHistory] = []
         self._heap: Heap | None = None
         self.batch: Batch
         self.clocks: Clocks
@@ -90,7 +90,7 @@ class Memory:
             self.clocks, self.histories = Clocks(), []
         for history in self.histories:
             history.end_batch()
-        self.batch, self.mapped = batch, {}
+        self.batch, self.peers = batch, {}
         self.clocks.begin_batch(batch)
         lasting = ("global", "const")
         self.regions = {key: region for key, region in self.regions.items() if region.space in lasting}
@@ -107,13 +107,13 @@ class Memory:
             return
         origin = regions[0].data.ctypes.data - regions[0].skew
         size = max(region.data.ctypes.data + region.size for region in regions) - origin
-        self.histories.append(History(regions[0].name, size, self.clocks, self.findings))
+        self.histories.append(GlobalHistory(regions[0].name, size, self.clocks, self.findings))
         for region in regions:
             region.history, region.history_offset = self.histories[-1], region.data.ctypes.data - origin
 
     def note_inputs(self, parameters: list[Values], only_read: list[bool]) -> None:
         """Memory is an input if the kernel can only read through every parameter that points into it."""
-        verdicts: dict[History, bool] = {}
+        verdicts: dict[GlobalHistory, bool] = {}
         for word, is_input in zip(parameters, only_read, strict=True):
             if (region := self.region_at(window_of(int(word[0])))) and region.history:
                 verdicts[region.history] = verdicts.get(region.history, True) and is_input
@@ -128,12 +128,12 @@ class Memory:
             self._watch(self._heap)
         return self._heap
 
-    def mapped_array(self, array: SharedArray, rank: int) -> MappedArray:
-        home = array.home if isinstance(array, MappedArray) else array
-        if (home, rank) not in self.mapped:
-            self.mapped[home, rank] = MappedArray(home, rank)
-            self._place(self.mapped[home, rank])
-        return self.mapped[home, rank]
+    def peer_array(self, array: SharedArray, rank: int) -> PeerArray:
+        home = array.home if isinstance(array, PeerArray) else array
+        if (home, rank) not in self.peers:
+            self.peers[home, rank] = PeerArray(home, rank)
+            self._place(self.peers[home, rank])
+        return self.peers[home, rank]
 
     def region_of(self, variable: Variable, depth: int = 0) -> Region:
         # All dynamic shared arrays are one, and each level of a recursion has local arrays of its own.

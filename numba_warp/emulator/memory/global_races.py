@@ -29,7 +29,7 @@ _PAGE_BITS = 12
 _WRITER, _READER, _OTHER_READER = range(3)
 
 
-class History:
+class GlobalHistory:
     """A cell is as wide as the narrowest access so far. Positions are bytes from an aligned address."""
 
     def __init__(self, name: str, size: int, clocks: Clocks, findings: Findings) -> None:

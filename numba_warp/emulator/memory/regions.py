@@ -10,9 +10,9 @@ from ..faults import Fault, Site
 from ..geometry import WIDEST_ACCESS, Scope
 from ..ptx.program import UNSIGNED, Values, spread
 from .clocks import Clocks
-from .global_races import History
+from .global_races import GlobalHistory
 from .host_arrays import allocation_skew, byte_bounds, host_bytes, untyped
-from .races import RaceDetector
+from .shared_races import SharedHistory
 from .unwritten import UNWRITTEN, marks_of
 
 # Shared and local memory start with junk on a GPU. Zeros would hide a missing initialisation.
@@ -31,7 +31,7 @@ class Region:
         #: For each byte, whether anything has written it; None if all count as written.
         self.marks: Values | None = None
         #: For global memory: who has touched it in this launch, and where in that its lowest byte lies.
-        self.history: History | None = None
+        self.history: GlobalHistory | None = None
         self.history_offset = 0
 
     def holes(self, offsets: Values, size: int) -> Values | None:
@@ -186,14 +186,14 @@ class SharedArray(_Replicated):
     def __init__(self, name: str, size: int, clocks: Clocks) -> None:
         super().__init__(name, "shared", size, clocks.batch.blocks)
         self.clocks = clocks
-        self.detector: RaceDetector | None = None
+        self.shared_history: SharedHistory | None = None
 
     def positions(self, offsets: Values, threads: Values) -> Values:
         return self.clocks.batch.block_of[threads] * self.pitch + offsets
 
-    def _races(self, size: int) -> RaceDetector:
-        self.detector = self.detector or RaceDetector(self.clocks, self.data, size)
-        return self.detector
+    def _races(self, size: int) -> SharedHistory:
+        self.shared_history = self.shared_history or SharedHistory(self.clocks, self.data, size)
+        return self.shared_history
 
     def load(self, offsets: Values, size: int, threads: Values, site: Site, scope: Scope) -> Values:
         positions = self.positions(offsets, threads)
@@ -221,7 +221,7 @@ class SharedArray(_Replicated):
         return self._for_writing(offsets, size, threads)
 
 
-class MappedArray(SharedArray):
+class PeerArray(SharedArray):
     """A shared array as `mapa` shows it: the copy of the block that has some rank in the thread's cluster."""
 
     def __init__(self, home: SharedArray, rank: int) -> None:
@@ -236,5 +236,5 @@ class MappedArray(SharedArray):
     def positions(self, offsets: Values, threads: Values) -> Values:
         return self.blocks(threads) * self.pitch + offsets
 
-    def _races(self, size: int) -> RaceDetector:
+    def _races(self, size: int) -> SharedHistory:
         return self.home._races(size)

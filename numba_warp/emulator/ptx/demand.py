@@ -7,14 +7,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from .program import DTYPES, Instruction, Operand, Register
+from .program import DTYPES, Instruction, PtxOperand, Register
 
 # How many instructions to follow a value through. Taking a word apart needs only a few.
 _DEPTH = 4
 _ALL = -1
 
 
-def mark_used_bytes(instructions: list[Instruction]) -> None:
+def find_used_bytes(instructions: list[Instruction]) -> None:
     demand = _Demand(instructions)
     for load in instructions:
         if load.name in ("ld", "ldu") and (dtype := DTYPES.get(load.opcode.rpartition(".")[2])) is not None:
@@ -33,7 +33,7 @@ def _low(count: int) -> int:
     return (1 << count) - 1
 
 
-def _constant(operand: Operand) -> int | None:
+def _constant(operand: PtxOperand) -> int | None:
     try:
         return int(operand.rstrip("U"), 0) if isinstance(operand, str) else None
     except ValueError:
@@ -44,12 +44,12 @@ class _Demand:
     """Its answers have a bit for each byte."""
 
     def __init__(self, instructions: list[Instruction]) -> None:
-        self.users: dict[Operand, list[tuple[Instruction, int]]] = defaultdict(list)
+        self.users: dict[PtxOperand, list[tuple[Instruction, int]]] = defaultdict(list)
         for instruction in instructions:
             for position, source in enumerate(instruction.sources):
                 self.users[source].append((instruction, position))
 
-    def of_parts(self, parts: tuple[Operand, ...], size: int, depth: int) -> int:
+    def of_parts(self, parts: tuple[PtxOperand, ...], size: int, depth: int) -> int:
         """The used bytes of a value that is dealt out to registers, `size` bytes to each."""
         used = 0
         for index, part in enumerate(parts):

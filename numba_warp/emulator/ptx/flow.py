@@ -11,8 +11,8 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
-from .demand import mark_used_bytes
-from .program import Function, Instruction, register_numbers
+from .demand import find_used_bytes
+from .program import Instruction, PtxFunction, register_numbers
 
 SYNCHRONISING = frozenset({"shfl", "vote", "match", "redux", "elect", "bar", "barrier"})
 _ENDS_BLOCK = SYNCHRONISING | {"bra", "brx", "call", "ret", "exit", "trap"}
@@ -42,10 +42,10 @@ class BasicBlock:
         return [*self.body, self.last] if self.last else self.body
 
 
-def basic_blocks(function: Function, polling: set[str]) -> list[BasicBlock]:
+def basic_blocks(function: PtxFunction, polling: set[str]) -> list[BasicBlock]:
     """`polling` is the program's `polling_functions`."""
-    _mark_cas_guesses(function.instructions)
-    mark_used_bytes(function.instructions)
+    _find_cas_guesses(function.instructions)
+    find_used_bytes(function.instructions)
     blocks = _reverse_postorder(_split(function.instructions))
     loops = _loops(blocks)
     _find_live_registers(blocks, {register.number for register in function.results})
@@ -158,7 +158,7 @@ def _polls(instructions: list[Instruction], polling: set[str]) -> bool:
     )
 
 
-def polling_functions(functions: list[Function]) -> set[str]:
+def polling_functions(functions: list[PtxFunction]) -> set[str]:
     """The functions that a loop may call in order to wait for another thread."""
     called = {instruction.callee for function in functions for instruction in function.instructions}
     candidates = [function for function in functions if function.name in called]
@@ -213,7 +213,7 @@ def most_live(blocks: list[BasicBlock]) -> int:
     return peak + len(set().union(*(block.live_out for block in blocks)))
 
 
-def _mark_cas_guesses(instructions: list[Instruction]) -> None:
+def _find_cas_guesses(instructions: list[Instruction]) -> None:
     """Numba builds some atomics from a plain load and a compare-and-swap loop. That load is no race."""
     expected = {
         number

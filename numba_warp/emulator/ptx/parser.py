@@ -14,11 +14,11 @@ import numpy as np
 from .program import (
     DTYPES,
     UNSIGNED,
-    Function,
     Instruction,
     Negated,
-    Operand,
     Program,
+    PtxFunction,
+    PtxOperand,
     Register,
     SourceLine,
     Variable,
@@ -26,11 +26,11 @@ from .program import (
 
 _FILE = re.compile(r'^\s*\.file\s+(\d+)\s+"(.*?)".*', re.MULTILINE)
 _DEBUG_SECTION = re.compile(r"\.section\s+\.\w+\s*\{[^}]*\}")
-_MARKED_LINE = re.compile(r"^(.*?)//\s*numba_warp\b:?(.*)", re.MULTILINE)
+_TAGGED_LINE = re.compile(r"^(.*?)//\s*numba_warp\b:?(.*)", re.MULTILINE)
 _CLAIM = re.compile(r"(claim\.[\w.]+ [^:]*):(.*)")
 _INLINE_ASM = re.compile(r"// (begin|end) inline asm")
 _COMMENT = re.compile(r"//.*|/\*(?s:.*?)\*/")
-_MARK = "\x01"
+_TAG = "\x01"
 _STATEMENT = re.compile(
     r"""\s*(?:
       (?P<brace>[{}])
@@ -78,9 +78,9 @@ class _ModuleParser:
     def __init__(self, program: Program, linked: dict[str, Variable], module: int) -> None:
         self.program, self.linked, self.module = program, linked, module
         self.scope: ChainMap[str, Any] = ChainMap()
-        self.function = Function("", module)
+        self.function = PtxFunction("", module)
         self.files: dict[str, str] = {}
-        self.marks: list[str] = []
+        self.tags: list[str] = []
         self.lines: tuple[SourceLine, ...] = ()
         self.inlined: dict[tuple[str, ...], tuple[SourceLine, ...]] = {}
         self.label = _Label(0)
@@ -93,26 +93,26 @@ class _ModuleParser:
         self.files = {number: _unescape(name) for number, name in _FILE.findall(text)}
         text = _DEBUG_SECTION.sub("", _FILE.sub("", text))
         if "numba_warp" in text:
-            text = "\n".join(map(self._keep_mark, text.split("\n")))
+            text = "\n".join(map(self._keep_tag, text.split("\n")))
             if "redux" in text:  # These comments then matter, so they become directives.
                 text = _INLINE_ASM.sub(r".inline \1;", text)
         for statement in _STATEMENT.finditer(_COMMENT.sub("", text)):
             if kind := statement.lastgroup:
                 getattr(self, f"_read_{kind}")(statement[kind])
 
-    def _keep_mark(self, line: str) -> str:
-        marked = "numba_warp" in line and _MARKED_LINE.match(line)
-        if not marked:
+    def _keep_tag(self, line: str) -> str:
+        tagged = "numba_warp" in line and _TAGGED_LINE.match(line)
+        if not tagged:
             return line
-        code, mark = marked[1], marked[2].strip()
-        if claim := _CLAIM.match(mark):  # Only a comment to the assembler, and an instruction here.
-            code, mark = f"{claim[1]};", claim[2].strip()
-        self.marks.append(mark)
-        return code.replace(";", f"{_MARK}{len(self.marks) - 1};")
+        code, tag = tagged[1], tagged[2].strip()
+        if claim := _CLAIM.match(tag):  # Only a comment to the assembler, and an instruction here.
+            code, tag = f"{claim[1]};", claim[2].strip()
+        self.tags.append(tag)
+        return code.replace(";", f"{_TAG}{len(self.tags) - 1};")
 
     def _read_header(self, text: str) -> None:
         results, name, parameters, attributes = _match(_HEADER, text).groups("")
-        self.function = function = Function(name, self.module)
+        self.function = function = PtxFunction(name, self.module)
         self.program.functions.append(function)
         self.scope, self.lines = self.scope.new_child(), ()
         self.scope["%carry"] = self._new_register(DTYPES["pred"])
@@ -130,7 +130,7 @@ class _ModuleParser:
         self.scope = self.scope.new_child() if brace == "{" else self.scope.parents
         if len(self.scope.maps) == 1:
             self.function.instructions.append(Instruction("ret", lines=self.lines))
-            _mark_redux(self.function.instructions, self.handwritten)
+            _tag_redux(self.function.instructions, self.handwritten)
             for branch, name, scope in self.branches:
                 branch.targets = tuple(scope[target].position for target in scope[name].table or (name,))
             self.branches = []
@@ -150,7 +150,7 @@ class _ModuleParser:
         return SourceLine(self.files.get(place[0], ""), int(place[1]))
 
     def _read_directive(self, text: str) -> None:
-        text = text.partition(_MARK)[0]
+        text = text.partition(_TAG)[0]
         if text.startswith(".branchtargets"):
             self.label.table = tuple(re.findall(r"[\w$]+", text)[1:])
         elif text.startswith(".inline"):
@@ -217,12 +217,12 @@ class _ModuleParser:
         return [self._operand(item) for item in re.split(r"[,|]", text.strip("{}() \t\n")) if item.strip()]
 
     def _read_instruction(self, text: str) -> None:
-        text, _, mark = text.partition(_MARK)
+        text, _, tag = text.partition(_TAG)
         if not text.strip():
             return
         guard, opcode, rest = _match(_INSTRUCTION, text).groups()
         instruction = Instruction(opcode, guard=self._operand(guard) if guard else None, lines=self.lines)
-        instruction.mark = self.marks[int(mark)] if mark else None
+        instruction.tag = self.tags[int(tag)] if tag else None
         instruction.used_bytes, self.used_bytes = self.used_bytes, -1
         if self.in_inline_asm:
             self.handwritten.add(instruction)
@@ -243,8 +243,8 @@ class _ModuleParser:
             self.function.instructions.append(instruction)
 
     def _fill(self, instruction: Instruction, operands: list[str]) -> None:
-        results: list[Operand] = []
-        sources: list[Operand] = []
+        results: list[PtxOperand] = []
+        sources: list[PtxOperand] = []
         has_result = instruction.name not in _NO_RESULT or ".red." in instruction.opcode
         if operands and has_result and operands[0][0] != "[":
             results = self._operands(operands.pop(0))
@@ -272,7 +272,7 @@ class _ModuleParser:
         return signal
 
     def _fill_call(self, call: Instruction, operands: list[str]) -> None:
-        def words(text: str) -> tuple[Operand, ...]:
+        def words(text: str) -> tuple[PtxOperand, ...]:
             return tuple(word for parameter in self._operands(text) for word in parameter.words)
 
         if operands[0][0] == "(":
@@ -281,13 +281,13 @@ class _ModuleParser:
         call.sources = words(operands[0]) if operands else ()
 
 
-def _mark_redux(instructions: list[Instruction], handwritten: set[Instruction]) -> None:
-    """A redux that the compiler wrote has no comment. Beside marked code it counts as a collective's."""
-    marked = [instruction for instruction in instructions if instruction.mark is not None]
-    of_masks = {move.results[0]: move.mark for move in marked if move.name == "mov"}
-    for instruction in instructions if marked else ():
-        if instruction.name == "redux" and instruction.mark is None and instruction not in handwritten:
-            instruction.mark = of_masks.get(instruction.sources[-1], "")
+def _tag_redux(instructions: list[Instruction], handwritten: set[Instruction]) -> None:
+    """A redux that the compiler wrote has no comment. Beside tagged code it counts as a collective's."""
+    tagged = [instruction for instruction in instructions if instruction.tag is not None]
+    of_masks = {move.results[0]: move.tag for move in tagged if move.name == "mov"}
+    for instruction in instructions if tagged else ():
+        if instruction.name == "redux" and instruction.tag is None and instruction not in handwritten:
+            instruction.tag = of_masks.get(instruction.sources[-1], "")
 
 
 def _parameter_accesses(access: Instruction) -> list[Instruction]:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from .program import Function, Instruction, Register
+from .program import Instruction, PtxFunction, Register
 
 _LETS_ESCAPE = ("st", "atom", "red", "call")
 
 
-def only_read_through(kernel: Function) -> list[bool]:
+def only_read_through(kernel: PtxFunction) -> list[bool]:
     """For each parameter word: whether no store, atomic or call gets anything computed from it."""
     makers: dict[int, list[Instruction]] = defaultdict(list)
     for instruction in kernel.instructions:

@@ -70,7 +70,7 @@ class Variable:
 
 
 #: A string is a literal or the name of a special register; "_" discards a result.
-Operand = Register | Negated | Variable | str
+PtxOperand = Register | Negated | Variable | str
 
 
 class SourceLine(NamedTuple):
@@ -81,8 +81,8 @@ class SourceLine(NamedTuple):
 @dataclass(eq=False, slots=True)
 class Instruction:
     opcode: str
-    results: tuple[Operand, ...] = ()
-    sources: tuple[Operand, ...] = ()
+    results: tuple[PtxOperand, ...] = ()
+    sources: tuple[PtxOperand, ...] = ()
     guard: Register | Negated | None = None
     #: Added to the address, which is the first source.
     offset: int = 0
@@ -90,7 +90,7 @@ class Instruction:
     targets: tuple[int, ...] = ()
     callee: str = ""
     #: What follows `// numba_warp` on the instruction's line; None without that comment.
-    mark: str | None = None
+    tag: str | None = None
     #: The source line, then the lines it was inlined into.
     lines: tuple[SourceLine, ...] = ()
     #: A load that only makes the first guess of a compare-and-swap loop.
@@ -110,13 +110,13 @@ class Instruction:
         return register_numbers(self.results)
 
 
-def register_numbers(operands: tuple[Operand | None, ...]) -> list[int]:
+def register_numbers(operands: tuple[PtxOperand | None, ...]) -> list[int]:
     plain = (operand.register if isinstance(operand, Negated) else operand for operand in operands)
     return [operand.number for operand in plain if isinstance(operand, Register)]
 
 
 @dataclass(eq=False)
-class Function:
+class PtxFunction:
     """Parameters and results are held in 64-bit registers, eight bytes to each."""
 
     name: str
@@ -133,10 +133,10 @@ class Function:
 
 @dataclass
 class Program:
-    functions: list[Function] = field(default_factory=list)
+    functions: list[PtxFunction] = field(default_factory=list)
     variables: list[Variable] = field(default_factory=list)
 
-    def function(self, name: str, module: int = 0) -> Function | None:
+    def function(self, name: str, module: int = 0) -> PtxFunction | None:
         """The definition of `name`, preferring that of `module`."""
         found = [function for function in self.functions if function.name == name]
         return min(found, key=lambda function: function.module != module, default=None)

@@ -13,7 +13,7 @@ from ..memory.address_space import Part
 from ..memory.regions import LocalArray, Region
 from ..ptx.program import DTYPES, UNSIGNED, Instruction, Values, bits_of, pick
 from .addressing import SCOPES, SPACES, STRONG, Ordering, join, locator
-from .registers import CLEAN, LockstepGroup, Step, reader, writer
+from .registers import CLEAN, LockstepGroup, PtxStep, reader, writer
 from .state import BatchState
 from .taint import (
     COMPUTED,
@@ -39,7 +39,7 @@ def _runs(used: list[int], start: int, size: int) -> list[tuple[int, int]]:
     return _runs(used, start, size // 2) + _runs(used, start + size // 2, size // 2)
 
 
-def load(instruction: Instruction) -> Step:
+def load(instruction: Instruction) -> PtxStep:
     opcode = Opcode.parse(instruction.opcode).allow(*_QUALIFIERS)
     dtype = DTYPES[opcode.type]
     size, results = dtype.itemsize, instruction.results
@@ -112,7 +112,7 @@ def _spilled_taint(parts: list[Part], used: list[int], threads: Values) -> Value
     return taint
 
 
-def store(instruction: Instruction) -> Step:
+def store(instruction: Instruction) -> PtxStep:
     opcode = Opcode.parse(instruction.opcode).allow(*_QUALIFIERS)
     size, operands = DTYPES[opcode.type].itemsize, instruction.sources[1:]
     locate = locator(instruction, opcode, size * len(operands), "writes")

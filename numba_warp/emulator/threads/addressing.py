@@ -10,9 +10,9 @@ import numpy as np
 from ..geometry import Scope
 from ..instructions.table import Opcode
 from ..memory.address_space import Part
-from ..memory.regions import MappedArray, Region
+from ..memory.regions import PeerArray, Region
 from ..ptx.program import Instruction, Register, Values, spread
-from .registers import CLEAN, LockstepGroup, Step, reader, writer
+from .registers import CLEAN, LockstepGroup, PtxStep, reader, writer
 from .state import BatchState
 from .taint import only_absent, report_use, set_taint, taint_of
 
@@ -71,8 +71,8 @@ def locator(
         elif instruction.offset:
             addresses = addresses + instruction.offset
         parts = state.memory.locate(addresses, size, group.threads, space, verb, used)
-        for region, chosen, _ in parts if state.memory.mapped else ():
-            if isinstance(region, MappedArray):
+        for region, chosen, _ in parts if state.memory.peers else ():
+            if isinstance(region, PeerArray):
                 threads, site = group.threads[chosen], group.site(instruction)
                 state.clusters.visit(region.blocks(threads), threads, verb, site, own_block_only, is_strong)
         return parts
@@ -89,7 +89,7 @@ def join(parts: list[Part], pieces: list[Values], count: int) -> Values:
     return joined
 
 
-def is_space(instruction: Instruction) -> Step:
+def is_space(instruction: Instruction) -> PtxStep:
     name = Opcode.parse(instruction.opcode).allow(*SPACES).one_of(SPACES)
     read, write = reader(instruction.sources[0], "s64"), writer(instruction.results[0])
 
@@ -97,7 +97,7 @@ def is_space(instruction: Instruction) -> Step:
         state, addresses = group.state, spread(read(group), group.threads.size)
         inside = state.memory.is_in_space(addresses, SPACES[name])
         for region, chosen in state.memory.regions_at(addresses) if name != "shared::cluster" else ():
-            if isinstance(region, MappedArray):
+            if isinstance(region, PeerArray):
                 threads = group.threads[chosen]
                 inside[chosen] &= region.blocks(threads) == state.batch.block_of[threads]
         write(group, inside)

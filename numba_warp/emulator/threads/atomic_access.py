@@ -12,11 +12,11 @@ from ..instructions.table import Opcode
 from ..memory import atomics
 from ..ptx.program import DTYPES, Instruction, Values, pick, spread
 from .addressing import SCOPES, SPACES, STRONG, Ordering, join, locator
-from .registers import CLEAN, LockstepGroup, Step, reader, writer
+from .registers import CLEAN, LockstepGroup, PtxStep, reader, writer
 from .taint import require_clean, set_taint
 
 
-def atomic(instruction: Instruction) -> Step:
+def atomic(instruction: Instruction) -> PtxStep:
     opcode = Opcode.parse(instruction.opcode).allow(*SPACES, *STRONG, *SCOPES, *atomics.UPDATES, "noftz")
     if opcode.type.endswith("x2") or (opcode.is_float and "add" not in opcode.modifiers):
         raise opcode.lacking()
@@ -68,7 +68,7 @@ def updater(
     return apply
 
 
-def fence(instruction: Instruction) -> Step:
+def fence(instruction: Instruction) -> PtxStep:
     opcode = Opcode.parse(instruction.opcode)
     words = opcode.allow(*SCOPES, "gl", "sc", "acq_rel", "acquire", "release", "mbarrier_init").modifiers
     scope = Scope.GRID if "gl" in words else SCOPES[opcode.one_of(SCOPES)]

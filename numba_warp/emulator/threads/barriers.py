@@ -67,11 +67,11 @@ class Barrier(Meeting):
         if count < 0:
             live = (
                 here.sum(axis=1) == batch.launch.threads
-                if self.strict
+                if self.is_collective
                 else (here == _live(state)).all(axis=1)
             )
             return (here > 0) & live[:, None]
-        if self.strict:
+        if self.is_collective:
             complete = (here.sum(axis=1) == count) & (here % WARP == 0).all(axis=1)
             return (here > 0) & complete[:, None]
         if number in state.arrivals:
@@ -115,7 +115,7 @@ class Barrier(Meeting):
         number, count, chosen = next(self._by_barrier(threads, operands))
         in_block = batch.block_of == batch.block_of[thread]
         came = threads[chosen & in_block[threads]]
-        problem = f"waits at barrier {number}" + (f" of a {self.title}" if self.strict else "")
+        problem = f"waits at barrier {number}" + (f" of a {self.title}" if self.is_collective else "")
         numbers, counts = (spread(operand, threads.size) for operand in operands[:2])
         if (rivals := in_block[threads] & (numbers == number) & (counts != count)).any():
             return two_counts(thread, number, count, int(counts[rivals.argmax()]))
@@ -123,7 +123,7 @@ class Barrier(Meeting):
             return Fault(
                 thread, f"{problem}, which counts {count} threads, and {came.size} came. {self.advice}"
             )
-        expected = np.flatnonzero(in_block & (batch.exists if self.strict else state.alive))
+        expected = np.flatnonzero(in_block & (batch.exists if self.is_collective else state.alive))
         missing = np.setdiff1d(expected, came)[0]
         problem += f" for thread {batch.thread_index(missing)}"
         return missing_thread_fault(state, thread, missing, problem, self.advice, where)

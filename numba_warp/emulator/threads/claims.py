@@ -10,8 +10,8 @@ import numpy as np
 
 from ..faults import Fault
 from ..instructions.table import Opcode
-from ..ptx.program import Instruction, Operand, Register, Values, spread
-from .registers import LockstepGroup, Reader, Step, reader
+from ..ptx.program import Instruction, PtxOperand, Register, Values, spread
+from .registers import LockstepGroup, PtxStep, Reader, reader
 from .taint import require_clean
 from .warps import Teams
 
@@ -20,12 +20,12 @@ class _Disagreement(Fault):
     pass
 
 
-def check(instruction: Instruction) -> Step:
+def check(instruction: Instruction) -> PtxStep:
     kinds = ("block", "lanes", "reachable")
     opcode = Opcode.parse(instruction.opcode).allow(*kinds, "warn")
     kind = opcode.one_of(kinds)
     readers = [_bits_reader(source) for source in instruction.sources]
-    reason = instruction.mark or ""
+    reason = instruction.tag or ""
 
     def step(group: LockstepGroup) -> None:
         try:
@@ -51,7 +51,7 @@ def check(instruction: Instruction) -> Step:
     return step
 
 
-def _bits_reader(operand: Operand) -> Reader:
+def _bits_reader(operand: PtxOperand) -> Reader:
     return reader(operand, f"u{8 * operand.dtype.itemsize}" if isinstance(operand, Register) else "u64")
 
 

@@ -10,10 +10,10 @@ import numpy as np
 from ..faults import Fault, Site
 from ..geometry import WARP
 from ..instructions.table import Opcode
-from ..memory.regions import MappedArray, SharedArray
+from ..memory.regions import PeerArray, SharedArray
 from ..ptx.program import DTYPES, Instruction, Values, spread
 from .meeting import Meeting, Whereabouts, missing_thread_fault
-from .registers import CLEAN, LockstepGroup, Step, reader, writer
+from .registers import CLEAN, LockstepGroup, PtxStep, reader, writer
 from .state import BatchState
 from .taint import require_clean, set_taint
 
@@ -62,7 +62,7 @@ class ClusterWait(Meeting):
         self.purpose = "cluster"
 
     def _expected(self, state: BatchState) -> Values:
-        return state.batch.exists if self.strict else state.alive
+        return state.batch.exists if self.is_collective else state.alive
 
     def ready(self, state: BatchState, threads: Values, operands: list[Values]) -> Values:
         batch, arrivals = state.batch, state.clusters.arrivals
@@ -101,7 +101,7 @@ def _shared_arrays(group: LockstepGroup, addresses: Values) -> Iterator[tuple[Sh
         yield region, chosen
 
 
-def map_address(instruction: Instruction) -> Step:
+def map_address(instruction: Instruction) -> PtxStep:
     kind = Opcode.parse(instruction.opcode).allow("shared::cluster").type
     read_address, read_rank = reader(instruction.sources[0], kind), reader(instruction.sources[1], "u32")
     write = writer(instruction.results[0])
@@ -119,7 +119,7 @@ def map_address(instruction: Instruction) -> Step:
         mapped, starts = np.empty_like(addresses), np.zeros(blocks, np.int64)
         for array, chosen in _shared_arrays(group, addresses):
             for rank in np.unique(ranks[chosen]).tolist():
-                starts[rank] = group.state.memory.mapped_array(array, rank).start
+                starts[rank] = group.state.memory.peer_array(array, rank).start
             mapped[chosen] = addresses[chosen] - array.start + starts[ranks[chosen]]
         write(group, mapped.astype(DTYPES[kind]))
         set_taint(group, instruction.results, CLEAN)
@@ -127,7 +127,7 @@ def map_address(instruction: Instruction) -> Step:
     return step
 
 
-def rank_of_address(instruction: Instruction) -> Step:
+def rank_of_address(instruction: Instruction) -> PtxStep:
     kind = Opcode.parse(instruction.opcode).allow("shared::cluster").type
     read, write = reader(instruction.sources[0], kind), writer(instruction.results[0])
 
@@ -136,7 +136,7 @@ def rank_of_address(instruction: Instruction) -> Step:
         count = group.threads.size
         ranks = spread(group.state.special_register("%cluster_ctarank", group.threads), count).copy()
         for array, chosen in _shared_arrays(group, spread(read(group), count).astype(np.int64)):
-            if isinstance(array, MappedArray):
+            if isinstance(array, PeerArray):
                 ranks[chosen] = array.rank
         write(group, ranks)
         set_taint(group, instruction.results, CLEAN)

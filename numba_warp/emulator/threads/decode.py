@@ -11,19 +11,19 @@ import numpy as np
 from ..instructions import operation_for
 from ..ptx import flow
 from ..ptx.pointers import only_read_through
-from ..ptx.program import Function, Instruction, Program, Register
+from ..ptx.program import Instruction, Program, PtxFunction, Register
 from . import access, addressing, atomic_access, barriers, claims, clusters, mbarriers, warps
 from .detours import Detour, find_detour
 from .meeting import Meeting
 from .propagation import propagation
-from .registers import LockstepGroup, Step, reader, writer
+from .registers import LockstepGroup, PtxStep, reader, writer
 
 
-def _no_effect(instruction: Instruction) -> Step:
+def _no_effect(instruction: Instruction) -> PtxStep:
     return lambda group: None
 
 
-_WITH_EFFECTS: dict[str, Callable[[Instruction], Step]] = {
+_WITH_EFFECTS: dict[str, Callable[[Instruction], PtxStep]] = {
     "ld": access.load,
     "ldu": access.load,
     "st": access.store,
@@ -45,7 +45,7 @@ _WITH_EFFECTS: dict[str, Callable[[Instruction], Step]] = {
     "prefetchu": _no_effect,
 }
 _WARP_MEETINGS: dict[str, Callable[[Instruction], Meeting]] = {
-    "shfl": warps.Shuffle,
+    "shfl": warps.WarpShuffle,
     "vote": warps.Vote,
     "match": warps.Match,
     "redux": warps.Redux,
@@ -55,7 +55,7 @@ _WARP_MEETINGS: dict[str, Callable[[Instruction], Meeting]] = {
 
 class Decoded(NamedTuple):
     instruction: Instruction
-    step: Step
+    step: PtxStep
     #: Registers whose values can be dropped afterwards.
     finished: list[int]
 
@@ -67,12 +67,12 @@ class Executable:
         self.program = program
         self.only_read_through = functools.cache(only_read_through)
         self._polling = flow.polling_functions(program.functions)
-        self._blocks: dict[Function, list[flow.BasicBlock]] = {}
+        self._blocks: dict[PtxFunction, list[flow.BasicBlock]] = {}
         self._bodies: dict[tuple[flow.BasicBlock, bool], list[Decoded]] = {}
         self._meetings: dict[Instruction, Meeting] = {}
         self._detours: dict[flow.BasicBlock, Detour | None] = {}
 
-    def blocks(self, function: Function) -> list[flow.BasicBlock]:
+    def blocks(self, function: PtxFunction) -> list[flow.BasicBlock]:
         if function not in self._blocks:
             self._blocks[function] = flow.basic_blocks(function, self._polling)
         return self._blocks[function]
@@ -120,7 +120,7 @@ def _meeting(instruction: Instruction) -> Meeting:
     return (barriers.Arrival if ".arrive" in instruction.opcode else barriers.Barrier)(instruction)
 
 
-def _step(instruction: Instruction, tracing: bool) -> Step:
+def _step(instruction: Instruction, tracing: bool) -> PtxStep:
     if instruction.name in _WITH_EFFECTS:
         return _WITH_EFFECTS[instruction.name](instruction)
     step = _arithmetic(instruction)
@@ -137,7 +137,7 @@ def _step(instruction: Instruction, tracing: bool) -> Step:
     return traced
 
 
-def _arithmetic(instruction: Instruction) -> Step:
+def _arithmetic(instruction: Instruction) -> PtxStep:
     kinds, compute = operation_for(instruction.opcode, len(instruction.results), len(instruction.sources))
     readers = [reader(source, kind) for source, kind in zip(instruction.sources, kinds, strict=True)]
     writers = [writer(result) for result in instruction.results]
@@ -155,7 +155,7 @@ def _arithmetic(instruction: Instruction) -> Step:
     return lambda group: write(group, compute(*[read(group) for read in readers]))
 
 
-def _guarded(step: Step, instruction: Instruction) -> Step:
+def _guarded(step: PtxStep, instruction: Instruction) -> PtxStep:
     assert instruction.guard is not None
     read_guard = reader(instruction.guard, "pred")
     numbers = [result.number for result in instruction.results if isinstance(result, Register)]

@@ -15,7 +15,7 @@ from ..memory import atomics
 from ..ptx.program import Instruction, Values, spread
 from .addressing import SCOPES, SPACES, Ordering, join, locator
 from .atomic_access import updater
-from .registers import CLEAN, LockstepGroup, Reader, Step, reader, writer
+from .registers import CLEAN, LockstepGroup, PtxStep, Reader, reader, writer
 from .taint import set_taint
 
 _COUNT_BITS = 20
@@ -42,7 +42,7 @@ def _counting(drops: bool) -> atomics.Update:
     return atomics.stepwise(count)
 
 
-def mbarrier(instruction: Instruction) -> Step:
+def mbarrier(instruction: Instruction) -> PtxStep:
     opcode = Opcode.parse(instruction.opcode).only_for("b64")
     opcode.allow(*_ACTIONS, *SPACES, *SCOPES, "relaxed", "acquire", "release", "parity", "noComplete")
     action = opcode.one_of(_ARRIVALS if opcode.modifiers.intersection(_ARRIVALS) else _ACTIONS)

@@ -19,7 +19,7 @@ _FOR_ANY_CALL = (
     f"Every thread of the group must make the same call. {_INSTEAD} make it: those with no data pass a "
     "neutral value, or valid=False if the call takes that."
 )
-#: By an instruction's mark, which says what kind of call it belongs to.
+#: By an instruction's tag, which says what kind of call it belongs to.
 _ADVICE: dict[str | None, str] = {
     "mask": f"Every lane in the mask must make the same call. {_INSTEAD} lanes call with valid=i < n, "
     "or name those that do call with mask=.",
@@ -35,7 +35,7 @@ class Meeting(abc.ABC):
     def __init__(self, instruction: Instruction, kinds: list[str]) -> None:
         self.instruction = instruction
         #: A collective's instruction excuses no thread, and its threads must all come to this very one.
-        self.strict = instruction.mark is not None
+        self.is_collective = instruction.tag is not None
         #: Other instructions meet any that has the same purpose, wherever it is in the code.
         self.purpose = instruction.opcode
         self.must_be_clean = instruction.sources
@@ -44,12 +44,12 @@ class Meeting(abc.ABC):
 
     @property
     def title(self) -> str:
-        return "numba_warp collective" if self.strict else self.stock_title
+        return "numba_warp collective" if self.is_collective else self.stock_title
 
     @property
     def advice(self) -> str:
         """What to do about a thread that never comes."""
-        return _ADVICE.get(self.instruction.mark, _FOR_ANY_CALL) if self.strict else self.stock_advice
+        return _ADVICE.get(self.instruction.tag, _FOR_ANY_CALL) if self.is_collective else self.stock_advice
 
     def operands(self, group: LockstepGroup) -> list[Values]:
         require_clean(group, self.instruction, f"passes to a {self.title}", *self.must_be_clean)

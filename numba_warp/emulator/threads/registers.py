@@ -11,10 +11,10 @@ from ..faults import Site
 from ..ptx.literals import literal, resize
 from ..ptx.program import (
     DTYPES,
-    Function,
     Instruction,
     Negated,
-    Operand,
+    PtxFunction,
+    PtxOperand,
     Register,
     Values,
     Variable,
@@ -32,7 +32,7 @@ CLEAN: Values = np.zeros(1, np.int32)
 class RegisterFile:
     """The registers of one function, for every thread of a batch."""
 
-    def __init__(self, function: Function, size: int) -> None:
+    def __init__(self, function: PtxFunction, size: int) -> None:
         self.function, self.size = function, size
         self.values: dict[int, Values] = {}
         # Other arrays may be shared between registers, and are copied before they are changed.
@@ -103,10 +103,10 @@ class LockstepGroup(dict[int, Values]):
 Reader = Callable[[LockstepGroup], Values]
 Writer = Callable[[LockstepGroup, Values], None]
 #: Runs an instruction. True means that it has read the batch's first garbage, so that tracing must start.
-Step = Callable[[LockstepGroup], bool | None]
+PtxStep = Callable[[LockstepGroup], bool | None]
 
 
-def reader(operand: Operand, kind: str) -> Reader:
+def reader(operand: PtxOperand, kind: str) -> Reader:
     """Reads `operand` as the PTX type `kind`. A wider register gives its low bits."""
     dtype = DTYPES[kind]
     if isinstance(operand, Register):
@@ -126,7 +126,7 @@ def reader(operand: Operand, kind: str) -> Reader:
     return lambda group: constant
 
 
-def writer(operand: Operand) -> Writer:
+def writer(operand: PtxOperand) -> Writer:
     """Writes a result. A wider register gets it extended according to its sign."""
     if not isinstance(operand, Register):
         return lambda group, values: None

@@ -1,7 +1,7 @@
 """Runs one batch of blocks to its end.
 
-All threads at the same place in the code run together, whichever warp or block they belong to. The
-earliest place goes first, so threads that took different branches meet again as they do on a GPU.
+All threads at the same position in the code run together, whichever warp or block they belong to. The
+earliest position goes first, so threads that took different branches meet again as they do on a GPU.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ import numpy as np
 
 from ..faults import Fault
 from ..ptx.flow import SYNCHRONISING, BasicBlock
-from ..ptx.program import Function, Instruction, Operand, Values, pick, register_numbers, spread
+from ..ptx.program import Instruction, PtxFunction, PtxOperand, Values, pick, register_numbers, spread
 from . import system_calls
 from .decode import Executable
 from .detours import close_detours
@@ -29,7 +29,7 @@ _TURN = 1024
 _SCOUTING_PERIOD = 128
 
 #: The block numbers of the enclosing calls, then of the block to run.
-Place = tuple[int, ...]
+Position = tuple[int, ...]
 Next = tuple[LockstepGroup, BasicBlock] | None
 
 
@@ -45,16 +45,16 @@ class Supervisor:
 class Scheduler:
     def __init__(self, executable: Executable, state: BatchState, supervisor: Supervisor) -> None:
         self.executable, self.state, self.supervisor = executable, state, supervisor
-        self.runnable: dict[Place, tuple[Frame, list[Values]]] = {}
+        self.runnable: dict[Position, tuple[Frame, list[Values]]] = {}
         #: Threads in a loop that have stood back until all others have had their turn.
         self.deferred: list[Entry] = []
         self.turns = Turns(state)
         self.waiting = WaitingRoom(state)
-        self.files: dict[tuple[Function, int], RegisterFile] = {}
+        self.files: dict[tuple[PtxFunction, int], RegisterFile] = {}
         self.total_steps = self.repeats = 0
         self.loop_sizes: dict[BasicBlock, int] = {}
 
-    def run(self, kernel: Function, parameters: list[Values]) -> None:
+    def run(self, kernel: PtxFunction, parameters: list[Values]) -> None:
         if self.state.batch.first_block == 0:
             self.state.memory.note_inputs(parameters, self.executable.only_read_through(kernel))
         frame = self._frame(kernel, 0)
@@ -62,10 +62,10 @@ class Scheduler:
         self.turns.next()
         self._enqueue(frame, frame.blocks[0], np.flatnonzero(self.state.alive))
         while self.runnable or self._wake():
-            place = min(self.runnable)
-            frame, parts = self.runnable.pop(place)
+            position = min(self.runnable)
+            frame, parts = self.runnable.pop(position)
             threads = parts[0] if len(parts) == 1 else np.sort(np.concatenate(parts), kind="stable")
-            following: Next = LockstepGroup(self.state, frame, threads), frame.blocks[place[-1]]
+            following: Next = LockstepGroup(self.state, frame, threads), frame.blocks[position[-1]]
             while following:
                 following = self._run_block(*following)
                 if self.turns.is_over():
@@ -94,14 +94,14 @@ class Scheduler:
     def _next_turn(self) -> None:
         runnable, self.runnable = self.runnable, {}
         entries: dict[tuple[Frame, BasicBlock], list[Values]] = {
-            (frame, frame.blocks[place[-1]]): parts for place, (frame, parts) in runnable.items()
+            (frame, frame.blocks[position[-1]]): parts for position, (frame, parts) in runnable.items()
         }
         for frame, block, threads in self.turns.next():
             entries.setdefault((frame, block), []).append(threads)
         for (frame, block), parts in entries.items():
             self._enqueue(frame, block, np.sort(np.concatenate(parts), kind="stable"))
 
-    def _frame(self, function: Function, depth: int) -> Frame:
+    def _frame(self, function: PtxFunction, depth: int) -> Frame:
         file = self.files.setdefault((function, depth), RegisterFile(function, self.state.batch.size))
         return Frame(self.executable.blocks(function), file, depth)
 
@@ -161,7 +161,7 @@ class Scheduler:
         if name == "call":
             return self._call(group, block, last)
         if name == "trap":
-            reason = f": {last.mark}" if last.mark else ""
+            reason = f": {last.tag}" if last.tag else ""
             raise Fault(group.threads[0], f"stopped the kernel with a trap{reason}.")
         if name == "ret" and group.frame.caller:
             return self._return(group, *group.frame.caller)
@@ -180,7 +180,7 @@ class Scheduler:
         return self._scatter(group, block, ~taken)
 
     def _branch_on_garbage(
-        self, group: LockstepGroup, block: BasicBlock, condition: Operand, choices: Values
+        self, group: LockstepGroup, block: BasicBlock, condition: PtxOperand, choices: Values
     ) -> Next:
         """All that a detour might compute is spoilt. Threads that hold an absent lane's value skip it."""
         detour = self.executable.detour(block, group.frame.file.function.module)
@@ -302,7 +302,7 @@ class Scheduler:
 
 
 def _carry(
-    group: LockstepGroup, sources: tuple[Operand, ...], frame: Frame, targets: tuple[Operand, ...]
+    group: LockstepGroup, sources: tuple[PtxOperand, ...], frame: Frame, targets: tuple[PtxOperand, ...]
 ) -> LockstepGroup:
     """The same threads in another frame, with arguments or results passed along."""
     moved = LockstepGroup(group.state, frame, group.threads)

@@ -15,7 +15,7 @@ import numpy as np
 from ..faults import Fault, Related, Site
 from ..geometry import WARP
 from ..memory.unwritten import COMPUTED_FROM_UNWRITTEN, UNWRITTEN
-from ..ptx.program import UNSIGNED, Instruction, Operand, Values, register_numbers
+from ..ptx.program import UNSIGNED, Instruction, PtxOperand, Values, register_numbers
 from .registers import CLEAN, LockstepGroup
 from .state import BatchState
 
@@ -69,7 +69,7 @@ def only_absent(taint: Values) -> Values:
     return taint * (taint >= ABSENT)
 
 
-def taint_of(group: LockstepGroup, *operands: Operand | None) -> Values:
+def taint_of(group: LockstepGroup, *operands: PtxOperand | None) -> Values:
     if not group.state.origins:
         return CLEAN
     taints = [group[~number] for number in register_numbers(operands)]
@@ -77,7 +77,7 @@ def taint_of(group: LockstepGroup, *operands: Operand | None) -> Values:
     return functools.reduce(np.maximum, dirty) if dirty else CLEAN
 
 
-def set_taint(group: LockstepGroup, operands: tuple[Operand, ...], taint: Values) -> None:
+def set_taint(group: LockstepGroup, operands: tuple[PtxOperand, ...], taint: Values) -> None:
     if group.state.origins:
         taint = taint if taint is CLEAN or taint.any() else CLEAN
         for number in register_numbers(operands):
@@ -85,7 +85,7 @@ def set_taint(group: LockstepGroup, operands: tuple[Operand, ...], taint: Values
 
 
 def require_clean(
-    group: LockstepGroup, instruction: Instruction, use: str, *operands: Operand | None
+    group: LockstepGroup, instruction: Instruction, use: str, *operands: PtxOperand | None
 ) -> None:
     if (taint := taint_of(group, *operands)) is not CLEAN:
         report_use(group.state, group.threads, group.site(instruction), use, taint)

@@ -42,7 +42,7 @@ class WaitingRoom:
         self.parties: dict[Hashable, list[Party]] = {}
 
     def admit(self, party: Party) -> None:
-        key = party.site if party.meeting.strict else party.meeting.purpose
+        key = party.site if party.meeting.is_collective else party.meeting.purpose
         self.parties.setdefault(key, []).append(party)
 
     def release(self) -> Iterator[tuple[LockstepGroup, BasicBlock]]:
@@ -100,7 +100,7 @@ class WaitingRoom:
         """Blames the likeliest cause: a warp that is stuck also holds up its block's barrier."""
 
         def innocence(parties: list[Party]) -> tuple[bool, bool]:
-            return not parties[0].meeting.strict, isinstance(parties[0].meeting, Barrier)
+            return not parties[0].meeting.is_collective, isinstance(parties[0].meeting, Barrier)
 
         parties = min(self.parties.values(), key=innocence)
         fault = parties[0].meeting.stuck(self.state, *_pool(parties), self._whereabouts)

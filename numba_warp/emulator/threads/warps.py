@@ -11,7 +11,7 @@ from ..instructions.floating import extremum
 from ..instructions.table import Opcode
 from ..ptx.program import Instruction, Values, spread
 from .meeting import Meeting, Whereabouts, missing_thread_fault
-from .registers import CLEAN, LockstepGroup, Step, writer
+from .registers import CLEAN, LockstepGroup, PtxStep, writer
 from .state import BatchState
 from .taint import of_absent_lanes, set_taint, taint_of
 
@@ -58,7 +58,7 @@ class WarpMeeting(Meeting):
                 f"is lane {threads[first] % WARP}, which the mask {masks[first % masks.size]:#010x} of its "
                 f"{self.title} leaves out. A mask must name every lane that makes the call.",
             )
-        expected = masks if self.strict else masks & state.live_lanes[threads // WARP]
+        expected = masks if self.is_collective else masks & state.live_lanes[threads // WARP]
         return expected & ~Teams(threads, masks).lanes()
 
     def ready(self, state: BatchState, threads: Values, operands: list[Values]) -> Values:
@@ -86,7 +86,7 @@ def _are_whole_warps(threads: Values) -> bool:
     )
 
 
-class Shuffle(WarpMeeting):
+class WarpShuffle(WarpMeeting):
     stock_title = "shuffle"
 
     def __init__(self, instruction: Instruction) -> None:
@@ -217,7 +217,7 @@ class SyncWarp(WarpMeeting):
         return []
 
 
-def active_mask(instruction: Instruction) -> Step:
+def active_mask(instruction: Instruction) -> PtxStep:
     write = writer(instruction.results[0])
 
     def step(group: LockstepGroup) -> None:

@@ -8,7 +8,7 @@ import numba_warp as nw
 from ...harness.compiler import cuda, int64, mlir_limit
 from ..faulting import fault_of, finding_of, quiet
 from ..inline_ptx import ptx_function
-from .test_races import REACH, synchronise
+from .test_shared_races import REACH, synchronise
 
 pytestmark = pytest.mark.host
 

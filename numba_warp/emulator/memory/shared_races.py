@@ -35,7 +35,7 @@ class _Visitors:
         self.newest, self.stamps = self.newest.repeat(factor), self.stamps.repeat(factor, axis=0)
 
 
-class RaceDetector:
+class SharedHistory:
     """A cell is as wide as the narrowest access so far. Positions are bytes into the batch's copies."""
 
     def __init__(self, clocks: Clocks, data: Values, cell_bytes: int) -> None:
