@@ -1,0 +1,247 @@
+"""The mistakes that `make mutations` makes, each with a test that must notice it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Mutation(NamedTuple):
+    """`old` occurs once in `path`, which is within numba_warp. `test` is within tests, and quick."""
+
+    name: str
+    path: str
+    old: str
+    new: str
+    test: str
+
+
+MUTATIONS = (
+    # Collectives and operators
+    Mutation(
+        "no first barrier",
+        "algorithms/block/reduce.py",
+        "block.barrier()\n        with e.when(",
+        "with e.when(",
+        "algorithms/block/test_known_cases.py::test_48_threads",
+    ),
+    Mutation(
+        "no second barrier",
+        "algorithms/block/reduce.py",
+        "block.barrier()\n        return ",
+        "return ",
+        "algorithms/block/test_known_cases.py::test_48_threads",
+    ),
+    Mutation(
+        "no barrier before a scan reuses its scratch",
+        "algorithms/block/scan.py",
+        "if slots_may_be_in_use:",
+        "if False:",
+        "algorithms/block/test_scratch.py::test_block_calls[block_scan-128-u4-sum-sm_90]",
+    ),
+    Mutation(
+        "signed and unsigned swapped in redux",
+        "emit/sync.py",
+        "and not dtype.signed:",
+        "and dtype.signed:",
+        "algorithms/warp/test_known_cases.py::test_values[single-sm_90]",
+    ),
+    Mutation(
+        "signed and unsigned swapped in comparisons",
+        "emit/registers.py",
+        "icmp_signed if self.dtype.signed",
+        "icmp_signed if not self.dtype.signed",
+        "algorithms/warp/test_known_cases.py::test_values[single-sm_75]",
+    ),
+    Mutation(
+        "a shuffle clamp one lane short",
+        "emit/sync.py",
+        "Shuffle.UP else WARP_SIZE - 1",
+        "Shuffle.UP else WARP_SIZE - 2",
+        "emit/test_shuffles.py::test_every_width_and_distance[sm_90]",
+    ),
+    Mutation(
+        "a wrong identity for float sums",
+        "ops/arithmetic.py",
+        "= (-0.0,), (0.0,)",
+        "= (0.0,), (0.0,)",
+        "algorithms/warp/test_known_cases.py::test_values[single-sm_75]",
+    ),
+    Mutation(
+        "swapped operands",
+        "ops/adapters.py",
+        "[(self.kind, lower), (self.kind, upper)]",
+        "[(self.kind, upper), (self.kind, lower)]",
+        "ops/test_operators.py::test_a_function_that_does_not_commute",
+    ),
+    Mutation(
+        "no NaN handling in min and max",
+        "ops/extremes.py",
+        "return -nans if self.nan_is_highest else nans",
+        "return 0",
+        "algorithms/warp/test_known_cases.py::test_values[single-sm_90]",
+    ),
+    Mutation(
+        "no NaN handling in argmin and argmax",
+        "ops/extremes.py",
+        "return better | (nan.is_nan() & ~number.is_nan())",
+        "return better",
+        "algorithms/warp/test_reduce.py::test_argmin_and_argmax[float32-sm_75]",
+    ),
+    Mutation(
+        "propagate_nan ignored in online_softmax",
+        "ops/statistics.py",
+        "real.widened, propagate_nan)",
+        "real.widened, False)",
+        "ops/test_statistics.py::test_online_softmax_of_nan_and_infinity[sm_90]",
+    ),
+    Mutation(
+        "a narrow welford count is not widened",
+        "ops/rules.py",
+        "if counter.bits < 32 and not counter.is_float:",
+        "if False:",
+        "ops/test_statistics.py::test_a_narrow_welford_count_is_widened",
+    ),
+    # Fragments
+    Mutation(
+        "a run that ends with the row is not whole",
+        "algorithms/fragments/transfer.py",
+        "self.left >= start + self.run",
+        "self.left > start + self.run",
+        "algorithms/fragments/test_transfer.py::test_every_alignment[f4-21-2-None]",
+    ),
+    Mutation(
+        "a misaligned store shifts in the wrong run",
+        "algorithms/fragments/realign.py",
+        "[*runs[1:], runs[-1]]",
+        "runs",
+        "algorithms/fragments/test_transfer.py::test_every_alignment[f4-21-2-None]",
+    ),
+    Mutation(
+        "a strided row is taken for contiguous",
+        "algorithms/fragments/transfer.py",
+        "self.array.strides[0].eq(self.array.itemsize)",
+        "self.array.strides[0].ne(0)",
+        "algorithms/fragments/test_transfer.py::test_strides_and_the_edges_of_an_allocation[u1-4]",
+    ),
+    Mutation(
+        "a float sum folds a thread's loads out of order",
+        "algorithms/fragments/reduce.py",
+        "all(map(is_order_free, ops))",
+        "True",
+        "algorithms/fragments/test_reductions.py::test_fastmath_changes_no_reduction",
+    ),
+    Mutation(
+        "a reverse scan crosses lanes forwards",
+        "algorithms/fragments/scan.py",
+        "lanes.has_bit(distance) ^ reverse",
+        "lanes.has_bit(distance)",
+        "algorithms/fragments/test_reductions.py::test_functions_that_do_not_commute[13-4]",
+    ),
+    Mutation(
+        "a head keeps the carry of the segment before",
+        "algorithms/fragments/scan.py",
+        "only_if(~head, carry) for",
+        "carry for",
+        "algorithms/fragments/test_reductions.py::test_functions_that_do_not_commute[13-4]",
+    ),
+    # Ordering
+    Mutation(
+        "a merge starts without its mirrored step",
+        "algorithms/fragments/network.py",
+        "items[::-1], half * 2 - 1",
+        "items, half * 2 - 1",
+        "algorithms/fragments/test_sort.py::test_every_layout[100-16-u1]",
+    ),
+    Mutation(
+        "padding sorts first",
+        "algorithms/fragments/sort.py",
+        "codes[0].dtype.highest",
+        "0",
+        "algorithms/fragments/test_sort.py::test_every_layout[3-8-None]",
+    ),
+    Mutation(
+        "a streamed top-k drops the key just past its worst",
+        "algorithms/fragments/topk.py",
+        'worst.apply("max", 1) - 1',
+        'worst.apply("max", 2) - 2',
+        "algorithms/fragments/test_topk.py::test_of_an_array[100-16-5-777]",
+    ),
+    Mutation(
+        "long runs of tied leading bits left unsorted",
+        "algorithms/fragments/argsort.py",
+        "lambda: sorter.by_digits(bits), lambda",
+        "lambda: indices, lambda",
+        "algorithms/fragments/test_sort.py::test_keys_that_differ_only_in_their_last_bits[64-8-u4]",
+    ),
+    Mutation(
+        "top-k drops the key just within its bound",
+        "algorithms/fragments/threshold.py",
+        "score <= limit",
+        "score < limit",
+        "algorithms/fragments/test_topk.py::test_of_a_fragment[256-16-8]",
+    ),
+    # The emulator's checks
+    Mutation(
+        "a write to global memory forgets the readers",
+        "emulator/memory/global_races.py",
+        "for role in sorted(self.stamps):",
+        "for role in [_WRITER]:",
+        "emulator/memory/test_global_races.py::test_each_barrier_orders_exactly_its_own_threads[write_after_read]",
+    ),
+    Mutation(
+        "a strong access of any scope is no race",
+        "emulator/memory/global_races.py",
+        "doubtful &= shared_scope < Scope.GRID",
+        "doubtful &= shared_scope < Scope.BLOCK",
+        "emulator/memory/test_global_races.py::test_atomics_whose_scope_is_too_narrow",
+    ),
+    Mutation(
+        "a relaxed load acquires",
+        "emulator/memory/handoffs.py",
+        "if reads and acquires:",
+        "if reads:",
+        "emulator/memory/test_global_races.py::test_a_flag_for_each_block[st.release.gpu-ld.relaxed.gpu-False]",
+    ),
+    Mutation(
+        "local memory starts as written",
+        "emulator/memory/regions.py",
+        "self.data.size, UNWRITTEN,",
+        "self.data.size, 0,",
+        "emulator/memory/test_unwritten.py::test_a_local_array",
+    ),
+    Mutation(
+        "what a branch on unwritten memory chose is clean",
+        "emulator/threads/detours.py",
+        "detour.written & join.live_in",
+        "()",
+        "emulator/memory/test_unwritten.py::test_what_a_branch_on_garbage_chose_is_garbage",
+    ),
+    Mutation(
+        "one syncthreads may be at two places",
+        "emulator/threads/waiting.py",
+        "if len(sites) < 2:",
+        "if len(sites) < 3:",
+        "emulator/threads/test_sync_faults.py::test_one_syncthreads_at_two_places",
+    ),
+    Mutation(
+        "a block's threads may differ in initial",
+        "emulator/threads/claims.py",
+        "np.searchsorted(blocks, blocks)",
+        "np.arange(threads.size)",
+        "emulator/threads/test_claims.py::test_an_initial_that_differs_between_threads[int8]",
+    ),
+    Mutation(
+        "a claim compares lanes of different masks",
+        "emulator/threads/claims.py",
+        "Teams(threads, values[0])",
+        "Teams(threads)",
+        "emulator/threads/test_claims.py::test_lanes_must_agree_only_with_those_of_their_mask_and_warp",
+    ),
+    Mutation(
+        "an mbarrier does not wait for its bytes",
+        "emulator/threads/mbarriers.py",
+        "if due <= 0 and not owed:",
+        "if due == 0 and change & _MOST:",
+        "emulator/threads/test_clusters.py::test_an_mbarrier_waits_for_just_the_bytes_that_it_expects",
+    ),
+)
