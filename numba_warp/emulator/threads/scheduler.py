@@ -1,7 +1,7 @@
 """Runs one batch of blocks to its end.
 
-All threads at the same place in the code run together, whichever warp or block they belong to. The
-earliest place goes first, so threads that took different branches meet again as they do on a GPU.
+All threads at the same position in the code run together, whichever warp or block they belong to. The
+earliest position goes first, so threads that took different branches meet again as they do on a GPU.
 """
 
 from __future__ import annotations
@@ -13,12 +13,13 @@ import numpy as np
 
 from ..faults import Fault
 from ..ptx.flow import SYNCHRONISING, BasicBlock
-from ..ptx.program import Function, Instruction, Operand, Values, pick, register_numbers, spread
+from ..ptx.program import Instruction, PtxFunction, PtxOperand, Values, pick, register_numbers, spread
 from . import system_calls
 from .decode import Executable
-from .registers import CLEAN, Frame, LockstepGroup, RegisterFile, reader, writer
+from .detours import close_detours
+from .registers import Frame, LockstepGroup, RegisterFile, reader, writer
 from .state import BatchState
-from .taint import computed_from, only_absent, require_clean, set_taint, taint_of
+from .taint import only_absent, require_clean, set_taint, taint_of
 from .turns import Entry, Turns
 from .waiting import Party, WaitingRoom
 
@@ -28,12 +29,12 @@ _TURN = 1024
 _SCOUTING_PERIOD = 128
 
 #: The block numbers of the enclosing calls, then of the block to run.
-Place = tuple[int, ...]
+Position = tuple[int, ...]
 Next = tuple[LockstepGroup, BasicBlock] | None
 
 
 @dataclass
-class Host:
+class Supervisor:
     """What a launch tells its batches, and hears from them."""
 
     max_steps: int
@@ -42,18 +43,18 @@ class Host:
 
 
 class Scheduler:
-    def __init__(self, executable: Executable, state: BatchState, host: Host) -> None:
-        self.executable, self.state, self.host = executable, state, host
-        self.runnable: dict[Place, tuple[Frame, list[Values]]] = {}
+    def __init__(self, executable: Executable, state: BatchState, supervisor: Supervisor) -> None:
+        self.executable, self.state, self.supervisor = executable, state, supervisor
+        self.runnable: dict[Position, tuple[Frame, list[Values]]] = {}
         #: Threads in a loop that have stood back until all others have had their turn.
         self.deferred: list[Entry] = []
         self.turns = Turns(state)
         self.waiting = WaitingRoom(state)
-        self.files: dict[tuple[Function, int], RegisterFile] = {}
+        self.files: dict[tuple[PtxFunction, int], RegisterFile] = {}
         self.total_steps = self.repeats = 0
         self.loop_sizes: dict[BasicBlock, int] = {}
 
-    def run(self, kernel: Function, parameters: list[Values]) -> None:
+    def run(self, kernel: PtxFunction, parameters: list[Values]) -> None:
         if self.state.batch.first_block == 0:
             self.state.memory.note_inputs(parameters, self.executable.only_read_through(kernel))
         frame = self._frame(kernel, 0)
@@ -61,10 +62,10 @@ class Scheduler:
         self.turns.next()
         self._enqueue(frame, frame.blocks[0], np.flatnonzero(self.state.alive))
         while self.runnable or self._wake():
-            place = min(self.runnable)
-            frame, parts = self.runnable.pop(place)
+            position = min(self.runnable)
+            frame, parts = self.runnable.pop(position)
             threads = parts[0] if len(parts) == 1 else np.sort(np.concatenate(parts), kind="stable")
-            following: Next = LockstepGroup(self.state, frame, threads), frame.blocks[place[-1]]
+            following: Next = LockstepGroup(self.state, frame, threads), frame.blocks[position[-1]]
             while following:
                 following = self._run_block(*following)
                 if self.turns.is_over():
@@ -93,14 +94,14 @@ class Scheduler:
     def _next_turn(self) -> None:
         runnable, self.runnable = self.runnable, {}
         entries: dict[tuple[Frame, BasicBlock], list[Values]] = {
-            (frame, frame.blocks[place[-1]]): parts for place, (frame, parts) in runnable.items()
+            (frame, frame.blocks[position[-1]]): parts for position, (frame, parts) in runnable.items()
         }
         for frame, block, threads in self.turns.next():
             entries.setdefault((frame, block), []).append(threads)
         for (frame, block), parts in entries.items():
             self._enqueue(frame, block, np.sort(np.concatenate(parts), kind="stable"))
 
-    def _frame(self, function: Function, depth: int) -> Frame:
+    def _frame(self, function: PtxFunction, depth: int) -> Frame:
         file = self.files.setdefault((function, depth), RegisterFile(function, self.state.batch.size))
         return Frame(self.executable.blocks(function), file, depth)
 
@@ -123,7 +124,7 @@ class Scheduler:
         instruction = None
         try:
             if self.state.open_detours:
-                self._close_detours(group, block)
+                close_detours(group, block)
             body = self.executable.body(block, bool(self.state.origins))
             while body:
                 running, body = body, []
@@ -160,7 +161,7 @@ class Scheduler:
         if name == "call":
             return self._call(group, block, last)
         if name == "trap":
-            reason = f": {last.mark}" if last.mark else ""
+            reason = f": {last.tag}" if last.tag else ""
             raise Fault(group.threads[0], f"stopped the kernel with a trap{reason}.")
         if name == "ret" and group.frame.caller:
             return self._return(group, *group.frame.caller)
@@ -179,7 +180,7 @@ class Scheduler:
         return self._scatter(group, block, ~taken)
 
     def _branch_on_garbage(
-        self, group: LockstepGroup, block: BasicBlock, condition: Operand, choices: Values
+        self, group: LockstepGroup, block: BasicBlock, condition: PtxOperand, choices: Values
     ) -> Next:
         """All that a detour might compute is spoilt. Threads that hold an absent lane's value skip it."""
         detour = self.executable.detour(block, group.frame.file.function.module)
@@ -189,35 +190,17 @@ class Scheduler:
             return self._scatter(group, block, choices)
         taint = spread(taint_of(group, condition), group.threads.size)
         spoilt = only_absent(taint) != 0
-        if (steered := (taint != 0) & ~spoilt).any():
-            branches = self.state.open_detours.setdefault((group.frame, detour.join), {})
-            taints = branches.setdefault(block, np.zeros(self.state.batch.size, CLEAN.dtype))
-            taints[group.threads[steered]] = computed_from(taint[steered])
+        detour.note_steered(group, np.where(spoilt, 0, taint))
         if not spoilt.any():
             return self._scatter(group, block, choices)
         group.save(block.live_out)
         skipping = LockstepGroup(self.state, group.frame, group.threads[spoilt])
-        skipping.update(dict.fromkeys((~number for number in detour.written), taint[spoilt]))
-        if detour.writes_local_memory:
-            self.state.memory.taint_local_arrays(skipping.threads, taint[spoilt])
+        detour.skip(skipping, taint[spoilt])
         self._suspend(skipping, detour.join)
         if spoilt.all():
             return None
         others = LockstepGroup(self.state, group.frame, group.threads[~spoilt])
         return self._scatter(others, block, pick(choices, ~spoilt))
-
-    def _close_detours(self, group: LockstepGroup, join: BasicBlock) -> None:
-        branches = self.state.open_detours.get((group.frame, join), {})
-        for branch, taints in list(branches.items()):
-            detour = self.executable.detour(branch, group.frame.file.function.module)
-            assert detour is not None
-            if (taint := taints[group.threads]).any():
-                group.update({~n: np.maximum(group[~n], taint) for n in detour.written & join.live_in})
-                taints[group.threads] = 0
-            if not taints.any():
-                del branches[branch]
-        if not branches:
-            self.state.open_detours.pop((group.frame, join), None)
 
     def _scatter(self, group: LockstepGroup, block: BasicBlock, choices: Values) -> Next:
         """Sends each thread to the successor that it chose."""
@@ -241,7 +224,7 @@ class Scheduler:
         stalled = latch.polls and self.loop_sizes.get(latch) == group.threads.size
         self.loop_sizes[latch] = group.threads.size
         if self.repeats % _TURN == 0:
-            self.host.heartbeat()
+            self.supervisor.heartbeat()
             stalled = True
         is_alone = not (self.runnable or self.deferred)
         may_scout = is_alone and not latch.polls and self.repeats % _SCOUTING_PERIOD == 0
@@ -255,7 +238,7 @@ class Scheduler:
         return self._go(group, latch.successors[0])
 
     def _check_steps(self, group: LockstepGroup) -> None:
-        limit = self.host.max_steps
+        limit = self.supervisor.max_steps
         if self.total_steps <= limit:
             return
         earlier = self.state.steps[group.threads]
@@ -282,7 +265,7 @@ class Scheduler:
         if call.callee == "cudaCGSynchronize":
             return self._meet(group, block, call)
         if call.callee in system_calls.NAMES:
-            system_calls.perform(group, call, self.host.output)
+            system_calls.perform(group, call, self.supervisor.output)
             return self._go(group, block.successors[0])
         self._check_steps(group)
         if block not in group.frame.callees:
@@ -319,7 +302,7 @@ class Scheduler:
 
 
 def _carry(
-    group: LockstepGroup, sources: tuple[Operand, ...], frame: Frame, targets: tuple[Operand, ...]
+    group: LockstepGroup, sources: tuple[PtxOperand, ...], frame: Frame, targets: tuple[PtxOperand, ...]
 ) -> LockstepGroup:
     """The same threads in another frame, with arguments or results passed along."""
     moved = LockstepGroup(group.state, frame, group.threads)
