@@ -20,6 +20,9 @@ def load(array: Any, start: SupportsIndex, count: int, fill: Any = 0) -> tuple[A
     The reads are wide when the run is inside the array, contiguous, and aligned to its own size (up to 16
     bytes). Any other run is read one element at a time.
 
+    This is not CUB's `BlockLoad`; that is `rows.load` of a `Layout`. A tuple given to a scan is a batch of
+    separate scans, one for each position. The items of one sequence are a fragment, which `rows.load` gives.
+
     Args:
         array: A 1-D array.
         start: The first index. A negative one is outside the array: it does not wrap round.
