@@ -25,6 +25,7 @@ MAY_IMPORT = {
     "toolchain": {"backends", "core", "linker"},
     "emulator": {"backends", "core", "linker", "toolchain"},
     "moved_names": set(),
+    "demo": set(),
 }
 SCOPES = ["thread", "warp", "block", "fragments"]
 
