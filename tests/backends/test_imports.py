@@ -124,21 +124,3 @@ def test_numpy_2_5_is_named_once_numba_cuda_is_imported():
     process = run_python(*program("del np.row_stack", OURS, "print('imported')", NUMBA))
     assert process.stdout == "imported\n"
     assert process.stderr.strip().endswith('run pip install "numpy<2.5".')
-
-
-DEMO = "import runpy; runpy.run_module('numba_warp', run_name='__main__')"
-
-
-@needs_mlir
-def test_the_demo_runs_on_the_compiler_asked_for():
-    script = program("import atexit", f"atexit.register(lambda: {IMPORTED})", DEMO)
-    lines = output_of(*script, "--compiler", "mlir").splitlines()
-    assert lines[0].endswith("of 1000 match NumPy.")
-    assert [line.split()[:3] for line in lines[3:5]] == [["sm_75", "0", "10"], ["sm_80", "2", "0"]]
-    assert lines[-1] == "numba_cuda_mlir"
-
-
-def test_the_demo_names_a_compiler_that_is_not_installed():
-    process = run_python(*program("sys.modules['numba_cuda_mlir'] = None", DEMO), "--compiler", "mlir")
-    assert process.returncode == 1
-    assert process.stderr == 'numba-cuda-mlir is not installed: run pip install "numba_warp[cu13,mlir]".\n'

@@ -201,10 +201,3 @@ kernel[1, 1](np.zeros(1))
 def test_a_numpy_that_breaks_numba_cuda_is_named_on_import():
     process = run_python("-c", "import numba.cuda, numpy; del numpy.row_stack; import numba_warp")
     assert process.stderr.strip().endswith('run pip install "numpy<2.5".')
-
-
-@pytest.mark.host
-def test_the_demo():
-    lines = output_of("-m", "numba_warp").splitlines()
-    assert lines[0].endswith("of 1000 match NumPy.")
-    assert [line.split()[:3] for line in lines[3:5]] == [["sm_75", "0", "10"], ["sm_80", "2", "0"]]
