@@ -67,10 +67,11 @@ notebooks: $(ENVIRONMENT)
 	$(PYTHON) -m tools.run_notebooks
 
 wheel: $(ENVIRONMENT)
-	$(PYTHON) -m tools.check_install --extra $(CUDA) wheel
+	$(PYTHON) -m tools.check_install --extra $(CUDA) wheel git
 
 wheel-mlir: $(ENVIRONMENT) $(VENV)/python-3.12/installed-$(CUDA)
-	$(PYTHON) -m tools.check_install --extra $(CUDA) --python $(VENV)/python-3.12/bin/python both mlir-only
+	$(PYTHON) -m tools.check_install --extra $(CUDA) --python $(VENV)/python-3.12/bin/python \
+		--compilers both --compilers mlir-only wheel git
 
 mutations: $(ENVIRONMENT)
 	$(PYTHON) -m tools.mutate

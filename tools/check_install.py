@@ -19,8 +19,9 @@ from . import ROOT
 
 SHIPPED = "numba_warp/", "pytest_numba_warp.py"
 ROUTES = ("wheel", "sdist", "git")
-# These install the wheel: with both compilers, and with numba-cuda-mlir and a NumPy that numba-cuda lacks.
-MLIR_ROUTES = ("both", "mlir-only")
+COMPILERS = ("numba-cuda", "both", "mlir-only")
+INSTALL = ["-m", "pip", "install", "--no-compile"]
+DEMO = ["-m", "numba_warp"]
 NO_NUMBA = """
 from importlib.util import find_spec
 assert not find_spec("numba") and not find_spec("numba_cuda"), "a dependency brought Numba"
@@ -71,15 +72,19 @@ def requirements_without_numba(extra: str) -> list[str]:
     return [*(line for line in needed if not re.match("numba|numpy", line)), mlir, "numpy>=2.5"]
 
 
-def steps_of(route: str, url: str, extra: str) -> list[list[str]]:
-    """The arguments of each Python command that a route runs."""
-    install, demo = ["-m", "pip", "install", "--no-compile"], ["-m", "numba_warp"]
-    if route == "mlir-only":
-        others = requirements_without_numba(extra)
-        return [[*install, *others], [*install, "--no-deps", f"numba_warp @ {url}"], ["-c", NO_NUMBA], demo]
-    if route == "both":
-        return [[*install, f"numba_warp[{extra},mlir] @ {url}"], demo, [*demo, "--compiler", "mlir"]]
-    return [[*install, f"numba_warp[{extra}] @ {url}"], demo]
+def steps_of(compilers: str, urls: Sequence[str], extra: str) -> list[list[str]]:
+    """The arguments of each Python command. The URLs take turns in one environment, which is slow to fill."""
+    steps, install, extras, demos = [], INSTALL, extra, [DEMO]
+    if compilers == "both":
+        extras, demos = f"{extra},mlir", [DEMO, [*DEMO, "--compiler", "mlir"]]
+    if compilers == "mlir-only":
+        steps, install = [[*INSTALL, *requirements_without_numba(extra)]], [*INSTALL, "--no-deps"]
+    for url in urls:
+        steps += [["-m", "pip", "uninstall", "--yes", "numba_warp"]] if url != urls[0] else []
+        steps += [[*install, f"numba_warp[{extras}] @ {url}"], *demos]
+    # Once more on the emulated GPU, where `auto` launches as it does on a real one.
+    steps.append([*DEMO, "run", *demos[-1]])
+    return [*steps, ["-c", NO_NUMBA]] if compilers == "mlir-only" else steps
 
 
 def run_in_fresh_environment(steps: Sequence[Sequence[str]], base_python: str) -> None:
@@ -93,21 +98,25 @@ def run_in_fresh_environment(steps: Sequence[Sequence[str]], base_python: str) -
 def parse_arguments(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m tools.check_install", description=__doc__)
     parser.add_argument(
-        "routes",
-        nargs="*",
-        metavar="ROUTE",
-        help="wheel, sdist or git (the last commit), which are the default; both (the wheel with either "
-        "compiler; Python 3.11 or newer); mlir-only (with NumPy 2.5 and no Numba; Python 3.12 or newer)",
+        "routes", nargs="*", metavar="ROUTE", help="wheel, sdist or git (the last commit); by default all"
+    )
+    parser.add_argument(
+        "--compilers",
+        action="append",
+        choices=COMPILERS,
+        help="what an environment has; repeat it for several. numba-cuda is the default; both needs Python "
+        "3.11; mlir-only has NumPy 2.5 and no Numba, and needs Python 3.12",
     )
     parser.add_argument("--extra", choices=("cu12", "cu13"), default="cu13", help="the CUDA wheels to use")
     parser.add_argument("--python", default=sys.executable, help="the interpreter of the fresh environments")
     options = parser.parse_args(arguments)
     # Before Python 3.12, `choices` refuses an empty list.
-    if unknown := [route for route in options.routes if route not in ROUTES + MLIR_ROUTES]:
-        parser.error(f"unknown route {unknown[0]!r}: choose from {', '.join(ROUTES + MLIR_ROUTES)}")
+    if unknown := [route for route in options.routes if route not in ROUTES]:
+        parser.error(f"unknown route {unknown[0]!r}: choose from {', '.join(ROUTES)}")
     if (python := shutil.which(options.python)) is None:
         parser.error(f"--python {options.python} is not an executable")
-    options.routes, options.python = options.routes or ROUTES, os.path.abspath(python)
+    options.routes, options.python = tuple(dict.fromkeys(options.routes or ROUTES)), os.path.abspath(python)
+    options.compilers = options.compilers or COMPILERS[:1]
     return options
 
 
@@ -118,11 +127,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
         urls = {"git": ROOT.as_uri().replace("file://", "git+file://localhost", 1)}
         if set(options.routes) != {"git"}:
             urls |= {route: path.as_uri() for route, path in build(Path(workspace)).items()}
-        for route in options.routes:
-            print(f"{route}: installing for {options.extra}", flush=True)
-            url = urls["wheel" if route in MLIR_ROUTES else route]
-            run_in_fresh_environment(steps_of(route, url, options.extra), options.python)
-            print(f"{route}: python -m numba_warp passed", flush=True)
+        for compilers in options.compilers:
+            print(f"{compilers}: installing for {options.extra} from {', '.join(options.routes)}", flush=True)
+            steps = steps_of(compilers, [urls[route] for route in options.routes], options.extra)
+            run_in_fresh_environment(steps, options.python)
+            print(f"{compilers}: python -m numba_warp passed", flush=True)
 
 
 if __name__ == "__main__":

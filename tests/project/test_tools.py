@@ -90,10 +90,18 @@ def test_the_default_routes_and_that_an_unknown_one_is_refused(capsys):
 
 
 def test_the_install_without_numba_has_our_other_requirements():
-    others, ours, *_ = check_install.steps_of("mlir-only", "file:///toy.whl", "cu12")
+    others, ours, *_ = check_install.steps_of("mlir-only", ["file:///toy.whl"], "cu12")
     names = {re.split("[<>]", requirement)[0] for requirement in others[others.index("--no-compile") + 1 :]}
     assert names == {"cuda-core", "llvmlite", "ml_dtypes", "numba-cuda-mlir[cu12]", "numpy", "tqdm"}
     assert "numpy>=2.5" in others and "--no-deps" in ours
+
+
+def test_each_url_replaces_the_one_before_and_runs_on_each_compiler():
+    steps = [" ".join(step[1:]) for step in check_install.steps_of("both", ["wheel", "git"], "cu12")]
+    demos = ["numba_warp", "numba_warp --compiler mlir"]
+    wheel, git = (f"pip install --no-compile numba_warp[cu12,mlir] @ {url}" for url in ("wheel", "git"))
+    assert steps[:-1] == [wheel, *demos, "pip uninstall --yes numba_warp", git, *demos]
+    assert steps[-1] == "numba_warp run -m numba_warp --compiler mlir"
 
 
 def write_notebook(path, code):
