@@ -29,6 +29,15 @@ def _constraint(dtype: Scalar) -> str:
     return {FLOAT32: "f", FLOAT64: "d"}.get(dtype) or {1: "b", 16: "h", 32: "r", 64: "l"}[dtype.bits]
 
 
+class TextPointer(ir.FormattedConstant):
+    """Generic, and a constant expression: libNVVM 13.0 would free an instruction here, and then read it."""
+
+    def __init__(self, variable: ir.GlobalVariable) -> None:
+        first = variable.bitcast(ir.IntType(8).as_pointer(variable.addrspace))
+        super().__init__(ir.IntType(8).as_pointer(), f"addrspacecast ({first.type} {first} to i8*)")
+        self.variable = variable
+
+
 #: An operand of a user's function: a type with its registers, or the name of an argument to pass on.
 Operand = tuple[Type, Sequence[Reg]] | str
 
@@ -175,11 +184,7 @@ class Emitter:
             kind = ir.ArrayType(ir.IntType(8), len(letters))
             variable = ir.GlobalVariable(module, kind, symbol, addrspace=_CONSTANT)
             variable.linkage, variable.global_constant, variable.initializer = "internal", True, kind(letters)
-        # A constant expression: libNVVM 13.0 would free an instruction here, and then read it.
-        first = module.globals[symbol].bitcast(ir.IntType(8).as_pointer(_CONSTANT))
-        text = ir.FormattedConstant(
-            ir.IntType(8).as_pointer(), f"addrspacecast ({first.type} {first} to i8*)"
-        )
+        text = TextPointer(module.globals[symbol])
         function = self._declare("__nvvm_reflect", llvm_type(UINT32), [text.type])
         return Reg(self, UINT32, self.builder.call(function, [text]))
 
