@@ -93,12 +93,11 @@ class MlirFrontend(Frontend):
         signature = ir.FunctionType(returned, [piece for layout in layouts.values() for piece in layout])
         function = shared_function(module, object() if typed.lowering.inline else typed.key, signature, body)
         # With line information each line gets a copy of the code, and the copies share their scratch.
-        copy = function.name, str(mlir.Location.current)
-        if copy not in linked:
+        place = str(mlir.Location.current)
+        if (copy := (function.name, place)) not in linked:
             linked[copy] = f"{function.name}_{len(linked)}"
-            hidden = [str(value.type) for value in thunks.hidden]
-            printer = Printer(function, module.name, hidden, thunks.takes, copy[1])
-            link_inplace(lowerer.mlir_module, printer.text(linked[copy]))
+            printer = Printer(module.name, place, [str(value.type) for value in thunks.hidden], thunks.takes)
+            link_inplace(lowerer.mlir_module, printer.text(function, linked[copy]))
         fragments.mark_limit(lowerer, register_limit(module))
         operands = [
             piece for name, kind in typed.given.items() for piece in values.of_variable(kind, variables[name])

@@ -16,7 +16,7 @@ from ...core.scalars import INT64
 from ...core.types import SLICE, ArrayType, Complex, Constant, FragmentType, TupleType, Type, scalars_of
 from ...emit.registers import llvm_type
 from ..type_map import TypeMap
-from .printer import spell
+from .writer import spell
 
 
 def mlir_type(kind: ir.Type) -> Any:
