@@ -31,7 +31,7 @@ def ptx_modules(objects: Sequence[ObjectCode]) -> tuple[str, ...]:
     return tuple(_text(code) for code in objects if code.code_type == "ptx")
 
 
-def optimise_together(objects: Sequence[ObjectCode], target: Target, lines: bool | None) -> list[ObjectCode]:
+def optimise_together(objects: Sequence[ObjectCode], target: Target, lines: bool) -> list[ObjectCode]:
     """Turns all LTO-IR into one PTX module, so that the PTX reported is the PTX assembled."""
     portable = [code for code in objects if code.code_type == "ltoir"]
     if not portable:

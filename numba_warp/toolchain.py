@@ -89,7 +89,8 @@ def build(kernel: Any, types: tuple[Any, ...], target: Target, lines: bool = Fal
     """With `lines`, the PTX says which Python line each instruction comes from."""
     backend = backend_of(kernel)
     lowered = backend.lower_kernel(kernel, types, target, lines)
-    objects = linker.optimise_together(lowered.objects, target, lines or kernel.targetoptions.get("lineinfo"))
+    has_lines = lines or bool(kernel.targetoptions.get("lineinfo"))
+    objects = linker.optimise_together(lowered.objects, target, has_lines)
     try:
         cubin, log = linker.assemble(objects, target, lowered.max_registers)
     except Exception as error:

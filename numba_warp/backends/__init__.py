@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import functools
 import importlib
-import importlib.util
-import inspect
 from typing import TYPE_CHECKING, Any
 
 from ..intrinsics.device_call import DeviceCall
@@ -27,7 +25,7 @@ def backend(name: str) -> Backend:
 
 def backend_of(kernel: Any) -> Backend:
     """A plain function means numba-cuda."""
-    is_mlir = not inspect.isfunction(kernel) and type(kernel).__module__.startswith("numba_cuda_mlir.")
+    is_mlir = type(kernel).__module__.startswith("numba_cuda_mlir.")
     return backend("mlir" if is_mlir else "numba_cuda")
 
 
@@ -41,9 +39,16 @@ def _watch(name: str) -> None:
     """Whatever a compiler compiles, it first reads bytecode. That is when it learns our calls."""
 
     def on_import(bytecode: Any) -> None:
-        from .bytecode import merge_copies_in
+        read = bytecode.ByteCode.__init__
 
-        merge_copies_in(bytecode, before_reading=lambda: backend(name).frontend)
+        def read_and_merge(code: Any, func_id: Any) -> None:
+            from .bytecode import merge_copies
+
+            _ = backend(name).frontend
+            read(code, func_id)
+            merge_copies(bytecode, code, func_id.func)
+
+        bytecode.ByteCode.__init__ = read_and_merge
 
     when_imported(f"{PACKAGES[name]}.core.bytecode", on_import)
 

@@ -19,7 +19,7 @@ from cuda.core._utils.cuda_utils import CUDAError
 from cuda.core.utils import StridedMemoryView
 
 from ..core.targets import Target
-from .linking import _DriverlessProgram
+from .linking import DriverlessProgram
 
 CONTEXT = CUcontext(1)
 
@@ -84,7 +84,7 @@ def replace_driver(package: str, gpu: Gpu) -> None:
         return call
 
     def program(source: str, language: str, options: Any, real: Any = nvrtc.Program) -> Any:
-        return (real if options.link_time_optimization else _DriverlessProgram)(source, language, options)
+        return (real if options.link_time_optimization else DriverlessProgram)(source, language, options)
 
     driver.Driver._cuda_python_wrap_fn = find_call
     if not driver.config.DISABLE_CUDA:

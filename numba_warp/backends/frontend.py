@@ -47,7 +47,7 @@ class Frontend(abc.ABC):
 
     @abc.abstractmethod
     def plain_bits(self, native: Any) -> tuple[Scalar, ...]:
-        """For an fp8 type, a CUDA vector or a datetime: no operator takes them, but they can be moved."""
+        """For an fp8 type or a CUDA vector: no operator takes them, but they can be moved."""
 
     @abc.abstractmethod
     def register_opaque(self, native_class: type) -> None:
@@ -100,10 +100,10 @@ class Frontend(abc.ABC):
     def function_type(self, function: Function) -> Any:
         if function.native and not isinstance(function.native, self.backend.types.Dispatcher):
             return function.native
-        return self.typing_context.resolve_value_type(self._device_function(function.python))
+        return self.typing_context.resolve_value_type(self._as_dispatcher(function.python))
 
     @functools.lru_cache(maxsize=256)  # noqa: B019 (there is one front end for each compiler)
-    def _device_function(self, function: Any) -> Any:
+    def _as_dispatcher(self, function: Any) -> Any:
         """It may be plain, the other compiler's, or a lambda that numba-cuda-mlir cannot call as it is."""
         if isinstance(function, self.backend.dispatcher_class):
             return function

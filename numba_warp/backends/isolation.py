@@ -10,7 +10,7 @@ from typing import Any
 
 from .base import Backend
 
-Options = dict[str, Any]
+JitOptions = dict[str, Any]
 
 # For each device function, what it was compiled to under each variant of the options.
 _private_overloads: weakref.WeakKeyDictionary[Any, dict[Hashable, Any]] = weakref.WeakKeyDictionary()
@@ -32,16 +32,16 @@ def replaced(backend: Backend, owner: Any, name: str, replacement: Callable[...,
             setattr(owner, name, original)
 
 
-def with_lines(options: Options, lines: bool) -> Options:
+def with_lines(options: JitOptions, lines: bool) -> JitOptions:
     return {**options, "lineinfo": True} if lines and not options.get("debug") else dict(options)
 
 
 @contextlib.contextmanager
 def kept_apart(
-    backend: Backend, methods: Sequence[str], variant: Hashable, adapt: Callable[[Options], Options]
+    backend: Backend, methods: Sequence[str], variant: Hashable, adapt: Callable[[JitOptions], JitOptions]
 ) -> Iterator[None]:
     """Device functions that one of the dispatchers' `methods` compiles get adapted options, for a while."""
-    borrowed: dict[Any, tuple[Any, Options]] = {}
+    borrowed: dict[Any, tuple[Any, JitOptions]] = {}
 
     def privately(compile_function: Callable[..., Any]) -> Callable[..., Any]:
         def compile_privately(function: Any, *args: Any, **kwargs: Any) -> Any:
@@ -55,8 +55,7 @@ def kept_apart(
         return compile_privately
 
     cls = backend.dispatcher_class
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(backend.module("core.compiler_lock").global_compiler_lock)
+    with contextlib.ExitStack() as stack:  # Through `replaced`, it holds the compiler's lock to the end.
         for method in methods:
             stack.enter_context(replaced(backend, cls, method, privately(getattr(cls, method))))
         try:

@@ -36,11 +36,11 @@ def object_code(backend: Backend, file: Any, target: Target, lto: bool) -> Objec
 @functools.cache
 def _compile_cpp(backend: Backend, source: str | bytes, name: str, target: Target, lto: bool) -> ObjectCode:
     nvrtc = backend.module("cudadrv.nvrtc")
-    with contextlib.nullcontext() if lto else replaced(backend, nvrtc, "Program", _DriverlessProgram):
+    with contextlib.nullcontext() if lto else replaced(backend, nvrtc, "Program", DriverlessProgram):
         return nvrtc.compile(source, name, target.cc, ltoir=lto)[0]
 
 
-class _DriverlessProgram:
+class DriverlessProgram:
     """Stands in for `cuda.core.Program`, which will not write PTX without asking the driver's version."""
 
     def __init__(self, source: str, language: str, options: Any) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..core.dtypes import NUMBERS
-from ..core.scalars import Scalar
+from ..core.scalars import INT64, Scalar
 from ..core.types import (
     NOTHING,
     SLICE,
@@ -73,6 +73,8 @@ class TypeMap:
             return Complex(part)
         if native in (types.none, types.unicode_type):
             return NOTHING if native == types.none else TEXT
+        if isinstance(native, types.NPDatetime | types.NPTimedelta):
+            return Foreign(str(native), native, (INT64,))
         return NUMBERS.get(str(native)) or Foreign(str(native), native, self.plain_bits(native))
 
     def native(self, kind: Type) -> Any:

@@ -15,16 +15,20 @@ def is_tested_mlir(version: str) -> bool:
     return _TESTED_MLIR[0] <= tuple(map(int, re.findall(r"\d+", version)[:3])) < _TESTED_MLIR[1]
 
 
+def _numpy_suits_numba_cuda() -> bool:
+    """It looks up `np.row_stack` on its first compile."""
+    return hasattr(np, "row_stack")
+
+
 def check_numpy() -> None:
-    """numba-cuda looks up `np.row_stack` on its first compile."""
-    if not hasattr(np, "row_stack"):
+    if not _numpy_suits_numba_cuda():
         raise RuntimeError(
             f'numba-cuda cannot compile with NumPy {np.__version__}: run pip install "numpy<2.5".'
         )
 
 
-def require(backend: str) -> None:
-    if backend == "numba_cuda":
+def require(name: str) -> None:
+    if name == "numba_cuda":
         if importlib.util.find_spec("numba_cuda") is None:
             raise RuntimeError(
                 "numba-cuda, which also compiles plain functions, is not installed: run pip install "
@@ -42,5 +46,5 @@ def require(backend: str) -> None:
 
 def usable_backend() -> str:
     """numba-cuda, unless only the other compiler can work here."""
-    has_numba_cuda = importlib.util.find_spec("numba_cuda") and hasattr(np, "row_stack")
+    has_numba_cuda = importlib.util.find_spec("numba_cuda") and _numpy_suits_numba_cuda()
     return "mlir" if not has_numba_cuda and importlib.util.find_spec("numba_cuda_mlir") else "numba_cuda"

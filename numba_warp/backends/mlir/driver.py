@@ -33,7 +33,8 @@ def _launch(gpu: Gpu, kernel: Any, config: tuple[Any, ...], cluster: Any, *args:
         if not isinstance(value, np.ndarray):
             return value
         on_device = cuda.to_device(value)
-        outputs.extend([(value, on_device)] * is_output)
+        if is_output:
+            outputs.append((value, on_device))
         return on_device
 
     copies = map_host_arrays(kernel, args, copy)

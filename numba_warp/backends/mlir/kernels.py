@@ -16,7 +16,7 @@ from numba_cuda_mlir.numba_cuda.cudadrv import devices
 
 from ...core.targets import Target
 from ..base import Backend, LoweredKernel
-from ..isolation import Options, kept_apart, replaced, with_lines
+from ..isolation import JitOptions, kept_apart, replaced, with_lines
 from ..linking import object_code
 
 _COMPILING_METHODS = ("_compile_as_device_callee", "_compile_device_callee")
@@ -43,7 +43,7 @@ class _NoLinker:
 def lower_kernel(
     backend: Backend, kernel: Any, types: tuple[Any, ...], target: Target, lines: bool
 ) -> LoweredKernel:
-    def adapt(options: Options) -> Options:
+    def adapt(options: JitOptions) -> JitOptions:
         return with_lines(options, lines) | {"chip": target.name}
 
     def link_plan(*args: Any) -> Any:

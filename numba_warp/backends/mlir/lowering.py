@@ -16,7 +16,7 @@ from numba_cuda_mlir.lowering_utilities.link import link_inplace
 from numba_cuda_mlir.type_defs.float_types import numeric_storage_bitwidth
 from numba_cuda_mlir.type_defs.vector_types import VectorType
 
-from ...core.scalars import INT64, Scalar, integer
+from ...core.scalars import Scalar, integer
 from ...core.targets import Codegen, Target
 from ...core.types import scalars_of
 from ...emit import Emitter
@@ -30,7 +30,7 @@ from . import fragments
 from .constants import hold_code, hold_full_mask, hold_objects
 from .printer import Printer
 from .thunks import Thunks
-from .values import Values, mlir_type, piece_types
+from .values import Converter, mlir_type, piece_types
 
 _module_numbers = itertools.count()
 
@@ -47,8 +47,6 @@ class MlirFrontend(Frontend):
             return (
                 scalars_of(self.type_map.ours(native.dtype)) * native.length if len(native.shape) == 1 else ()
             )
-        if isinstance(native, types.NPDatetime | types.NPTimedelta):
-            return (INT64,)
         bits = numeric_storage_bitwidth(native)
         return (integer(bits, signed=False),) if bits else ()
 
@@ -78,19 +76,19 @@ class MlirFrontend(Frontend):
         )
 
     def _emit(self, typed: TypedCall, lowerer: Any, variables: Mapping[str, Any]) -> Any:
-        values, result = Values(lowerer, self.type_map), typed.lowering.result
-        thunks = Thunks(self, values, typed.given, variables)
-        layouts = {name: piece_types(kind) for name, kind in typed.given.items()}
+        converter, result = Converter(lowerer, self.type_map), typed.lowering.result
+        thunks = Thunks(self, converter, typed.given, variables)
+        piece_lists = {name: piece_types(kind) for name, kind in typed.given.items()}
         returned = ir.LiteralStructType(piece_types(result) or [ir.IntType(32)])
 
         def body(builder: ir.IRBuilder, parameters: Sequence[Any]) -> Any:
             remaining = iter(parameters)
-            arguments = {name: [next(remaining) for _ in layout] for name, layout in layouts.items()}
+            arguments = {name: [next(remaining) for _ in own] for name, own in piece_lists.items()}
             scalars = typed.lowering.build(Emitter(builder, arguments, _codegen(lowerer), thunks))
             return assemble(builder, returned, iter(scalars)) if scalars else returned(ir.Undefined)
 
         module, linked = _module_of(lowerer)
-        signature = ir.FunctionType(returned, [piece for layout in layouts.values() for piece in layout])
+        signature = ir.FunctionType(returned, [piece for own in piece_lists.values() for piece in own])
         function = shared_function(module, object() if typed.lowering.inline else typed.key, signature, body)
         # With line information each line gets a copy of the code, and the copies share their scratch.
         place = str(mlir.Location.current)
@@ -100,11 +98,13 @@ class MlirFrontend(Frontend):
             link_inplace(lowerer.mlir_module, printer.text(function, linked[copy]))
         fragments.mark_limit(lowerer, register_limit(module))
         operands = [
-            piece for name, kind in typed.given.items() for piece in values.of_variable(kind, variables[name])
+            piece
+            for name, kind in typed.given.items()
+            for piece in converter.of_variable(kind, variables[name])
         ]
         whole = func.call([mlir_type(returned)], linked[copy], [*operands, *thunks.hidden])
         pieces = (llvm.extractvalue(mlir_type(kind), whole, [i]) for i, kind in enumerate(returned.elements))
-        return values.whole(result, pieces)
+        return converter.whole(result, pieces)
 
 
 def _module_of(lowerer: Any) -> tuple[ir.Module, dict[tuple[str, str], str]]:
@@ -116,10 +116,8 @@ def _module_of(lowerer: Any) -> tuple[ir.Module, dict[tuple[str, str], str]]:
 
 def _codegen(lowerer: Any) -> Codegen:
     """A device function is lowered once, for the first GPU, and then copied into kernels for any."""
-    target, fastmath = (
-        Target.parse(lowerer.targetoptions["chip"]),
-        bool(lowerer.targetoptions.get("fastmath")),
-    )
+    target = Target.parse(lowerer.targetoptions["chip"])
+    fastmath = bool(lowerer.targetoptions.get("fastmath"))
     if lowerer._is_kernel:
         return Codegen(target, is_final=True, fastmath=fastmath)
     # A suffix's instructions would not assemble in a kernel that asks for a `chip` without it.

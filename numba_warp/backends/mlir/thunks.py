@@ -15,7 +15,7 @@ from ...core.types import Function, TupleType, Type
 from ...emit import Emitter, State, flatten
 from ...emit.emitter import Operand
 from ..frontend import Frontend
-from .values import Values, mlir_type, piece_types
+from .values import Converter, mlir_type, piece_types
 
 _numbers = itertools.count()
 
@@ -42,9 +42,13 @@ class Thunks:
     """For one of our calls. Arguments that it only passes on go past our code, as `hidden` parameters."""
 
     def __init__(
-        self, frontend: Frontend, values: Values, given: Mapping[str, Type], variables: Mapping[str, Any]
+        self,
+        frontend: Frontend,
+        converter: Converter,
+        given: Mapping[str, Type],
+        variables: Mapping[str, Any],
     ) -> None:
-        self.frontend, self.values, self.lowerer = frontend, values, values.lowerer
+        self.frontend, self.converter, self.lowerer = frontend, converter, converter.lowerer
         self.given, self.variables = given, variables
         self.hidden: list[Any] = []
         #: For each thunk by name, its positions in `hidden`.
@@ -85,7 +89,7 @@ class Thunks:
             held = [
                 _with_values(passed[item], others)
                 if isinstance(item, str)
-                else self.values.whole(item, pieces)
+                else self.converter.whole(item, pieces)
                 for item in shape
             ]
             operands = [self._variable(native(kind), value) for kind, value in zip(kinds, held, strict=True)]
@@ -96,7 +100,7 @@ class Thunks:
             answer = self._variable(native(bare))
             lowerer.lower_call_expr_assign(answer, callee, operands, [])
             whole = llvm.mlir_undef(mlir_type(returned))
-            for index, piece in enumerate(self.values.of_variable(bare, answer)):
+            for index, piece in enumerate(self.converter.of_variable(bare, answer)):
                 whole = llvm.insertvalue(whole, piece, [index])
             func.ReturnOp([whole])
         return ir.Function(module, ir.FunctionType(returned, own), name), result

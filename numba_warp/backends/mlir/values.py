@@ -42,7 +42,7 @@ def _fills(held: Any, piece: Any) -> bool:
     return bool(held.width == piece.width)
 
 
-class Values:
+class Converter:
     """For one function that `lowerer` is lowering."""
 
     def __init__(self, lowerer: Any, type_map: TypeMap) -> None:

@@ -17,6 +17,8 @@ from ..frontend import Frontend
 
 
 class NumbaCuda(Backend):
+    """Its modules load late: Numba's simulator lacks what they import, and `check_usable` must say so."""
+
     package, cuda, TypingError = PACKAGES["numba_cuda"], cuda, TypingError
 
     @functools.cached_property

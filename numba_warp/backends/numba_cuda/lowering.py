@@ -13,7 +13,7 @@ from numba.cuda.descriptor import cuda_target
 from numba.cuda.extending import core_models, lower_builtin, register_model
 from numba.cuda.vector_types import VectorType
 
-from ...core.scalars import INT64, UINT8, Scalar
+from ...core.scalars import UINT8, Scalar
 from ...core.types import SLICE, ArrayType, Function, Type, scalars_of
 from ...emit import Emitter, State, flatten
 from ...emit.emitter import Operand
@@ -55,8 +55,6 @@ class NumbaCudaFrontend(Frontend):
     def plain_bits(self, native: Any) -> tuple[Scalar, ...]:
         if isinstance(native, VectorType):
             return scalars_of(self.type_map.ours(native.base_type)) * native.num_elements
-        if isinstance(native, cuda.types.NPDatetime | cuda.types.NPTimedelta):
-            return (INT64,)
         is_fp8 = type(native).__module__.endswith("cuda_fp8") and isinstance(native, cuda.types.Number)
         return (UINT8,) if is_fp8 else ()
 
