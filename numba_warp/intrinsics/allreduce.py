@@ -122,21 +122,17 @@ def _flag(name: str, value: Any) -> bool:
 
 
 def _group(threads: int, stride: int, offset: int, barrier: int | None) -> Group:
-    threads, stride, offset = (
-        host_integer("AllReduce", "threads", threads),
-        host_integer("AllReduce", "stride", stride),
-        host_integer("AllReduce", "offset", offset),
-    )
+    threads = host_integer("AllReduce", "threads", threads)
+    stride = host_integer("AllReduce", "stride", stride)
+    offset = host_integer("AllReduce", "offset", offset)
     if not 0 < threads <= MAX_THREADS or (threads % WARP_SIZE and WARP_SIZE % threads):
         raise Misuse(
             f"threads={threads} must be a power of two up to 32, or a multiple of 32 up to {MAX_THREADS}"
         )
     if not is_power_of_two(stride) or threads % stride:
         raise Misuse(f"stride={stride} must be a power of two that divides threads={threads}")
-    if (
-        barrier is not None
-        and not 1 <= (barrier := host_integer("AllReduce", "barrier", barrier)) <= _LAST_BARRIER
-    ):
+    barrier = None if barrier is None else host_integer("AllReduce", "barrier", barrier)
+    if barrier is not None and not 1 <= barrier <= _LAST_BARRIER:
         raise Misuse(
             f"barrier={barrier} must be from 1 to {_LAST_BARRIER}, or None for the block's own barrier 0"
         )

@@ -150,12 +150,12 @@ class Argument:
     def mask(self, advice: str = "") -> Callable[[Emitter], Reg | int]:
         if not self.is_given:
             return lambda e: ALL_LANES
-        at_run_time = self.integer(advice=advice)
+        register = self.integer(advice=advice)
 
         # Checked while lowering: until typing ends, a variable that starts as 0 looks like the constant.
         def lanes(e: Emitter) -> Reg | int:
             if self.constant is _AT_RUN_TIME:
-                return at_run_time(e)
+                return register(e)
             if self.constant == 0 or not -(1 << 31) <= self.constant <= ALL_LANES:
                 self.refuse("must name the calling lanes, in 32 bits: use FULL_MASK for a whole warp")
             return int(self.constant & ALL_LANES)

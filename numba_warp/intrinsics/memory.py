@@ -34,11 +34,8 @@ def load(array: Any, start: SupportsIndex, count: int, fill: Any = 0) -> tuple[A
 
 @defines(load)
 def _load(call: Call) -> Lowering:
-    dtype, first, length = (
-        call.array.array_type((1,)).dtype,
-        call.start.integer(INT64),
-        call.count.in_range(1, MAX_BATCH),
-    )
+    dtype = call.array.array_type((1,)).dtype
+    first, length = call.start.integer(INT64), call.count.in_range(1, MAX_BATCH)
     filler = call.fill.cast_to(dtype, saturating=True)
 
     def build(e: Emitter) -> State:

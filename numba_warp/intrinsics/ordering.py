@@ -75,11 +75,8 @@ def warp_sort(
 
 @defines(warp_sort)
 def _warp_sort(call: Call) -> Lowering:
-    (_, count), group, downward = (
-        call.keys.real_elements(_MAX_PER_LANE),
-        Group(call.width.width()),
-        call.descending.flag(),
-    )
+    _, count = call.keys.real_elements(_MAX_PER_LANE)
+    group, descending = Group(call.width.width()), call.descending.flag()
     result, are_valid = call.keys.value_type(), call.valid.conditions(count)
     if not call.values.is_none:
         given = call.values.value_type(is_movable)
@@ -91,6 +88,6 @@ def _warp_sort(call: Call) -> Lowering:
     def build(e: Emitter) -> State:
         bits = () if call.values.is_none else call.values.scalars(e)
         payloads = split_among(bits, [range(len(bits) // count)] * count) if bits else None
-        return sort.warp_sort(Lanes(e, group), call.keys.scalars(e), payloads, downward, are_valid(e))
+        return sort.warp_sort(Lanes(e, group), call.keys.scalars(e), payloads, descending, are_valid(e))
 
     return Lowering(result, build)

@@ -50,11 +50,8 @@ def warp_reduce(
 @defines(warp_reduce)
 def _warp_reduce(call: Call) -> Lowering:
     how, group = resolve(call, call.value.value_type()), Group(call.width.width())
-    callers, is_valid, is_head = (
-        call.mask.mask(),
-        call.valid.condition(needless=True),
-        call.head.condition(needless=None),
-    )
+    callers = call.mask.mask()
+    is_valid, is_head = call.valid.condition(needless=True), call.head.condition(needless=None)
 
     def build(e: Emitter) -> State:
         lanes = Lanes(e, group, callers(e))

@@ -67,10 +67,10 @@ class Primitive(Operator):
         return (lower[0].apply(self.verb, upper[0]),)
 
 
-def split_among(values: Iterable[Reg], layouts: Iterable[Sized]) -> list[State]:
-    """Cuts `values` into one state for each layout."""
+def split_among(values: Iterable[Reg], likes: Iterable[Sized]) -> list[State]:
+    """Cuts `values` into states as long as each of `likes`."""
     remaining = iter(values)
-    return [tuple(itertools.islice(remaining, len(layout))) for layout in layouts]
+    return [tuple(itertools.islice(remaining, len(like))) for like in likes]
 
 
 def concatenate(states: Iterable[Sequence[Reg]]) -> State:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from ..core.scalars import BOOL, INT32, integer
+from ..core.scalars import BOOL, INT32
 from ..emit import Reg, State, maths
 
 _ON_BOOL = {"add": "or", "mul": "and", "max": "or", "min": "and"}
@@ -56,7 +56,7 @@ def shift_right(a: Reg, count: Reg) -> Reg:
 
 
 def _is_within_width(count: Reg) -> Reg:
-    return count.view(integer(count.dtype.bits, signed=False)) < count.dtype.bits
+    return count.view(count.dtype.unsigned) < count.dtype.bits
 
 
 def floor_divide(a: Reg, b: Reg) -> Reg:
@@ -75,7 +75,7 @@ def _divide(a: Reg, b: Reg) -> tuple[Reg, Reg]:
     if not a.dtype.signed:
         return dividend // divisor, dividend % divisor
     # On magnitudes, where the lowest integer over -1 cannot overflow.
-    unsigned, signs_differ = integer(a.dtype.bits, signed=False), (dividend ^ divisor) < 0
+    unsigned, signs_differ = a.dtype.unsigned, (dividend ^ divisor) < 0
     whole = (absolute(dividend).view(unsigned) // absolute(divisor).view(unsigned)).view(a.dtype)
     quotient = signs_differ.choose(-whole, whole)
     rest = dividend - quotient * divisor
@@ -104,7 +104,7 @@ def power(base: Reg, exponent: Reg) -> Reg:
         result, square, bits = state
         return (bits & 1).ne(0).choose(result * square, result), square * square, bits >> 1
 
-    start = base.like(1), base, exponent.view(integer(exponent.dtype.bits, signed=False))
+    start = base.like(1), base, exponent.view(exponent.dtype.unsigned)
     return base.e.loop(lambda state: state[2].ne(0), square_and_multiply, start)[0]
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from ..core.scalars import FLOAT32, INT32, UINT16, UINT32, Scalar, integer
+from ..core.scalars import INT32, UINT16, UINT32, Scalar, integer
 from ..emit import Reg, State, convert, join_words, maths, select, split_words
 from .base import Operator, Primitive
 from .ordered_bits import flip_negatives
@@ -75,26 +75,28 @@ class HighHalfExtreme(Primitive):
         return ((self.inner.leave(state)[0].view(UINT32) >> 16).resize(UINT16).view(*self.results),)
 
 
-class FloatReduxExtreme(Operator):
-    """An `Extreme` for targets with float redux, which alone combines its states."""
+class _ExtremeOfFloats(Operator):
+    """An `Extreme` whose state stays a float."""
 
     def __init__(self, extreme: Extreme) -> None:
-        self.verb = extreme.verb
-        self.modifiers = ".abs" * extreme.magnitude + ".NaN" * extreme.propagate_nan
-        self.operands, self.state, self.results = extreme.operands, (FLOAT32,), extreme.results
-        self.identity = extreme.identity
+        self.verb, self.magnitude, self.propagate_nan = extreme.verb, extreme.magnitude, extreme.propagate_nan
+        self.operands, self.results, self.identity = extreme.operands, extreme.results, extreme.identity
+        self.state = (extreme.operands[0].widened,)
         self.neutral = extreme.identity if extreme.propagate_nan else (math.nan,)
 
 
-class FloatExtreme(FloatReduxExtreme):
-    """An `Extreme` of floats within a thread, where one instruction does what takes three on keys."""
+class FloatReduxExtreme(_ExtremeOfFloats):
+    """For targets with float redux, which alone combines its states."""
+
+    @property
+    def modifiers(self) -> str:
+        return ".abs" * self.magnitude + ".NaN" * self.propagate_nan
+
+
+class FloatExtreme(_ExtremeOfFloats):
+    """For use within a thread, where one instruction does what takes three on keys."""
 
     commutative = True
-
-    def __init__(self, extreme: Extreme) -> None:
-        super().__init__(extreme)
-        self.magnitude, self.propagate_nan = extreme.magnitude, extreme.propagate_nan
-        self.state = (extreme.operands[0].widened,)
 
     def enter(self, operands: State) -> State:
         (value,) = super().enter(operands)

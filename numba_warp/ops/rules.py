@@ -38,14 +38,17 @@ def converted(value: Type, dtype: Type | None) -> Type:
     return target
 
 
+def _wide_enough_to_count(scalar: Scalar) -> Scalar:
+    return scalar if scalar.is_float or scalar.bits >= 32 else integer(32, scalar.signed or scalar == BOOL)
+
+
 def arithmetic(verb: str, name: str, value: Type, options: Options) -> Combination:
     operand = converted(value, options.dtype)
     scalar = scalars_of(operand)[0]
     if not is_real(operand):
         parts = (ComplexProduct(scalar),) if verb == "mul" else (Arithmetic(verb, scalar, scalar),) * 2
         return Combination(parts, operand, operand)
-    widens = options.dtype is None and not scalar.is_float and scalar.bits < 32
-    result = integer(32, scalar.signed or scalar == BOOL) if widens else scalar
+    result = _wide_enough_to_count(scalar) if options.dtype is None else scalar
     if result == BOOL:
         return Combination((Arithmetic("or" if verb == "add" else "and", BOOL, BOOL),), operand, operand)
     is_count = value == BOOL and not result.is_float
@@ -63,12 +66,12 @@ def extreme(name: str, value: Type, options: Options) -> Combination:
     operand = converted(value, options.dtype)
     if not is_real(operand):
         raise Misuse(f'op="{name}" needs real numbers, not {operand}: pass abs(value) or value.real')
-    scalar, magnitude = operand, name == "absmax"
-    if scalar == BOOL:
+    if operand == BOOL:
         return bitwise("and" if name == "min" else "or", operand, options)
-    loses_sign = magnitude and not scalar.is_float and options.dtype is None
-    result = integer(scalar.bits, signed=False) if loses_sign else scalar
-    op = Extreme(name[-3:], scalar, result, options.propagate_nan and scalar.is_float, magnitude)
+    magnitude = name == "absmax"
+    loses_sign = magnitude and not operand.is_float and options.dtype is None
+    result = operand.unsigned if loses_sign else operand
+    op = Extreme(name[-3:], operand, result, options.propagate_nan and operand.is_float, magnitude)
     return Combination((op,), operand, result)
 
 
@@ -101,8 +104,7 @@ def arg_extreme(name: str, value: Type, options: Options) -> Combination:
 
 def welford(name: str, value: Type, options: Options) -> Combination:
     counter, mean, _ = _fields(name, value, "count", "mean", "m2")
-    if counter.bits < 32 and not counter.is_float:
-        counter = integer(32, counter.signed or counter == BOOL)
+    counter = _wide_enough_to_count(counter)
     return _compound(Welford(counter, _float_field(name, "mean", mean, options)), value)
 
 

@@ -10,8 +10,8 @@ from ...core.groups import WARP_SIZE, Group
 from ...core.scalars import INT64, UINT64
 from ...core.targets import Tier
 from ...emit import WHOLE_WARP, Array, Reg, Shuffle, State, shuffle, word_count
-from ...ops import Operator, Primitive, split_among
-from ..strategy import distinct_tiers
+from ...ops import Operator, split_among
+from ..strategy import distinct_tiers, is_order_free
 from ..terms import Term, chain, enter, refill, states_of
 from ..thread import runs
 from ..warp.lanes import Lanes
@@ -27,7 +27,7 @@ def tile_for(
     src: Lines, ops: Sequence[Operator], read: Callable[[State], State], out: Lines | None = None
 ) -> Tile:
     """Integers, bool and the keys of floats give the same bits in any order. Only a scan has an `out`."""
-    if all(isinstance(op, Primitive) and not op.state[0].is_float for op in ops):
+    if all(map(is_order_free, ops)):
         return _TileOfRuns(src, ops, read, out)
     return Tile(src, ops, read)
 
@@ -105,7 +105,7 @@ class _TileOfRuns(Tile):
         def patch(state: State) -> State:
             left, start, *held = state
             # Opaque, or LLVM would carry an address for each element of the run round the loop.
-            after = step(src, self.e.compute("mov.b64", INT64, start), refill(carry, held))
+            after = step(src, start.opaque(), refill(carry, held))
             return (left - depth, start + leap, *states_of(after))
 
         state = (tiling.end - tiling.begin, first * self.run - shift, *states_of(carry))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...core.groups import ALL_LANES, ceil_power_of_two
+from ...core.groups import ceil_power_of_two
 from ...core.scalars import UINT32, UINT64, integer
 from ...emit import Reg, State, join_words, select, split_words
 from ..thread.networks import keep_one, run_steps, sorting_partners
@@ -51,7 +51,7 @@ def without_mark(index: Reg, valid: State | None) -> Reg:
 
 
 def last_words(like: State) -> State:
-    return tuple(word.like(ALL_LANES) for word in like)
+    return tuple(word.like(UINT32.highest) for word in like)
 
 
 def sort_words(lanes: Lanes, items: Sequence[State]) -> list[State]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ...core.scalars import BOOL, integer
+from ...core.scalars import BOOL
 from ...emit import State, vote_any
 from ...ops import concatenate
 from ...ops.ordered_bits import decode, encode
@@ -33,7 +33,7 @@ def warp_sort(
     if not dtype.is_float:
         return by_code()
     # Stability shows only where equal keys differ in their bits: -0.0, and NaNs.
-    is_lossy, bits = lanes.e.const(BOOL, False), integer(dtype.bits, signed=False)
+    is_lossy, bits = lanes.e.const(BOOL, False), dtype.unsigned
     for key, code in zip(keys, codes, strict=True):
         is_lossy |= decode(code, dtype, descending).view(bits).ne(key.view(bits))
     return lanes.e.branch(vote_any(is_lossy), by_index, by_code, likely=False)
