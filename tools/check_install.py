@@ -22,6 +22,8 @@ ROUTES = ("wheel", "sdist", "git")
 COMPILERS = ("numba-cuda", "both", "mlir-only")
 INSTALL = ["-m", "pip", "install", "--no-compile"]
 DEMO = ["-m", "numba_warp"]
+# The first would show the clone. With the second, each run would compile Numba's source again.
+UNSET = ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE")
 NO_NUMBA = """
 from importlib.util import find_spec
 assert not find_spec("numba") and not find_spec("numba_cuda"), "a dependency brought Numba"
@@ -30,7 +32,7 @@ assert not find_spec("numba") and not find_spec("numba_cuda"), "a dependency bro
 
 def run(*command: str | Path, cwd: Path) -> None:
     """Shows the command's output only if it fails."""
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    environment = {name: value for name, value in os.environ.items() if name not in UNSET}
     result = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
     if result.returncode:
         sys.exit(f"{result.stdout}{result.stderr}\nFailed: {shlex.join(map(str, command))}")

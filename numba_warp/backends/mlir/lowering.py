@@ -97,12 +97,8 @@ class MlirFrontend(Frontend):
             printer = Printer(module.name, place, [str(value.type) for value in thunks.hidden], thunks.takes)
             link_inplace(lowerer.mlir_module, printer.text(function, linked[copy]))
         fragments.mark_limit(lowerer, register_limit(module))
-        operands = [
-            piece
-            for name, kind in typed.given.items()
-            for piece in converter.of_variable(kind, variables[name])
-        ]
-        whole = func.call([mlir_type(returned)], linked[copy], [*operands, *thunks.hidden])
+        opened = (converter.of_variable(kind, variables[name]) for name, kind in typed.given.items())
+        whole = func.call([mlir_type(returned)], linked[copy], [*itertools.chain(*opened), *thunks.hidden])
         pieces = (llvm.extractvalue(mlir_type(kind), whole, [i]) for i, kind in enumerate(returned.elements))
         return converter.whole(result, pieces)
 
