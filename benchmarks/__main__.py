@@ -17,9 +17,8 @@ from . import driver, report, runner
 from .case import Case
 from .primitives.cases import PRIMITIVES
 from .primitives.raking import RAKING_CASES
-from .recipes import Toolchain, find_cccl
-from .results import WHOLE
-from .tables import terminal_report
+from .recipes import CppUnit, Toolchain, find_cccl
+from .terminal import terminal_report
 from .whole.cases import whole_kernels
 from .whole.order_jobs import order_jobs
 
@@ -54,7 +53,7 @@ def _toolchain(cases: Sequence[Case], cccl: Path | None) -> Toolchain:
         raise RuntimeError(f"the benchmark needs a CUDA GPU, and none was found ({error})") from None
     if importlib.util.find_spec("torch") is None:
         raise RuntimeError("the benchmark needs torch: pip install torch triton")
-    if all(case.group == WHOLE for case in cases):
+    if not any(isinstance(recipe, CppUnit) for case in cases for recipe in case.recipes()):
         return Toolchain(target)
     if shutil.which("nvcc") is None:
         raise RuntimeError("the C++ contenders need nvcc on the PATH")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import statistics
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
 from .recipes import Recipe
@@ -18,6 +18,7 @@ Launch = Callable[[], object]
 
 WARM_UPS, LAUNCHES = 5, 30
 LATENCY_LAUNCHES = 7
+BIT_REPEATS = 20  # The runs that are compared to tell whether a contender repeats its bits.
 
 
 class WrongResult(Exception):
@@ -34,19 +35,32 @@ class Latency:
 
 
 @dataclass(frozen=True)
-class Checked:
-    """A contender whose result was right."""
+class Waiting:
+    """A launch that waits for the device part of the way through. The host's time after that is timed too."""
 
     launch: Launch
-    kernels: Sequence[Kernel] = field(default_factory=tuple)
+
+    def __call__(self) -> object:
+        return self.launch()
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What is timed of a contender, and what else is known of it."""
+
+    launch: Launch
+    kernel: Kernel | None = None
     latency: Latency | None = None
+    repeats_bits: bool | None = None
 
 
 @dataclass(frozen=True)
 class Contender:
+    """`check` raises unless the result is right."""
+
     side: str
     variant: str
-    check: Callable[[], Checked]
+    check: Callable[[], Entry]
 
 
 class Case(Protocol):
@@ -68,25 +82,36 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"[:1500]
 
 
-def measure(case: Case, gpu: Gpu) -> list[Timing]:
-    """Times the contenders that pass their check, and reports the errors of the rest."""
+def measure(case: Case, gpu: Gpu, failed: Sequence[Timing] = ()) -> list[Timing]:
+    """Times the contenders that pass their check, and reports the errors of the rest.
+
+    One that ends the context ends the list, and nothing is timed. Those that have `failed` are not run again.
+    """
     timings, passed = [], []
+    errors = {timing.label: timing.error for timing in failed}
     for contender in case.contenders(gpu):
         timing = Timing(contender.side, contender.variant)
         timings.append(timing)
+        timing.error = errors.get(timing.label)
+        if timing.error:
+            continue
         try:
-            passed.append((timing, contender.check()))
+            entry = contender.check()
+            gpu.time_interleaved([entry.launch], 0, 1)  # One that cannot be timed fails by itself.
+            passed.append((timing, entry))
         except Exception as error:
             timing.error = describe(error)
             if not gpu.is_alive():
                 return timings
-    samples = gpu.time_interleaved([checked.launch for _, checked in passed], WARM_UPS, LAUNCHES)
-    for (timing, checked), microseconds in zip(passed, samples, strict=True):
+    samples = gpu.time_interleaved([entry.launch for _, entry in passed], WARM_UPS, LAUNCHES)
+    for (timing, entry), microseconds in zip(passed, samples, strict=True):
         lower, median, upper = statistics.quantiles(microseconds, n=4)
         timing.median_us, timing.spread = round(median, 2), round((upper - lower) / median, 4)
-        timing.registers = max((kernel.registers for kernel in checked.kernels), default=None)
-        timing.local_bytes = max((kernel.local_bytes for kernel in checked.kernels), default=None)
-        if latency := checked.latency:
+        timing.repeats_bits = entry.repeats_bits
+        if kernel := entry.kernel:
+            timing.registers, timing.local_bytes = kernel.registers, kernel.local_bytes
+            timing.lines = kernel.binary.lines
+        if latency := entry.latency:
             pair = gpu.time_interleaved([latency.short, latency.long], 1, LATENCY_LAUNCHES)
             short, long = map(statistics.median, pair)
             timing.latency_ns = round(1000 * (long - short) / latency.extra_steps, 1)

@@ -1,9 +1,13 @@
-"""What numba_warp adds to compiling and to importing, and how long row kernels compile. Needs no GPU."""
+"""What numba_warp adds to compiling and to importing, and how long row kernels compile. Needs no GPU.
+
+It prints the table of docs/performance.md, and then the targets that were missed.
+"""
 
 import argparse
 import itertools
 import multiprocessing
 import os
+import platform
 import statistics
 import subprocess
 import sys
@@ -18,12 +22,19 @@ from tqdm import tqdm
 import numba_warp as nw
 
 from .recipes import NumbaKernel
-from .tables import aligned
-from .whole.order_jobs import TILE, OrderJob, order_jobs
+from .tables import markdown
+from .whole.order_jobs import TILE, Median, Sort, TopK
 from .whole.row_jobs import Softmax
 
 SITE_TARGET_MS, IMPORT_TARGET_MS, ORDER_TARGET_MS = 5, 50, 5000
-SOFTMAX_TARGET_MS, SOFTMAX_SIZES = 1000, [128, 1001, 1024, 4096, 8192, 32768, 131072]
+SOFTMAX_TARGET_MS, SOFTMAX_SIZES = 1000, [1024, 32768, 131072]
+ORDER_JOBS = (
+    Sort(TILE, False),
+    Sort(TILE, True),
+    Median(TILE),
+    TopK(TILE, 32, "random"),
+    TopK(131072, 50, "random"),
+)
 SIGNATURE = "void(float32[::1], int32[::1])"
 
 # The variable that a call reads and replaces, and the call.
@@ -91,55 +102,60 @@ def import_milliseconds(repeats: int) -> float:
     return 1000 * statistics.median(seconds[1:])
 
 
-def _judged(milliseconds: float, target: int) -> str:
-    return f"{milliseconds:.1f} ({'met' if milliseconds <= target else 'missed'})"
+def _kernels(sizes: Sequence[int]) -> list[tuple[str, NumbaKernel, int]]:
+    """The name, recipe and target of each."""
+    softmaxes = (Softmax(dtype, size) for size in sizes for dtype in ("float32", "bfloat16"))
+    return [
+        *(
+            (job.name, job.recipe(nw.Layout(job.length, dtype=job.dtype)), SOFTMAX_TARGET_MS)
+            for job in softmaxes
+        ),
+        *(
+            (job.name.removesuffix(", random"), job.recipe(nw.Layout(TILE)), ORDER_TARGET_MS)
+            for job in ORDER_JOBS
+        ),
+    ]
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.compile_time", description=__doc__)
-    parser.add_argument("--sites", type=int, nargs="+", default=[1, 10, 50, 100, 200])
+    parser.add_argument("--sites", type=int, nargs="+", default=[1, 10, 100])
     parser.add_argument("--sizes", type=int, nargs="+", default=SOFTMAX_SIZES, help="of the softmax's rows")
-    parser.add_argument("--sorts", action="store_true", help="also time the largest sorts and top-k")
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--target", default="sm_90")
     options = parser.parse_args(arguments)
     if min(*options.sites, options.repeats) < 1:
         parser.error("--sites and --repeats must be at least 1")
     try:
-        for size in options.sizes:
-            nw.Layout(size)
+        kernels = _kernels(options.sizes)
         # A process's first compile also loads Numba's own tables.
         compile_seconds(kernel_with(IDENTICAL, 1), options.target)
     except ValueError as error:
         parser.error(str(error))
-    table = [["Call sites", "Identical calls", "Varied calls"]]
-    for sites in tqdm(options.sites, "compiling", leave=False, disable=None):
-        costs = (
-            milliseconds_a_site(calls, sites, options.target, options.repeats)
-            for calls in (IDENTICAL, VARIED)
-        )
-        table.append([str(sites), *(_judged(cost, SITE_TARGET_MS) for cost in costs)])
-    print(f"Milliseconds that a scalar call site adds on {options.target} (target {SITE_TARGET_MS}):")
-    print(aligned(table))
-    table = [["Row", "float32", "bfloat16"]]
-    for size in tqdm(options.sizes, "compiling", leave=False, disable=None):
-        recipes = (Softmax(dtype, size).recipe(nw.Layout(size, dtype=dtype)) for dtype in table[0][1:])
-        costs = (kernel_milliseconds(recipe, options.target, options.repeats) for recipe in recipes)
-        table.append([str(size), *(_judged(cost, SOFTMAX_TARGET_MS) for cost in costs)])
-    print(f"Milliseconds to compile the softmax (target {SOFTMAX_TARGET_MS}):")
-    print(aligned(table))
-    if options.sorts:
-        print(f"Milliseconds to compile sorts and top-k (target {ORDER_TARGET_MS}):")
-        for job in order_jobs():
-            if (
-                isinstance(job, OrderJob)
-                and job.length >= TILE
-                and getattr(job, "rows", "random") == "random"
-            ):
-                cost = kernel_milliseconds(job.recipe(nw.Layout(TILE)), options.target, options.repeats)
-                print(f"{job.name}: {_judged(cost, ORDER_TARGET_MS)}")
-    added = _judged(import_milliseconds(options.repeats), IMPORT_TARGET_MS)
-    print(f"Milliseconds that importing numba_warp adds to numba.cuda (target {IMPORT_TARGET_MS}): {added}")
+    target, repeats, missed = options.target, options.repeats, []
+
+    def row(name: str, milliseconds: float, most: int, digits: int = 0) -> list[str]:
+        if milliseconds > most:
+            missed.append(f"{name} ({most} ms)")
+        return [name, f"{milliseconds:.{digits}f}"]
+
+    sites = [
+        (count, kind, calls)
+        for kind, calls in (("all alike", IDENTICAL), (f"{len(VARIED)} kinds in turn", VARIED))
+        for count in options.sites
+    ]
+    rows = [["What", "Milliseconds"]]
+    for name, recipe, most in tqdm(kernels, "kernels", leave=False, disable=None):
+        rows.append(row(name, kernel_milliseconds(recipe, target, repeats), most))
+    for count, kind, calls in tqdm(sites, "call sites", leave=False, disable=None):
+        added = milliseconds_a_site(calls, count, target, repeats)
+        rows.append(row(f"each scalar call site of {count}, {kind}", added, SITE_TARGET_MS, 1))
+    rows.append(
+        row("`import numba_warp`, after `numba.cuda`", import_milliseconds(repeats), IMPORT_TARGET_MS)
+    )
+    host = f"{platform.machine()} with Python {platform.python_version()}"
+    print(f"For {target}, on {host}; each is a median of {repeats}.\n")
+    print(markdown(rows), f"Targets missed: {'; '.join(missed) or 'none'}.", sep="\n\n")
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ class Kernel:
 
     def __init__(self, binary: Binary, entry: str, stream: int) -> None:
         self.binary, self.stream = binary, driver.CUstream(stream)
-        module = _call(driver.cuModuleLoadData, binary.cubin)
+        module = _call(driver.cuModuleLoadData, binary.image)
         self.function = _call(driver.cuModuleGetFunction, module, entry.encode())
         attributes = driver.CUfunction_attribute
         self.registers = self._attribute(attributes.CU_FUNC_ATTRIBUTE_NUM_REGS)

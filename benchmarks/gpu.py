@@ -1,7 +1,8 @@
 """The card: memory and events from torch, and every cubin launched through the same driver call."""
 
 import platform
-from collections.abc import Callable, Mapping, Sequence
+import time
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import metadata
 from typing import Any
@@ -9,10 +10,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from .case import Launch, Waiting
 from .driver import Kernel, driver_version
 from .recipes import Binary, Recipe
 
 SHORTEST_BLOCKER, LONGEST_BLOCKER = 200_000, 50_000_000  # clock cycles
+HUNG_SECONDS = 5
 PACKAGES = ("numba", "numba-cuda", "numba-cuda-mlir", "numpy", "torch", "triton")
 
 
@@ -22,28 +25,45 @@ class Gpu:
 
     built: Mapping[Recipe, Binary | str]
     device: str = "cuda"
+    hung: bool = False
 
-    def kernel(self, recipe: Recipe, entry: str = "") -> Kernel:
+    @property
+    def stream(self) -> int:
+        return int(torch.cuda.current_stream().cuda_stream)
+
+    def binary(self, recipe: Recipe) -> Binary:
         binary = self.built[recipe]
         if isinstance(binary, str):
             raise RuntimeError(f"it did not compile. {binary}")
-        return Kernel(binary, entry or binary.entry, torch.cuda.current_stream().cuda_stream)
+        return binary
+
+    def kernel(self, recipe: Recipe, entry: str = "") -> Kernel:
+        binary = self.binary(recipe)
+        return Kernel(binary, entry or binary.entry, self.stream)
 
     def upload(self, array: np.ndarray) -> Any:
         """A tensor of the array's bits: torch lacks some of NumPy's types."""
         return torch.from_numpy(array.view(f"i{array.itemsize}")).to(self.device, copy=True)
 
+    def finish(self) -> None:
+        """Waits for what was launched, but not for ever: blocks that wait for each other can hang."""
+        deadline = time.monotonic() + HUNG_SECONDS
+        while not torch.cuda.current_stream().query():
+            if time.monotonic() > deadline:
+                self.hung = True
+                raise TimeoutError(f"it had not finished after {HUNG_SECONDS} s")
+
     def is_alive(self) -> bool:
-        """False once a kernel's fault has ended the context."""
+        """False once a kernel has hung, or its fault has ended the context."""
+        if self.hung:
+            return False
         try:
             torch.cuda.synchronize()
         except RuntimeError:
             return False
         return True
 
-    def time_interleaved(
-        self, launches: Sequence[Callable[[], object]], warm_ups: int, rounds: int
-    ) -> list[list[float]]:
+    def time_interleaved(self, launches: Sequence[Launch], warm_ups: int, rounds: int) -> list[list[float]]:
         """Each launch's microseconds in each round. The rounds start with each launch in turn."""
         samples: list[list[float]] = [[] for _ in launches]
         for round_number in range(warm_ups + rounds):
@@ -53,7 +73,7 @@ class Gpu:
         return [times[warm_ups:] for times in samples]
 
 
-def _time_once(launch: Callable[[], object]) -> float:
+def _time_once(launch: Launch) -> float:
     """Queues the work behind a kernel that only waits, so that no host time falls between the events."""
     start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
     blocker = SHORTEST_BLOCKER
@@ -64,7 +84,7 @@ def _time_once(launch: Callable[[], object]) -> float:
         end.record()
         queued_in_time = not start.query()
         end.synchronize()
-        if queued_in_time:
+        if queued_in_time or isinstance(launch, Waiting):
             return 1000 * float(start.elapsed_time(end))
         blocker *= 3
     raise RuntimeError("a launch waits for the device, so host time cannot be kept out of its timing")

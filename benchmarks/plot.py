@@ -1,55 +1,95 @@
-"""The results as bar charts of each peer's time over ours."""
+"""The results as dots: each peer's time over ours."""
 
 from collections.abc import Sequence
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .results import COPY, CORE, CUB, MORE, TORCH, TRITON, WHOLE, CaseResult, Results
+from .results import COPY, CORE, CUB, GRID, MORE, ORDER, RAKING, TORCH, TRITON, WHOLE, CaseResult, Results
 
-# A label, a side, and whether to take its fastest variant or its default.
-Series = tuple[str, str, bool]
-
-CUB_SERIES = [("CUB, default", CUB, False), ("CUB, fastest variant", CUB, True)]
-WHOLE_SERIES = [("device copy", COPY, True), ("torch", TORCH, True), ("Triton, best setting", TRITON, True)]
-COLOURS = ("#9db4c8", "#1f5f99", "#e08a1e")
+TITLES = {
+    WHOLE: "Rows: a dot for each length",
+    GRID: "Whole arrays",
+    ORDER: "Sorts and top-k: a dot for each length or kind of row",
+    CORE: "Core primitives, with raking where it wins",
+    MORE: "More primitives",
+    RAKING: "Raking",
+}
+CUB_DEFAULT = "CUB's default"
+STYLES = {
+    COPY: ("#888888", "|"),
+    TORCH: ("#c8442f", "o"),
+    TRITON: ("#e0a01e", "^"),
+    CUB: ("#1f5f99", "s"),
+    CUB_DEFAULT: ("#9db4c8", "D"),
+}
 TICKS = (0.25, 0.5, 1, 2, 4, 8, 16, 32)
+INCHES_A_ROW = 0.21
 
 
-def _draw(axes: Axes, cases: Sequence[CaseResult], series: Sequence[Series]) -> None:
-    """Bars grow from 1 on a log scale, so that a loss looks as large as an equal win."""
-    height = 0.84 / len(series)
-    for number, (label, side, fastest) in enumerate(series):
-        found = (case.ratio(case.fastest(side) if fastest else case.default(side)) for case in cases)
-        ratios = {row: ratio for row, ratio in enumerate(found) if ratio}
-        places = [row + (number - (len(series) - 1) / 2) * height for row in ratios]
-        lengths = [ratio - 1 for ratio in ratios.values()]
-        bars = axes.barh(places, lengths, height, left=1, label=label, color=COLOURS[number])
-        axes.bar_label(bars, [f"{ratio:.2f}" for ratio in ratios.values()], padding=2, fontsize=7)
+def _ratio(case: CaseResult, peer: str) -> float | None:
+    if peer == CUB_DEFAULT:
+        return case.ratio(case.default(CUB)) if case.group in (CORE, MORE, RAKING) else None
+    return case.ratio(case.fastest(peer))
+
+
+def _families(cases: Sequence[CaseResult]) -> list[str]:
+    return list(dict.fromkeys(case.family for case in cases))
+
+
+def _draw(axes: Axes, cases: Sequence[CaseResult]) -> None:
+    """The scale is logarithmic, so that a loss looks as large as an equal win."""
+    families = _families(cases)
+    for peer, (colour, marker) in reversed(STYLES.items()):
+        dots = [(ratio, families.index(case.family)) for case in cases if (ratio := _ratio(case, peer))]
+        if dots:
+            ratios, rows = zip(*dots, strict=True)
+            axes.plot(ratios, rows, marker, color=colour, markersize=5, alpha=0.85, label=peer)
     axes.set_xscale("log")
-    left, right = axes.dataLim.intervalx if axes.patches else (1, 1)
+    left, right = axes.dataLim.intervalx if axes.lines else (1, 1)
     axes.set_xticks(TICKS, [f"{tick:g}x" for tick in TICKS])
     axes.minorticks_off()
-    axes.set_xlim(min(left, 0.9) / 1.25, max(right, 1.6) * 1.3)
-    axes.set_yticks(range(len(cases)), [case.name for case in cases], fontsize=9)
-    axes.set_ylim(len(cases) - 0.4, -0.6)
+    axes.set_xlim(min(left, 0.9) / 1.1, max(right, 2) * 1.1)
+    axes.set_yticks(range(len(families)), families)
+    axes.set_ylim(len(families) - 0.4, -0.6)
+    axes.tick_params(labelsize=8.5)
+    axes.grid(color="#eeeeee")
     axes.axvline(1, color="black", linewidth=0.8)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(loc="upper right", fontsize=8, frameon=False)
 
 
-def plot(results: Results, groups: Sequence[str] = (CORE, MORE, WHOLE)) -> Figure:
-    """One panel for each of `groups` that has cases."""
-    titles = {CORE: "Core primitives", MORE: "More primitives", WHOLE: "Whole kernels"}
+def plot(results: Results, groups: Sequence[str] = (WHOLE, GRID, ORDER, CORE)) -> Figure:
+    """One panel for each of `groups` that has cases, in up to two columns."""
     panels = [
-        (group, WHOLE_SERIES if group == WHOLE else CUB_SERIES) for group in groups if results.group(group)
+        (group, results.core(raking=True) if group == CORE else results.group(group)) for group in groups
     ]
-    heights = [0.8 + 0.13 * len(results.group(group)) * len(series) for group, series in panels]
-    figure = Figure(figsize=(9, 0.5 + sum(heights)), layout="constrained")
-    figure.suptitle(f"The peer's time over numba_warp's on {results.environment['card']}")
-    grid = figure.add_gridspec(len(panels), 1, height_ratios=heights)
-    for number, (group, series) in enumerate(panels):
-        axes = figure.add_subplot(grid[number])
-        axes.set_title(titles[group], loc="left", fontsize=11)
-        _draw(axes, results.group(group), series)
+    panels = [(group, cases) for group, cases in panels if cases]
+    half = (len(panels) + 1) // 2
+    columns = [column for column in (panels[:half], panels[half:]) if column]
+    heights = [[0.6 + INCHES_A_ROW * len(_families(cases)) for _, cases in column] for column in columns]
+    figure = Figure(
+        figsize=(1.5 + 5.5 * len(columns), 0.8 + max(map(sum, heights), default=0)), layout="constrained"
+    )
+    figure.suptitle(
+        f"The peer's time over numba_warp's on {results.environment['card']}: right of 1x, we are faster",
+        fontsize=11,
+    )
+    sides = figure.add_gridspec(1, max(len(columns), 1))
+    for number, column in enumerate(columns):
+        places = sides[number].subgridspec(len(column), 1, height_ratios=heights[number])
+        for row, (group, cases) in enumerate(column):
+            axes = figure.add_subplot(places[row])
+            axes.set_title(TITLES[group], loc="left", fontsize=10)
+            _draw(axes, cases)
+    drawn = {line.get_label(): line for axes in figure.axes for line in axes.lines}
+    peers = [peer for peer in STYLES if peer in drawn]
+    labels = [peer if peer in (COPY, CUB_DEFAULT) else f"{peer}'s fastest" for peer in peers]
+    figure.legend(
+        [drawn[peer] for peer in peers],
+        labels,
+        loc="outside lower center",
+        ncols=5,
+        frameon=False,
+        fontsize=9,
+    )
     return figure

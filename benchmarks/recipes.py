@@ -1,4 +1,4 @@
-"""Ways to build a cubin. A recipe is hashable and pickles, so worker processes build them all at once."""
+"""Ways to build a binary. A recipe is hashable and pickles, so worker processes build them all at once."""
 
 import importlib.util
 import re
@@ -7,11 +7,20 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numba_warp as nw
 
+from .lines import lines_of_code
+
 OLDEST_CUB = 300500
+# The name of this kernel tells which version was really compiled.
+VERSION_KERNEL = """
+#include <cub/version.cuh>
+#define PASTE(prefix, version) prefix##version
+#define VERSIONED(prefix, version) PASTE(prefix, version)
+extern "C" __global__ void VERSIONED(cub_version_, CUB_VERSION)() {}
+"""
 
 
 @dataclass(frozen=True)
@@ -22,12 +31,15 @@ class Toolchain:
 
 @dataclass(frozen=True)
 class Binary:
-    cubin: bytes
+    """`image` is a cubin or a shared library."""
+
+    image: bytes
     entry: str = ""
     dynamic_shared_bytes: int = 0
     # The Numba compiler whose form of an array it takes. Without one, it takes a pointer.
     compiler: str | None = None
     hidden_pointers: int = 0
+    lines: int | None = None
 
 
 class Recipe(Protocol):
@@ -47,9 +59,10 @@ class NumbaKernel:
         return self.factory(*self.arguments)
 
     def build(self, toolchain: Toolchain) -> Binary:
-        compiled = nw.compile_for(self.kernel(), self.signature, target=toolchain.target)
+        kernel = self.kernel()
+        compiled = nw.compile_for(kernel, self.signature, target=toolchain.target)
         (entry,) = re.findall(r"\.entry\s+([\w$]+)", compiled.ptx)
-        return Binary(bytes(compiled.cubin), entry, compiler=self.compiler)
+        return Binary(bytes(compiled.cubin), entry, compiler=self.compiler, lines=lines_of_code(kernel))
 
 
 @dataclass(frozen=True)
@@ -59,16 +72,32 @@ class CppUnit:
     source: str
     folder: Path
 
+    output_options: ClassVar[tuple[str, ...]] = ("-cubin",)
+
     def build(self, toolchain: Toolchain) -> Binary:
         includes = [f"-I{find_cccl(toolchain.cccl)}", f"-I{self.folder}"]
         with tempfile.TemporaryDirectory() as scratch:
-            source, cubin = Path(scratch, "unit.cu"), Path(scratch, "unit.cubin")
-            source.write_text(self.source)
-            options = ["-cubin", "-O3", "-std=c++17", "-DNDEBUG", f"-arch={toolchain.target}", *includes]
-            done = subprocess.run(["nvcc", *options, "-o", cubin, source], capture_output=True, text=True)
+            source, image = Path(scratch, "unit.cu"), Path(scratch, "unit.out")
+            source.write_text(self.source + VERSION_KERNEL)
+            options = [
+                *self.output_options,
+                "-O3",
+                "-std=c++17",
+                "-DNDEBUG",
+                f"-arch={toolchain.target}",
+                *includes,
+            ]
+            done = subprocess.run(["nvcc", *options, "-o", image, source], capture_output=True, text=True)
             if done.returncode:
                 raise RuntimeError(f"nvcc failed: {done.stderr or done.stdout}")
-            return Binary(cubin.read_bytes())
+            return Binary(image.read_bytes())
+
+
+@dataclass(frozen=True)
+class CppLibrary(CppUnit):
+    """A unit with host code too."""
+
+    output_options = "-shared", "-Xcompiler=-fPIC"
 
 
 @dataclass(frozen=True)
@@ -99,7 +128,13 @@ class TritonKernel:
         # Triton appends pointers to scratch buffers, which these kernels never use.
         parameters = len(set(re.findall(rf"{compiled.name}_param_\d+", compiled.asm["ptx"])))
         hidden = parameters - len(self.pointers)
-        return Binary(compiled.asm["cubin"], compiled.name, compiled.metadata.shared, hidden_pointers=hidden)
+        return Binary(
+            compiled.asm["cubin"],
+            compiled.name,
+            compiled.metadata.shared,
+            hidden_pointers=hidden,
+            lines=lines_of_code(function),
+        )
 
 
 def find_cccl(given: Path | None = None) -> Path:
@@ -119,5 +154,5 @@ def find_cccl(given: Path | None = None) -> Path:
 
 
 def compiled_cub_version(binary: Binary) -> int | None:
-    found = re.search(rb"cub_version_(\d+)", binary.cubin)
+    found = re.search(rb"cub_version_(\d+)", binary.image)
     return int(found[1]) if found else None

@@ -4,9 +4,10 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
+from .page import manual_page
 from .plot import plot
 from .results import Results
-from .tables import manual_page, terminal_report
+from .terminal import terminal_report
 
 JSON_FILE = Path(__file__).parent / "results.json"
 DOCS = Path(__file__).parent.parent / "docs"
@@ -14,7 +15,7 @@ DOCS = Path(__file__).parent.parent / "docs"
 
 def render(results: Results, docs: Path = DOCS) -> None:
     docs.mkdir(parents=True, exist_ok=True)
-    plot(results).savefig(docs / "speedup.png", dpi=110)
+    plot(results).savefig(docs / "speedup.png", dpi=90)
     (docs / "results.md").write_text(manual_page(results, "speedup.png"), encoding="utf-8")
 
 

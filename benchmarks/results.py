@@ -1,23 +1,23 @@
-"""What a run measured, its JSON form, and how it stands against the targets."""
+"""What a run measured, and its JSON form."""
 
 from __future__ import annotations
 
 import json
-import statistics
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-OURS, CUB, BY_HAND, STOCK = "numba_warp", "CUB", "best C++", "stock Numba"
-MLIR = "numba_warp on numba-cuda-mlir"
+# The sides.
+OURS, MLIR, WITHOUT_RAKING = "numba_warp", "numba_warp on numba-cuda-mlir", "numba_warp without raking"
+CUB, BY_HAND, STOCK = "CUB", "best C++", "stock Numba"
 COPY, READ, TORCH, TRITON = "copy", "read", "torch", "Triton"
 
-CORE, MORE, PUBLISHED, WHOLE, ORDER = "core", "more", "published", "whole", "order"
-GEOMETRIC_MEAN_TARGET = 1.5
-TIE = 0.97
-MLIR_ALLOWANCE = 1.05
+# The groups: of primitives, and of whole kernels.
+CORE, MORE, RAKING = "core", "more", "raking"
+WHOLE, GRID, ORDER = "whole", "grid", "order"
 
-# The group whose target is set against CUB's fastest variant, and the contender that only it has.
-RAKING, WITHOUT_RAKING = "raking", "numba_warp without raking"
+
+def raking_name(name: str) -> str:
+    return f"{name}, raking"
 
 
 @dataclass
@@ -32,6 +32,8 @@ class Timing:
     registers: int | None = None
     local_bytes: int | None = None
     error: str | None = None
+    lines: int | None = None
+    repeats_bits: bool | None = None
 
     @property
     def label(self) -> str:
@@ -47,6 +49,16 @@ class CaseResult:
     targets: dict[str, float]
     timings: list[Timing] = field(default_factory=list)
 
+    @property
+    def family(self) -> str:
+        """The name without the length of its rows, or the kind of a top-k's."""
+        return self.name.partition("," if self.name.startswith("top") else ", rows of")[0]
+
+    @property
+    def our_time(self) -> float | None:
+        ours = self.default(OURS)
+        return ours.median_us if ours else None
+
     def default(self, side: str) -> Timing | None:
         return next((timing for timing in self.timings if timing.side == side), None)
 
@@ -56,30 +68,7 @@ class CaseResult:
 
     def ratio(self, peer: Timing | None) -> float | None:
         """The peer's time over that of our default: above 1, we are faster."""
-        ours = self.default(OURS)
-        if peer and peer.median_us and ours and ours.median_us:
-            return peer.median_us / ours.median_us
-        return None
-
-    def verdict(self) -> str:
-        """CUB's default must meet the target and its fastest variant a tie; other peers' fastest counts."""
-        ours = self.default(OURS)
-        misses = ["local memory"] if ours and ours.local_bytes else []
-        for side, target in self.targets.items():
-            ratio = self.ratio(self.fastest(side))
-            if ratio is None:
-                return "not measured"
-            against_default = side == CUB and self.group not in (RAKING, ORDER)
-            if (self.ratio(self.default(side)) or 0 if against_default else ratio) < target:
-                misses.append(side)
-            elif side == CUB and ratio < TIE:
-                misses.append("fastest CUB only")
-        if through_mlir := self.default(MLIR):
-            if (ratio := self.ratio(through_mlir)) is None:
-                return "not measured"
-            if ratio > MLIR_ALLOWANCE or through_mlir.local_bytes:
-                misses.append("MLIR")
-        return f"missed: {', '.join(misses)}" if misses else "met"
+        return peer.median_us / self.our_time if peer and peer.median_us and self.our_time else None
 
 
 @dataclass
@@ -93,11 +82,18 @@ class Results:
     def errors(self) -> list[tuple[CaseResult, Timing]]:
         return [(case, timing) for case in self.cases for timing in case.timings if timing.error]
 
-    def geometric_mean(self, fastest: bool) -> tuple[float, int] | None:
-        """CUB's time over ours across the core rows that were measured, and their number."""
-        found = (case.ratio(case.fastest(CUB) if fastest else case.default(CUB)) for case in self.group(CORE))
-        ratios = [ratio for ratio in found if ratio]
-        return (statistics.geometric_mean(ratios), len(ratios)) if ratios else None
+    def core(self, raking: bool) -> list[CaseResult]:
+        """With `raking`, a case gives way to its twin of that group where the twin is faster."""
+        twins = {case.name: case for case in self.group(RAKING) if raking and case.our_time}
+        pairs = ((case, twins.get(raking_name(case.name), case)) for case in self.group(CORE))
+        return [min(pair, key=lambda case: case.our_time or 0) for pair in pairs]
+
+    def core_ratios(self, fastest: bool, raking: bool) -> list[float]:
+        """CUB's time over ours in each core case that was measured."""
+        found = (
+            case.ratio(case.fastest(CUB) if fastest else case.default(CUB)) for case in self.core(raking)
+        )
+        return [ratio for ratio in found if ratio]
 
     def save(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)

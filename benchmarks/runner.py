@@ -13,7 +13,7 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 from tqdm import tqdm
 
 from .case import Case, describe, measure
-from .recipes import Binary, Recipe, Toolchain, compiled_cub_version
+from .recipes import Binary, CppUnit, Recipe, Toolchain, compiled_cub_version
 from .results import CaseResult, Results, Timing
 
 Built = Mapping[Recipe, Binary | str]
@@ -21,7 +21,8 @@ Built = Mapping[Recipe, Binary | str]
 # A forked child could not use CUDA.
 PROCESSES = multiprocessing.get_context("spawn")
 START_SECONDS, CASE_SECONDS = 180, 60
-MOST_RESTARTS = 4
+MOST_RESTARTS = 8
+WHOLE_CASE = "case"  # The side of an error that no one contender can be blamed for.
 
 
 def _build(recipe: Recipe, toolchain: Toolchain) -> Binary | str:
@@ -33,7 +34,9 @@ def _build(recipe: Recipe, toolchain: Toolchain) -> Binary | str:
 
 def build_all(cases: Sequence[Case], toolchain: Toolchain) -> Built:
     """Each recipe's binary, or the error that building it gave."""
-    recipes = dict.fromkeys(recipe for case in cases for recipe in case.recipes())
+    distinct = dict.fromkeys(recipe for case in reversed(cases) for recipe in case.recipes())
+    # The slowest start first, so that none is left to finish alone: nvcc's, and the last cases'.
+    recipes = sorted(distinct, key=lambda recipe: not isinstance(recipe, CppUnit))
     built: dict[Recipe, Binary | str] = {}
     with ProcessPoolExecutor(mp_context=PROCESSES) as pool:
         pending = {pool.submit(_build, recipe, toolchain): recipe for recipe in recipes}
@@ -53,19 +56,19 @@ def _start_gpu() -> dict[str, str]:
     return gpu.start()
 
 
-def _measure(case: Case, built: Built) -> tuple[list[Timing], bool]:
+def _measure(case: Case, built: Built, failed: Sequence[Timing]) -> tuple[list[Timing], bool]:
     from .gpu import Gpu
 
     gpu = Gpu(built)
     try:
-        timings = measure(case, gpu)
+        timings = measure(case, gpu, failed)
     except Exception as error:
-        timings = [Timing("case", error=describe(error))]
+        timings = [Timing(WHOLE_CASE, error=describe(error))]
     return timings, gpu.is_alive()
 
 
 class Measurer:
-    """The process that owns the CUDA context. A fault or a hang ends it, and the next case gets a new one."""
+    """The process that owns the CUDA context. A fault or a hang ends it, and a new one carries on."""
 
     def __init__(self) -> None:
         self.restarts = 0
@@ -78,21 +81,27 @@ class Measurer:
     def environment(self) -> dict[str, str]:
         return self.started.get(START_SECONDS)
 
-    def measure(self, case: Case, built: Built) -> list[Timing]:
+    def measure(self, case: Case, built: Built, failed: Sequence[Timing] = ()) -> list[Timing]:
+        """If a contender ends the process, the case starts again without it."""
         if self.restarts > MOST_RESTARTS:
-            return [Timing("case", error=f"not run: {self.restarts} cases before it ended their process")]
+            return [
+                *failed,
+                Timing(WHOLE_CASE, error=f"not run: {self.restarts} faults had ended the process"),
+            ]
         needed = {recipe: built[recipe] for recipe in case.recipes()}
         try:
             self.environment()
-            timings, alive = self.pool.apply_async(_measure, (case, needed)).get(CASE_SECONDS)
+            timings, alive = self.pool.apply_async(_measure, (case, needed, failed)).get(CASE_SECONDS)
         except multiprocessing.TimeoutError:
-            timings, alive = [Timing("case", error="it hung, or its process died")], False
+            timings, alive = [Timing(WHOLE_CASE, error="it hung, or its process died")], False
         except Exception as error:
-            timings, alive = [Timing("case", error=describe(error))], False
+            timings, alive = [Timing(WHOLE_CASE, error=describe(error))], False
         if not alive:
             self.close()
             self.restarts += 1
             self._start()
+            if timings and timings[-1].error and timings[-1].side != WHOLE_CASE and timings[-1] not in failed:
+                return self.measure(case, built, [timing for timing in timings if timing.error])
         return timings
 
     def close(self) -> None:

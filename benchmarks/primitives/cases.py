@@ -1,10 +1,9 @@
 """The table of primitive cases. The first of a case's CUB steps is CUB's default way."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ..results import MORE, PUBLISHED
+from ..results import MORE
 from . import ours, reference, stock
 from .primitive import CPP_TYPES, WARP_CASE_BLOCK, Cpp, Primitive
 
@@ -179,5 +178,4 @@ PRIMITIVES = [
     *(case(dtype) for case in (masked_sum, segmented_sum) for dtype in ("uint32", "float32")),
     sort(1),
     sort(4),
-    replace(UINT32_SUM, name="64 uint32 sums a thread", group=PUBLISHED, steps=64),
 ]

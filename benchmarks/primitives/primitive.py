@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import ml_dtypes
 import numpy as np
 
-from ..case import Checked, Contender, Latency, WrongResult
+from ..case import Contender, Entry, Latency, WrongResult
 from ..recipes import CppUnit, NumbaKernel, Recipe
 from ..results import BY_HAND, CORE, CUB, MLIR, OURS, STOCK
 from .chain import UNROLL, chain_signature, our_chain, stock_chain
@@ -159,7 +159,7 @@ class Primitive:
         entry: str = "",
         width: int = 1,
         holders: int = 1,
-    ) -> Checked:
+    ) -> Entry:
         kernel, block = gpu.kernel(recipe, entry), self.block_size
 
         def run(inputs: np.ndarray, extras: np.ndarray, outputs: np.ndarray, *scalars: np.generic) -> None:
@@ -173,7 +173,7 @@ class Primitive:
         self.check(run, width=width, holders=holders)
         short, long = (chain(1, self.block or 32, steps) for steps in (SHORT_CHAIN, LONG_CHAIN))
         latency = Latency(short, long, LONG_CHAIN - SHORT_CHAIN)
-        return Checked(chain(THREADS // block, block, self.steps), [kernel], latency)
+        return Entry(chain(THREADS // block, block, self.steps), kernel, latency)
 
 
 def cpp_unit(cases: Sequence[Primitive]) -> CppUnit:

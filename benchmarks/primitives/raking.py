@@ -6,7 +6,7 @@ from typing import Any
 import numba_warp as nw
 
 from ..recipes import NumbaKernel
-from ..results import OURS, RAKING, WITHOUT_RAKING
+from ..results import OURS, RAKING, WITHOUT_RAKING, raking_name
 from .cases import block_reduce
 from .chain import Step
 from .dialect import Dialect
@@ -30,7 +30,7 @@ class Raking(Primitive):
 
 def _case(threads: int, dtype: str, op: str) -> Raking:
     plain = block_reduce(threads, dtype, op, TARGET_OVER_FASTEST_CUB)
-    return Raking(**vars(replace(plain, name=f"{plain.name}, raking", group=RAKING, stock=None, by_hand=())))
+    return Raking(**vars(replace(plain, name=raking_name(plain.name), group=RAKING, stock=None, by_hand=())))
 
 
 RAKING_CASES = [

@@ -1,1 +1,1 @@
-"""The kernels of examples/ on inputs larger than the L2 cache, beside a copy, torch and Triton."""
+"""Whole kernels, most of them from examples/, beside a copy, torch, Triton and CUB."""

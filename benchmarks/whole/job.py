@@ -5,15 +5,14 @@ from __future__ import annotations
 import abc
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from ..case import Checked, Contender, WrongResult
-from ..recipes import Recipe, TritonKernel
-from ..results import COPY, READ, TORCH, TRITON, WHOLE
+from ..case import BIT_REPEATS, Contender, Entry, Waiting, WrongResult
+from ..recipes import Recipe
+from ..results import COPY, READ, TORCH, WHOLE
 
 if TYPE_CHECKING:
-    from ..driver import Kernel
     from ..gpu import Gpu
 
 Tensors = Sequence[Any]
@@ -21,15 +20,25 @@ Tensors = Sequence[Any]
 
 @dataclass(frozen=True)
 class Setting:
-    """One of our kernels or of Triton's, with its launch shape."""
+    """A kernel with its launch shape, or a function of a library."""
 
     side: str
     variant: str
     recipe: Recipe
-    blocks: int
-    threads: int
-    #: Which of the recipe's kernels, if it has several.
+    blocks: int = 0
+    threads: int = 0
+    #: Which of the recipe's kernels or functions, if it has several.
     entry: str = ""
+
+
+@dataclass(frozen=True)
+class TorchWay:
+    """`verify` is for outputs of another form than the kernels', or less exact ones."""
+
+    run: Callable[[], Tensors]
+    verify: Callable[[Tensors], None] | None = None
+    variant: str = ""
+    waits: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,21 +48,19 @@ class Data:
     inputs: Tensors
     outputs: Tensors
     verify: Callable[[Tensors], None]
-    with_torch: Callable[[], Tensors]
-    # Where torch is less exact than the kernels must be.
-    verify_torch: Callable[[Tensors], None] | None = None
+    with_torch: Sequence[TorchWay]
 
 
 @dataclass(frozen=True)
 class Job(abc.ABC):
-    """`input_bytes` is several times any L2 cache. `sweep` adds other launch shapes after our default."""
+    """By default the input is several times any L2 cache. `sweep` adds launch shapes after our default."""
 
     sweep: bool = field(default=False, kw_only=True)
     input_bytes: int = field(default=1 << 29, kw_only=True)
 
-    @property
-    def group(self) -> str:
-        return WHOLE
+    group = WHOLE
+    #: Whether to find out which contenders give the same bits on every run.
+    compares_bits = False
 
     @property
     @abc.abstractmethod
@@ -69,8 +76,9 @@ class Job(abc.ABC):
     @abc.abstractmethod
     def data(self, torch: Any, device: str) -> Data: ...
 
-    def bind(self, setting: Setting, kernel: Kernel, data: Data) -> Callable[[], object]:
-        return kernel.bind(setting.blocks, setting.threads, *data.inputs, *data.outputs)
+    def bind(self, setting: Setting, gpu: Gpu, *tensors: Any) -> Entry:
+        kernel = gpu.kernel(setting.recipe, setting.entry)
+        return Entry(kernel.bind(setting.blocks, setting.threads, *tensors), kernel)
 
     def recipes(self) -> list[Recipe]:
         return [setting.recipe for setting in self.settings()]
@@ -81,34 +89,45 @@ class Job(abc.ABC):
         torch.manual_seed(0)
         data = self.data(torch, gpu.device)
 
-        def check_setting(setting: Setting) -> Checked:
-            kernel = gpu.kernel(setting.recipe, setting.entry)
-            launch = self.bind(setting, kernel, data)
-            for output in data.outputs:
-                output.fill_(float("nan") if output.is_floating_point() else -1)
-            launch()
-            data.verify(data.outputs)
-            return Checked(launch, [kernel])
+        def checked(entry: Entry, run: Callable[[], Tensors], verify: Callable[[Tensors], None]) -> Entry:
+            for _ in range(2):  # The second launch finds what the first left in a workspace.
+                verify(run())
+            return replace(entry, repeats_bits=repeats_bits(torch, run) if self.compares_bits else None)
 
-        def check_torch() -> Checked:
-            (data.verify_torch or data.verify)(data.with_torch())
-            return Checked(data.with_torch)
+        def check_setting(setting: Setting) -> Entry:
+            entry = self.bind(setting, gpu, *data.inputs, *data.outputs)
 
-        def check_copy() -> Checked:
+            def run() -> Tensors:
+                for output in data.outputs:
+                    output.fill_(float("nan") if output.is_floating_point() else -1)
+                entry.launch()
+                gpu.finish()
+                return data.outputs
+
+            return checked(entry, run, data.verify)
+
+        def check_torch(way: TorchWay) -> Entry:
+            return checked(
+                Entry(Waiting(way.run) if way.waits else way.run), way.run, way.verify or data.verify
+            )
+
+        def check_copy() -> Entry:
             copy = functools.partial(data.outputs[0].copy_, data.inputs[0])
             require_close(copy(), data.inputs[0])
-            return Checked(copy)
+            return Entry(copy)
 
-        def check_read() -> Checked:
+        def check_read() -> Entry:
             x = data.inputs[0]
             require_close(x.sum(), x.sum(dtype=torch.float64), 1e-4, 1e-6 * x.numel())
-            return Checked(x.sum)
+            return Entry(x.sum)
 
         contenders = [
-            Contender(setting.side, setting.variant, functools.partial(check_setting, setting))
-            for setting in self.settings()
+            *(
+                Contender(each.side, each.variant, functools.partial(check_setting, each))
+                for each in self.settings()
+            ),
+            *(Contender(TORCH, way.variant, functools.partial(check_torch, way)) for way in data.with_torch),
         ]
-        contenders.append(Contender(TORCH, "", check_torch))
         if READ in self.targets:
             contenders.append(Contender(READ, "", check_read))
         if data.outputs[0].shape == data.inputs[0].shape:
@@ -116,33 +135,13 @@ class Job(abc.ABC):
         return contenders
 
 
+def repeats_bits(torch: Any, run: Callable[[], Tensors]) -> bool:
+    first = run()[0].view(torch.int32).clone()
+    return all(first.equal(run()[0].view(torch.int32)) for _ in range(BIT_REPEATS - 1))
+
+
 def require_close(actual: Any, expected: Any, relative: float = 0, absolute: float = 0) -> None:
     """NaN never passes."""
     right = (actual.to(expected.dtype) - expected).abs() <= absolute + relative * expected.abs()
     if not right.all():
         raise WrongResult(f"{int((~right).sum())} of {right.numel()} elements are wrong")
-
-
-def triton_settings(
-    function: str,
-    pointers: tuple[str, ...],
-    constants: tuple[object, ...],
-    shape: tuple[int, int],
-    per_thread: Sequence[int],
-    warp_counts: Sequence[int],
-) -> list[Setting]:
-    """One setting for each number of elements a thread and of warps that makes whole rows."""
-    rows, length = shape
-    tilings = [(32 * warps * held // length, warps) for held in per_thread for warps in warp_counts]
-    module = f"{__package__}.triton_kernels"
-    return [
-        Setting(
-            TRITON,
-            f"{function}, rows={tile_rows}, warps={warps}",
-            TritonKernel(module, function, pointers, (*constants, length, tile_rows), warps),
-            rows // tile_rows,
-            32 * warps,
-        )
-        for tile_rows, warps in tilings
-        if tile_rows
-    ]

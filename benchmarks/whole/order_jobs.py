@@ -14,7 +14,7 @@ from examples import median
 
 from ..recipes import CppUnit, NumbaKernel
 from ..results import CUB, ORDER, OURS, READ, TORCH
-from .job import Data, Job, Setting, Tensors, require_close
+from .job import Data, Job, Setting, Tensors, TorchWay, require_close
 
 MATRIX, INDICES = "float32[:, ::1]", "int32[:, ::1]"
 TILE = 4096
@@ -25,12 +25,10 @@ CUB_SORTS = {"merge": 0, "radix4": 4, "radix6": 6}
 class OrderJob(Job):
     length: int
 
+    group = ORDER
+
     @abc.abstractmethod
     def recipe(self, layout: nw.Layout) -> NumbaKernel: ...
-
-    @property
-    def group(self) -> str:
-        return ORDER
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -114,7 +112,9 @@ class Sort(OrderJob):
             for output, right in zip(found, expected, strict=False):
                 require_close(output, right)
 
-        return Data([x], outputs, verify, lambda: x.sort(dim=1, stable=self.with_indices)[: len(outputs)])
+        return Data(
+            [x], outputs, verify, [TorchWay(lambda: x.sort(dim=1, stable=self.with_indices)[: len(outputs)])]
+        )
 
 
 @dataclass(frozen=True)
@@ -137,8 +137,8 @@ class Median(OrderJob):
             [x],
             [x.new_empty(len(x))],
             lambda found: require_close(found[0], (lower + upper) / 2),
-            lambda: x.median(1),
-            lambda found: require_close(found[0], lower),  # torch does not average the middle two.
+            # torch does not average the middle two.
+            [TorchWay(lambda: x.median(1), lambda found: require_close(found[0], lower))],
         )
 
 
@@ -203,7 +203,8 @@ class TopK(OrderJob):
             require_close(found[1], indices)
 
         outputs = [torch.empty_like(values), torch.empty_like(values, dtype=torch.int32)]
-        return Data([x], outputs, verify, lambda: x.topk(self.k), verify_values)  # torch breaks ties any way.
+        # torch breaks ties any way.
+        return Data([x], outputs, verify, [TorchWay(lambda: x.topk(self.k), verify_values)])
 
 
 def order_jobs(sweep: bool = False) -> list[Job]:

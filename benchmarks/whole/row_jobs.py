@@ -14,16 +14,16 @@ from examples import cross_entropy, norms, softmax
 from ..case import WrongResult
 from ..recipes import NumbaKernel, TritonKernel
 from ..results import COPY, OURS, TORCH, TRITON
-from .job import Data, Job, Setting, Tensors, require_close
+from .job import Data, Job, Setting, Tensors, TorchWay, require_close
 
 TRITON_KERNELS = f"{__package__}.triton_rows"
 ITEMSIZES = {"float32": 4, "bfloat16": 2}
 TRITON_TYPES = {"float32": "fp32", "bfloat16": "bf16"}
 RELATIVE_ERRORS = {"float32": 2e-5, "bfloat16": 0.01}
 SAMPLED_ELEMENTS = 1 << 22
-LONG_ROW = 16384
+LONG_ROW, CLUSTER_ROW = 16384, 131072
 # For long rows, Triton also loops twice over pieces: their length, and the warps.
-TWO_PASS_TILINGS = ((4096, 8), (8192, 16), (16384, 32))
+TWO_PASS_TILINGS = ((4096, 8), (8192, 16), (16384, 32), (32768, 32))
 
 
 @dataclass(frozen=True)
@@ -61,13 +61,31 @@ class RowJob(Job):
     def matrix(self) -> str:
         return f"{self.dtype}[:, ::1]"
 
+    def swept_layouts(self) -> list[nw.Layout]:
+        if self.length < LONG_ROW:
+            shapes = [(self.capacity // items, 1) for items in (4, 8, 16, 32, 64)]
+        else:
+            shapes = [
+                (self.capacity // (items * blocks), blocks)
+                for blocks in (1, 2, 4, 8)
+                for items in (16, 32, 64, 128)
+            ]
+        return [
+            nw.Layout(self.length, threads=threads, blocks=blocks, dtype=self.dtype)
+            for threads, blocks in shapes
+            if (1 if blocks == 1 else 128) <= threads <= 1024
+        ]
+
     def settings(self) -> list[Setting]:
-        counts = [self.capacity // items for items in (4, 8, 16, 32, 64)] if self.sweep else []
-        others = [threads for threads in counts if 1 <= threads <= 1024]
-        layouts = (nw.Layout(self.length, threads=threads, dtype=self.dtype) for threads in [None, *others])
+        layouts = [nw.Layout(self.length, dtype=self.dtype), *(self.swept_layouts() if self.sweep else [])]
         ours = [
-            Setting(OURS, f"threads={layout.threads}", self.recipe(layout), *layout.launch(self.shape[0]))
-            for layout in dict.fromkeys(layouts)
+            Setting(
+                OURS,
+                f"threads={rows.threads}" + f", blocks={rows.blocks}" * (rows.blocks > 1),
+                self.recipe(rows),
+                *rows.launch(self.shape[0]),
+            )
+            for rows in dict.fromkeys(layouts)
         ]
         return ours + self.peer_settings()
 
@@ -78,10 +96,11 @@ class RowJob(Job):
         constants: tuple[object, ...],
         tile: tuple[int, int],
         warps: int,
+        note: str = "",
     ) -> Setting:
         """A program holds a `tile` of rows and columns at a time."""
         recipe = TritonKernel(TRITON_KERNELS, function, pointers, (*constants, *self.shape, *tile), warps)
-        variant = f"{function}, tile={tile[0]}x{tile[1]}, warps={warps}"
+        variant = f"{function}, tile={tile[0]}x{tile[1]}, warps={warps}{note}"
         return Setting(TRITON, variant, recipe, -(-self.shape[0] // tile[0]), 32 * warps)
 
     def whole_rows(self, function: str, pointers: tuple[str, ...], *constants: object) -> list[Setting]:
@@ -96,8 +115,12 @@ class RowJob(Job):
         return settings
 
     def two_passes(self, function: str, pointers: tuple[str, ...]) -> list[Setting]:
-        tilings = TWO_PASS_TILINGS if self.length >= LONG_ROW else ()
-        return [self.triton_setting(function, pointers, (), (1, piece), warps) for piece, warps in tilings]
+        return [
+            self.triton_setting(function, pointers, (cached,), (1, piece), warps, ", cached" * cached)
+            for piece, warps in TWO_PASS_TILINGS
+            for cached in (False, True)
+            if self.length >= LONG_ROW and piece < self.capacity
+        ]
 
     def pointers(self, count: int) -> tuple[str, ...]:
         return (TRITON_TYPES[self.dtype],) * count
@@ -134,6 +157,8 @@ class Softmax(RowJob):
 
     @property
     def targets(self) -> dict[str, float]:
+        if self.length >= CLUSTER_ROW:
+            return {TRITON: 1.25 if self.dtype == "float32" else 1.1}
         if self.length >= LONG_ROW:
             return {TRITON: 1.0}
         return super().targets if self.length == self.capacity else {COPY: 0.85, TORCH: 1.0}
@@ -148,7 +173,7 @@ class Softmax(RowJob):
     def data(self, torch: Any, device: str) -> Data:
         x = self.random(torch, device, *self.shape)
         verify = self.verifier(torch, device, lambda sample: [x[sample].double().softmax(1)])
-        return Data([x], [torch.empty_like(x)], verify, lambda: [x.softmax(1)])
+        return Data([x], [torch.empty_like(x)], verify, [TorchWay(lambda: [x.softmax(1)])])
 
 
 @dataclass(frozen=True)
@@ -184,7 +209,7 @@ class Norm(RowJob):
         verify = self.verifier(
             torch, device, lambda sample: normalise(*(each.double() for each in (x[sample], *vectors))), 1e-4
         )
-        return Data([x, *vectors], [torch.empty_like(x)], verify, lambda: normalise(x, *vectors))
+        return Data([x, *vectors], [torch.empty_like(x)], verify, [TorchWay(lambda: normalise(x, *vectors))])
 
 
 @functools.cache
@@ -215,7 +240,7 @@ class CumulativeSum(RowJob):
     def data(self, torch: Any, device: str) -> Data:
         x = self.random(torch, device, *self.shape)
         verify = self.verifier(torch, device, lambda sample: [x[sample].double().cumsum(1)], 1e-3)
-        return Data([x], [torch.empty_like(x)], verify, lambda: [x.cumsum(1)])
+        return Data([x], [torch.empty_like(x)], verify, [TorchWay(lambda: [x.cumsum(1)])])
 
 
 @dataclass(frozen=True)
@@ -253,6 +278,10 @@ class CrossEntropy(RowJob):
             [x, labels],
             [torch.empty_like(x), x.new_empty(len(x), dtype=torch.float32)],
             self.verifier(torch, device, reference),
-            lambda: forward_and_backward(x, labels, ones),
-            self.verifier(torch, device, reference, relative=looser),
+            [
+                TorchWay(
+                    lambda: forward_and_backward(x, labels, ones),
+                    self.verifier(torch, device, reference, relative=looser),
+                )
+            ],
         )

@@ -1,4 +1,7 @@
-"""The Triton peers of the row kernels. Of COUNT rows of LENGTH, a program holds ROWS by COLUMNS at a time."""
+"""The Triton peers of the row kernels. Of COUNT rows of LENGTH, a program holds ROWS by COLUMNS at a time.
+
+A kernel of two passes that is CACHED asks L2 to keep what the first reads, and takes the second backwards.
+"""
 
 import triton
 import triton.language as tl
@@ -32,12 +35,19 @@ def _load_vector(vector: tl.tensor, LENGTH: tl.constexpr, COLUMNS: tl.constexpr)
 
 @triton.jit
 def _peak_and_total(
-    x: tl.tensor, COUNT: tl.constexpr, LENGTH: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr
+    x: tl.tensor,
+    CACHED: tl.constexpr,
+    COUNT: tl.constexpr,
+    LENGTH: tl.constexpr,
+    ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
 ) -> tuple[tl.tensor, tl.tensor]:
     peak, total = tl.full((ROWS, 1), -float("inf"), tl.float32), tl.zeros((ROWS, 1), tl.float32)
     for start in range(0, LENGTH, COLUMNS):
         offsets, inside = _tile(start, COUNT, LENGTH, ROWS, COLUMNS)
-        values = _load(x + offsets, inside, -float("inf"))
+        values = tl.load(
+            x + offsets, inside, -float("inf"), eviction_policy="evict_last" if CACHED else ""
+        ).to(tl.float32)
         higher = tl.maximum(peak, tl.max(values, 1, keep_dims=True))
         total = total * tl.exp(peak - higher) + tl.sum(tl.exp(values - higher), 1, keep_dims=True)
         peak = higher
@@ -63,15 +73,19 @@ def softmax(
 def softmax_in_two_passes(
     x: tl.tensor,
     out: tl.tensor,
+    CACHED: tl.constexpr,
     COUNT: tl.constexpr,
     LENGTH: tl.constexpr,
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
 ) -> None:
-    peak, total = _peak_and_total(x, COUNT, LENGTH, ROWS, COLUMNS)
+    peak, total = _peak_and_total(x, CACHED, COUNT, LENGTH, ROWS, COLUMNS)
     for start in range(0, LENGTH, COLUMNS):
-        offsets, inside = _tile(start, COUNT, LENGTH, ROWS, COLUMNS)
-        tl.store(out + offsets, tl.exp(_load(x + offsets, inside, 0.0) - peak) * (1 / total), inside)
+        offsets, inside = _tile(
+            (LENGTH - 1) // COLUMNS * COLUMNS - start if CACHED else start, COUNT, LENGTH, ROWS, COLUMNS
+        )
+        values = tl.load(x + offsets, inside, eviction_policy="evict_first" if CACHED else "").to(tl.float32)
+        tl.store(out + offsets, tl.exp(values - peak) * (1 / total), inside)
 
 
 @triton.jit
@@ -156,15 +170,19 @@ def cross_entropy_in_two_passes(
     labels: tl.tensor,
     gradient: tl.tensor,
     losses: tl.tensor,
+    CACHED: tl.constexpr,
     COUNT: tl.constexpr,
     LENGTH: tl.constexpr,
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
 ) -> None:
-    peak, total = _peak_and_total(x, COUNT, LENGTH, ROWS, COLUMNS)
+    peak, total = _peak_and_total(x, CACHED, COUNT, LENGTH, ROWS, COLUMNS)
     label = _label_offset(labels, LENGTH, ROWS)
     for start in range(0, LENGTH, COLUMNS):
-        offsets, inside = _tile(start, COUNT, LENGTH, ROWS, COLUMNS)
-        shares = tl.exp(_load(x + offsets, inside, 0.0) - peak) * (1 / total)
+        offsets, inside = _tile(
+            (LENGTH - 1) // COLUMNS * COLUMNS - start if CACHED else start, COUNT, LENGTH, ROWS, COLUMNS
+        )
+        values = tl.load(x + offsets, inside, eviction_policy="evict_first" if CACHED else "").to(tl.float32)
+        shares = tl.exp(values - peak) * (1 / total)
         tl.store(gradient + offsets, shares - (offsets == label).to(tl.float32), inside)
     tl.store(losses + tl.program_id(0), tl.sum(peak - tl.load(x + label).to(tl.float32) + tl.log(total)))

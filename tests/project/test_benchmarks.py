@@ -1,35 +1,30 @@
-"""The benchmark's contenders compute the right thing, and its harness judges and reports them rightly."""
+"""The benchmark's contenders compute the right thing, and its harness checks and times them rightly."""
 
+import contextlib
 import dataclasses
+import multiprocessing.dummy
 import re
 import shutil
+import sys
+import types
 
 import ml_dtypes
 import numpy as np
 import pytest
+from numba import cuda
 
 import numba_warp as nw
-from benchmarks import __main__ as command
-from benchmarks import compile_time, report
-from benchmarks.case import Checked, Contender, Latency, WrongResult, measure
+from benchmarks import compile_time, runner
+from benchmarks.case import BIT_REPEATS, Contender, Entry, Latency, WrongResult
 from benchmarks.driver import parameter_words
-from benchmarks.primitives.cases import EIGHT_SUMS, PRIMITIVES, UINT32_SUM
+from benchmarks.lines import lines_of_code
+from benchmarks.primitives.cases import PRIMITIVES, UINT32_SUM
 from benchmarks.primitives.primitive import cpp_unit
 from benchmarks.recipes import OLDEST_CUB, Toolchain, compiled_cub_version, find_cccl
-from benchmarks.results import (
-    CORE,
-    CUB,
-    MLIR,
-    OURS,
-    PUBLISHED,
-    STOCK,
-    TORCH,
-    WHOLE,
-    CaseResult,
-    Results,
-    Timing,
-)
+from benchmarks.results import CORE, CUB, MLIR, OURS
 from benchmarks.whole.cases import whole_kernels
+from benchmarks.whole.grid_jobs import CUB_LIBRARY, grid_jobs
+from benchmarks.whole.job import repeats_bits
 from benchmarks.whole.row_jobs import ITEMSIZES, RowJob
 from numba_warp.backends import backend
 from numba_warp.backends.parameters import parameters
@@ -63,24 +58,35 @@ ROW_JOBS = [
 ]
 
 
-@pytest.mark.parametrize("job", ROW_JOBS, ids=lambda job: job.name)
-def test_row_job_and_torch_pass_a_check_that_refuses_faults(device, job):
+# One of each kind, on a few tiles and a ragged one.
+GRID_JOBS = [
+    dataclasses.replace(job, input_bytes=4 * (2 * job.tiles.size + 100))
+    for job in {job.title: job for job in grid_jobs()}.values()
+]
+
+
+@pytest.mark.parametrize("job", ROW_JOBS + GRID_JOBS, ids=lambda job: job.name)
+def test_our_kernel_and_torch_pass_a_check_that_refuses_faults(device, job):
     torch = pytest.importorskip("torch")
     torch.manual_seed(0)
     data, setting = job.data(torch, "cpu"), job.settings()[0]
+    for way in data.with_torch:
+        (way.verify or data.verify)(way.run())
+    for output in data.outputs:
+        output.fill_(-1)
     arrays = [
         each.view(torch.int16).numpy().view(ml_dtypes.bfloat16)
         if each.dtype == torch.bfloat16
         else each.numpy()
         for each in (*data.inputs, *data.outputs)
     ]
-    device(setting.recipe.kernel())[setting.blocks, setting.threads](*arrays)
+    workspace = [nw.grid_workspace(setting.blocks)] if job in GRID_JOBS else []
+    device(setting.recipe.kernel())[setting.blocks, setting.threads](*arrays, *workspace)
     data.verify(data.outputs)
-    (data.verify_torch or data.verify)(data.with_torch())
     for output in data.outputs:
-        right = output.clone()
-        for fault in (float("nan"), 1.05 * right[-1]):
-            output[-1] = fault
+        right, at = output.clone(), -1 if job in ROW_JOBS else 0
+        for fault in (float("nan"), 1.05 * right[at]) if output.is_floating_point() else [right[at] + 1]:
+            output[at] = fault
             with pytest.raises(WrongResult):
                 data.verify(data.outputs)
         output.copy_(right)
@@ -120,7 +126,7 @@ class TestHarness:
             compiler, kernel, types, arrays + scalars, lambda name, array: array.ctypes.data
         )
         assert words == [int.from_bytes(scalar.tobytes(), "little") for scalar in emulated]
-        assert f".text.{binary.entry}\0".encode() in binary.cubin
+        assert f".text.{binary.entry}\0".encode() in binary.image
 
     @pytest.mark.parametrize("case", PRIMITIVES, ids=lambda case: case.name)
     @pytest.mark.parametrize("fault", ["one thread unwritten", "no collective"])
@@ -161,7 +167,7 @@ class TestHarness:
             pytest.skip(str(error))
         binary = cpp_unit(ONE_OF_EACH_STEP).build(Toolchain("sm_90"))
         assert compiled_cub_version(binary) >= OLDEST_CUB
-        kernels = set(re.findall(rb"\.text\.chain_\d+", binary.cubin))
+        kernels = set(re.findall(rb"\.text\.chain_\d+", binary.image))
         assert len(kernels) == sum(len(case.cpp_steps()) for case in ONE_OF_EACH_STEP)
 
     def test_an_old_cub_is_refused(self, tmp_path):
@@ -170,98 +176,82 @@ class TestHarness:
         with pytest.raises(FileNotFoundError, match=r"CUB 3\.5 or newer.*--cccl"):
             find_cccl(tmp_path)
 
-    def test_a_failing_contender_is_reported_and_the_rest_are_timed(self):
+    def test_the_library_defines_every_function_that_a_job_calls(self):
+        defined = re.findall(r"(?m)^CALL\((\w+)", (CUB_LIBRARY.folder / "cub_device.cuh").read_text())
+        assert set(defined) == {
+            each.entry for job in GRID_JOBS for each in job.settings() if each.side == CUB
+        }
+
+    def test_a_change_of_one_bit_in_a_late_run_is_seen(self):
+        torch = pytest.importorskip("torch")
+        for last, same in ((0.0, True), (-0.0, False)):
+            out, values = torch.zeros(3), iter([0.0] * (BIT_REPEATS - 1) + [last])
+            assert repeats_bits(torch, lambda out=out, values=values: [out.fill_(next(values))]) is same
+
+    def test_lines_are_the_statements_of_a_kernel_and_of_each_helper_once(self):
+        @cuda.jit(device=True)
+        def twice(x):
+            """No statement."""
+            return 2 * x
+
+        @cuda.jit
+        def kernel(x):
+            # Nor this.
+            if x[0]:
+                x[0] = nw.warp_reduce(
+                    twice(twice(x[0])),
+                )
+
+        assert lines_of_code(kernel) == 3 + 2
+
+
+class Stopwatch:
+    """Stands for the card: a launch returns its own time."""
+
+    def __init__(self, built=None):
+        self.alive = True
+
+    def is_alive(self):
+        return self.alive
+
+    def time_interleaved(self, launches, warm_ups, rounds):
+        return [[launch()] * max(rounds - 1, 1) + [1e6] for launch in launches]
+
+
+class FaultyCase:
+    def recipes(self):
+        return []
+
+    def contenders(self, gpu):
         def wrong():
             raise WrongResult("thread 3")
 
-        class Case:
-            def contenders(self, gpu):
-                right = Checked(lambda: 40.0, latency=Latency(lambda: 10.0, lambda: 30.0, 1000))
-                return [Contender(CUB, "", wrong), Contender(OURS, "", lambda: right)]
+        def waits():
+            raise RuntimeError("it waits")
 
-        class Stopwatch:
-            def is_alive(self):
-                return True
+        def fatal():
+            gpu.alive = False
+            raise RuntimeError("illegal address")
 
-            def time_interleaved(self, launches, warm_ups, rounds):
-                return [[launch()] * (rounds - 1) + [1e6] for launch in launches]
-
-        failed, timed = measure(Case(), Stopwatch())
-        assert (failed.error, failed.median_us) == ("WrongResult: thread 3", None)
-        assert (timed.median_us, timed.spread, timed.latency_ns) == (40, 0, 20)
-
-
-def result(ours, *cub, name="case", group=CORE, local_bytes=0, mlir=None):
-    timings = [Timing(CUB, f"variant {number}", time, 0.01) for number, time in enumerate(cub)]
-    timings += [mlir] if mlir else []
-    return CaseResult(name, group, {CUB: 2.0}, [Timing(OURS, "", ours, 0.01, 9.5, 16, local_bytes), *timings])
+        right = Entry(lambda: 40.0, latency=Latency(lambda: 10.0, lambda: 30.0, 1000))
+        checks = {"first": lambda: right, "wrong": wrong, "fatal": fatal, "untimed": lambda: Entry(waits)}
+        checks |= {"fatal too": fatal, "last": lambda: right}
+        return [Contender(OURS, variant, check) for variant, check in checks.items()]
 
 
 @pytest.mark.host
-class TestReport:
-    @pytest.mark.parametrize(
-        ("case", "verdict"),
-        [
-            (result(100, 200, 300), "met"),
-            (result(100, 300, 97), "met"),
-            (result(100, 300, 96), "missed: fastest CUB only"),
-            (result(100, 199), "missed: CUB"),
-            (result(100, 200, local_bytes=8), "missed: local memory"),
-            (result(100, 200, mlir=Timing(MLIR, "", 105)), "met"),
-            (result(100, 200, mlir=Timing(MLIR, "", 106)), "missed: MLIR"),
-            (result(100, 200, mlir=Timing(MLIR, "", 100, local_bytes=8)), "missed: MLIR"),
-            (result(100, 200, mlir=Timing(MLIR, error="WrongResult")), "not measured"),
-            (result(None, 200), "not measured"),
-            (result(100), "not measured"),
-        ],
-    )
-    def test_verdict(self, case, verdict):
-        assert case.verdict() == verdict
-
-    def test_json_renders_to_a_page_and_a_plot(self, tmp_path, capsys):
-        published = result(10, 10, name="repeat", group=PUBLISHED)
-        published.timings.append(Timing(STOCK, "", 25, 0.01))
-        ours, broken = Timing(OURS, "", 50, 0.01), Timing(TORCH, error="RuntimeError: out of memory")
-        cases = [
-            result(100, 800, 200, mlir=Timing(MLIR, "", 107, 0.01, 9.9)),
-            result(100, 200, 50),
-            published,
-        ]
-        results = Results({"card": "A card"}, [*cases, CaseResult("job", WHOLE, {TORCH: 1}, [ours, broken])])
-        results.save(tmp_path / "results.json")
-        assert Results.load(tmp_path / "results.json") == results
-
-        report.main([str(tmp_path / "results.json"), "--docs", str(tmp_path)])
-        assert (tmp_path / "speedup.png").read_bytes().startswith(b"\x89PNG")
-        for text in ((tmp_path / "results.md").read_text(encoding="utf-8"), capsys.readouterr().out):
-            assert "default, over 2 core rows: 4.00x" in text
-            assert "fastest variant, over 2 core rows: 1.00x" in text
-            assert "50.0 0.50x" in text
-            assert re.search(
-                r"Ours\W+Ours, MLIR\W+CUB default.*?100\.0 ±1\.0%\W+107\.0 1\.07x", text, re.DOTALL
-            )
-            assert "1.07 to 1.07 of numba-cuda's time (target 1.05 at most: missed)" in text
-            assert "beats the shuffle tree 2.50 times" in text
-            assert "ERROR in job, torch: RuntimeError: out of memory" in text
-
-    @pytest.mark.parametrize(
-        ("main", "arguments", "message"),
-        [
-            (command.main, ["no such case"], "no case matches"),
-            (command.main, ["("], "not a regular expression"),
-            (report.main, [__file__], "holds no results"),
-            (compile_time.main, ["--sites", "0"], "at least 1"),
-            (compile_time.main, ["--sizes", "0"], "size=0"),
-        ],
-    )
-    def test_bad_arguments(self, main, arguments, message, capsys):
-        with pytest.raises(SystemExit):
-            main(arguments)
-        assert message in capsys.readouterr().err
-
-    def test_the_filter_selects_by_group_and_name(self, capsys):
-        assert command.main(["--list", "^core.*every lane"]) == 0
-        assert capsys.readouterr().out == f"core: {EIGHT_SUMS.name}\n"
+def test_failing_contenders_are_reported_and_the_rest_are_timed(monkeypatch):
+    monkeypatch.setattr(runner, "PROCESSES", multiprocessing.dummy)
+    monkeypatch.setitem(sys.modules, "benchmarks.gpu", types.SimpleNamespace(Gpu=Stopwatch))
+    monkeypatch.setattr(runner, "_start_gpu", dict)
+    with contextlib.closing(runner.Measurer()) as measurer:
+        first, *failed, last = measurer.measure(FaultyCase(), {})
+    assert measurer.restarts == 2
+    assert [(timing.error.split(": ")[1], timing.median_us) for timing in failed] == [
+        (error, None) for error in ("thread 3", "illegal address", "it waits", "illegal address")
+    ]
+    for timed in (first, last):
+        assert (timed.median_us, timed.spread, timed.latency_ns) == (40, 0, 20)
 
 
 @pytest.mark.host

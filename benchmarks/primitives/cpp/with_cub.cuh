@@ -10,11 +10,6 @@
 
 #include "chain.cuh"
 
-// The harness reads the version that was really compiled from this kernel's name.
-#define PASTE(prefix, version) prefix##version
-#define VERSIONED(prefix, version) PASTE(prefix, version)
-extern "C" __global__ void VERSIONED(cub_version_, CUB_VERSION)() {}
-
 namespace with_cub {
 
 constexpr int warp_case_threads = 256;

@@ -1,0 +1,113 @@
+"""The manual's page of results."""
+
+import statistics
+from collections.abc import Sequence
+
+from . import lines, tables
+from .case import BIT_REPEATS, LAUNCHES, WARM_UPS
+from .results import CORE, CUB, GRID, MORE, ORDER, OURS, RAKING, WHOLE, CaseResult, Results
+from .tables import Table, ratio, table
+
+HOW_TO_READ = f"""\
+**A ratio (`x`) is the peer's time over ours, so above 1 we are faster.** Ours is the default launch \
+shape, and a peer is at the fastest of its settings unless the column says "default". {lines.RULE}"""
+
+ABOUT_ROWS = """\
+The input is 512 MiB (256 for `tile_scan`), several times the L2 cache. Triton tries several tiles and \
+numbers of warps, and on long rows also kernels that loop twice."""
+
+ABOUT_GRID = """\
+Of float32, in one launch, beside CUB's `DeviceScan`, `DeviceReduce` and `DeviceSelect`, whose temporary \
+storage is allocated beforehand. The two shorter arrays stay in L2, so launches take most of their time. \
+torch's default `x[x > 0]` waits for the count, and its time includes that trip to the host; it also runs \
+as `nonzero_static` and an index, which is told the count and does not wait."""
+
+ABOUT_BITS = f"""\
+Each cumulative sum ran {BIT_REPEATS} times on the same data. Equal bits here promise nothing more: CUB's \
+`run_to_run` holds for one GPU, and [our order](order.md) for every layout and GPU."""
+
+ABOUT_ORDER = """\
+Of float32: 256 MiB for sorts and medians, 512 for top-k. CUB tries its block merge and radix sorts in up \
+to three shapes each. It and ours give int32 indices, and torch always gives int64 ones. "read" is torch's \
+sum of the input. Each top-k also runs on six kinds of hard row, of which our slowest is shown."""
+
+ABOUT_PRIMITIVES = """\
+Each of 2^20 threads runs a dependent chain of 256 calls (32 for sorts), unrolled by 8. CUB leaves a warp \
+reduction on one lane, which favours it; its block, masked and segmented reductions include one broadcast. \
+"Best C++" is the best known strategy with a slot a warp, written out in CUDA C++, and "MLIR" is our \
+source through numba-cuda-mlir. Latency is that of a call with one warp, or block, alone on the card. A \
+primitive's ratio is not an application's: a kernel that waits on memory gains little from a faster \
+reduction."""
+
+ABOUT_MORE = "These are outside the geometric mean."
+ABOUT_RAKING = "`block_reduce(..., raking=True)`, which takes a word of scratch a thread."
+
+
+def _method(results: Results) -> str:
+    spreads = [timing.spread or 0 for case in results.cases for timing in case.timings if timing.median_us]
+    text = (
+        "Each contender's result is checked. Then the contenders take turns, each launch between CUDA events "
+        f"and behind a kernel that hides the host's time. A time is the median of {LAUNCHES} launches, after "
+        f"{WARM_UPS} to warm up."
+    )
+    if spreads:
+        text += (
+            f" Their interquartile range is typically {statistics.median(spreads):.1%} of it, and at most "
+            f"{max(spreads):.1%}."
+        )
+    text += " `benchmarks/results.json` has every setting's time."
+    return f"{text}\n\nThe run: {tables.environment(results)}."
+
+
+def _means(results: Results) -> Table:
+    rows = [["Geometric mean", "CUB default", "CUB fastest"]]
+    for raking, title in ((False, "without raking"), (True, "with `raking=True` where it wins")):
+        default, fastest = (results.core_ratios(fastest, raking) for fastest in (False, True))
+        if default and fastest:
+            means = (f"{statistics.geometric_mean(each):.2f}x" for each in (default, fastest))
+            rows.append([f"These {len(default)}, {title}", *means])
+    return rows
+
+
+def _latency(case: CaseResult, side: str) -> str:
+    found = [timing.latency_ns for timing in case.timings if timing.side == side and timing.latency_ns]
+    return f"{min(found):.0f}" if found else tables.NOTHING
+
+
+def _slowest_of_the_hard(cases: Sequence[CaseResult]) -> list[CaseResult]:
+    kinds: dict[str, list[CaseResult]] = {}
+    for case in cases:
+        is_hard = case.name.startswith("top") and not case.name.endswith("random")
+        kinds.setdefault(case.family if is_hard else case.name, []).append(case)
+    return [max(kind, key=lambda case: case.our_time or 0) for kind in kinds.values()]
+
+
+def manual_page(results: Results, plot_file: str) -> str:
+    def part(text: str, rows: Table) -> list[str]:
+        return [text, tables.markdown(rows)] if len(rows) > 1 else []
+
+    kernel, primitive = tables.kernel_columns(ratio), tables.primitive_columns(ratio)
+    with_latency = {
+        **primitive,
+        "Latency, ns: ours / CUB": lambda case: f"{_latency(case, OURS)} / {_latency(case, CUB)}",
+    }
+    parts = [
+        "# Benchmark results",
+        f"`make benchmark` wrote this page from one run on {results.environment['card']}. The "
+        "[method](#method) is at its end.",
+        HOW_TO_READ,
+        "\n".join(f"- {line}" for line in tables.errors(results, 200)),
+        f"![The time of each peer over ours]({plot_file})",
+        *part(f"## Rows\n\n{ABOUT_ROWS}", table(results.group(WHOLE), kernel)),
+        *part(f"## Whole arrays\n\n{ABOUT_GRID}", table(results.group(GRID), tables.grid_columns(ratio))),
+        *part(ABOUT_BITS, tables.bits_table(results.cases)),
+        *part(
+            f"## Sorts and top-k\n\n{ABOUT_ORDER}", table(_slowest_of_the_hard(results.group(ORDER)), kernel)
+        ),
+        *part(f"## Core primitives\n\n{ABOUT_PRIMITIVES}", table(results.group(CORE), with_latency)),
+        *part("", _means(results)),
+        *part(f"## Raking\n\n{ABOUT_RAKING}", table(results.group(RAKING), primitive)),
+        *part(f"## More primitives\n\n{ABOUT_MORE}", table(results.group(MORE), with_latency)),
+        f"## Method\n\n{_method(results)}",
+    ]
+    return "\n\n".join(filter(None, parts)) + "\n"

@@ -1,0 +1,57 @@
+"""How a run stands against the project's own aims. Each case has its targets; the overall ones are here."""
+
+import statistics
+
+from .results import CORE, CUB, MLIR, MORE, OURS, CaseResult, Results
+
+MEAN_OVER_DEFAULT, MEAN_OVER_FASTEST, LOWEST_OVER_FASTEST = 1.70, 1.39, 0.98
+CORE_CASES = 20
+TIE = 0.97
+MLIR_ALLOWANCE = 1.05
+
+
+def verdict(case: CaseResult) -> str:
+    """A peer's fastest variant counts, but a primitive's target is for CUB's default, then a tie."""
+    ours = case.default(OURS)
+    misses = ["local memory"] if ours and ours.local_bytes else []
+    for side, target in case.targets.items():
+        ratio = case.ratio(case.fastest(side))
+        if ratio is None:
+            return "not measured"
+        against_default = side == CUB and case.group in (CORE, MORE)
+        if (case.ratio(case.default(side)) or 0 if against_default else ratio) < target:
+            misses.append(f"{side} {target:.2f}x")
+        elif against_default and ratio < TIE:
+            misses.append("fastest CUB only")
+    if through_mlir := case.default(MLIR):
+        if (ratio := case.ratio(through_mlir)) is None:
+            return "not measured"
+        if ratio > MLIR_ALLOWANCE or through_mlir.local_bytes:
+            misses.append("MLIR")
+    return f"missed: {', '.join(misses)}" if misses else "met"
+
+
+def summary(results: Results) -> list[str]:
+    lines = []
+    for title, fastest, figure, target in (
+        ("Geometric mean against CUB's default", False, statistics.geometric_mean, MEAN_OVER_DEFAULT),
+        ("Geometric mean against CUB's fastest", True, statistics.geometric_mean, MEAN_OVER_FASTEST),
+        ("Lowest against CUB's fastest", True, min, LOWEST_OVER_FASTEST),
+    ):
+        plain, raked = (results.core_ratios(fastest, raking) for raking in (False, True))
+        if plain:
+            outcome = "not measured" if len(raked) < CORE_CASES else _outcome(figure(raked) >= target)
+            lines.append(
+                f"{title}, of {len(raked)} core cases: {figure(raked):.3f}x with raking where it wins "
+                f"(target {target:.2f}x: {outcome}), {figure(plain):.3f}x without."
+            )
+    if ratios := [*filter(None, (case.ratio(case.default(MLIR)) for case in results.cases))]:
+        lines.append(
+            f"In {len(ratios)} cases numba-cuda-mlir takes {min(ratios):.2f} to {max(ratios):.2f} of "
+            f"numba-cuda's time (target {MLIR_ALLOWANCE} at most: {_outcome(max(ratios) <= MLIR_ALLOWANCE)})."
+        )
+    return lines
+
+
+def _outcome(is_met: bool) -> str:
+    return "met" if is_met else "missed"
