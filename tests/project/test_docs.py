@@ -6,9 +6,9 @@ import runpy
 import pytest
 
 import numba_warp as nw
+from benchmarks.page import manual_page
 from benchmarks.report import JSON_FILE
 from benchmarks.results import Results
-from benchmarks.tables import manual_page
 from tools import ROOT, strategy_table
 
 pytestmark = [pytest.mark.host, pytest.mark.default_compiler]
