@@ -97,8 +97,8 @@ MUTATIONS = (
     Mutation(
         "a narrow welford count is not widened",
         "ops/rules.py",
-        "if counter.bits < 32 and not counter.is_float:",
-        "if False:",
+        "counter = _wide_enough_to_count(counter)",
+        "pass",
         "ops/test_statistics.py::test_a_narrow_welford_count_is_widened",
     ),
     # Fragments
