@@ -1,57 +1,37 @@
-"""Stream compaction: `x[keep]`, in order. Count in each block, scan the counts, then scatter."""
+"""Stream compaction: `x[x > 0]`, in order and in one launch."""
 
-import math
+import functools
 from typing import Any
 
 import numpy as np
 from numba import cuda
-from numba.cuda.types import int64
 
 import numba_warp as nw
 
-BLOCK = 256
+from .tiling import launch_over
+
+TILES = nw.Layout(8192)
 
 
-@cuda.jit
-def count_kept(keep: Any, counts: Any) -> None:
-    i = cuda.grid(1)
-    count = nw.block_reduce(i < len(keep) and keep[i], "sum", BLOCK)
-    if cuda.threadIdx.x == 0:
-        counts[cuda.blockIdx.x] = count
+@functools.cache
+def kernel(tiles: nw.Layout) -> Any:
+    @cuda.jit
+    def compact_tiles(x: Any, out: Any, count: Any, work: Any) -> None:
+        start = tiles.index() * tiles.size
+        v = tiles.load(x[start : start + tiles.size])
+        place = nw.grid_scan(v > 0, work, exclusive=True)
+        tiles.scatter(out, place, v, where=v > 0)
+        if start < len(x) <= start + tiles.size:
+            count[0] = place[-1] + (x[-1] > 0)
+
+    return compact_tiles
 
 
-@cuda.jit
-def counts_to_starts(counts: Any) -> None:
-    """One block scans the counts in place, carrying its total from tile to tile."""
-    carry = int64(0)
-    for tile in range(0, len(counts), BLOCK):
-        i = tile + cuda.threadIdx.x
-        (count,) = nw.load(counts, i, 1)
-        start, carry = nw.block_scan(count, "sum", BLOCK, exclusive=True, initial=carry, total=True)
-        nw.store(counts, i, (start,))
-
-
-@cuda.jit
-def scatter_kept(x: Any, keep: Any, starts: Any, out: Any) -> None:
-    i = cuda.grid(1)
-    kept = i < len(keep) and keep[i]
-    place = nw.block_scan(kept, "sum", BLOCK, exclusive=True)
-    if kept:
-        out[starts[cuda.blockIdx.x] + place] = x[i]
-
-
-def compact(x: np.ndarray, keep: np.ndarray, run: Any = nw.auto) -> np.ndarray:
-    if x.ndim != 1 or keep.shape != x.shape or keep.dtype != bool:
-        raise ValueError("keep must hold one bool for each element of a 1-D x")
-    blocks = max(1, math.ceil(len(x) / BLOCK))
-    starts = np.zeros(blocks + 1, np.int64)  # The last one ends as the number kept.
-    run(count_kept)[blocks, BLOCK](keep, starts)
-    run(counts_to_starts)[1, BLOCK](starts)
-    out = np.empty(starts[-1], x.dtype)
-    run(scatter_kept)[blocks, BLOCK](x, keep, starts, out)
-    return out
+def positives(x: np.ndarray, run: Any = nw.auto, tiles: nw.Layout = TILES) -> np.ndarray:
+    out, count = np.empty_like(x), np.zeros(1, np.int64)
+    launch_over(x, tiles, run(kernel(tiles)), out, count)
+    return out[: count[0]]
 
 
 if __name__ == "__main__":
-    numbers = np.arange(1000, dtype=np.int32)
-    print("multiples of 97", compact(numbers, numbers % 97 == 0))
+    print(positives(np.sin(np.arange(20, dtype=np.float32))))

@@ -1,54 +1,42 @@
-"""Sum a chunked array on a Dask cluster.
+"""Sum a chunked float32 array on a Dask cluster, with the bits that one GPU gives for the whole of it.
 
-The kernel travels to the workers with its `AllReduce`, and each compiles it for its own GPU, or emulates it.
+A chunk whose length is a power of two is a subtree of the array's pairwise tree, and the sum of the chunks'
+sums is the rest of it. The kernel travels to the workers, and each compiles it for its GPU, or emulates it.
 """
 
 import functools
-import math
 from typing import Any
 
 import dask.array
 import numpy as np
 from distributed import Client
-from numba import cuda
 
 import numba_warp as nw
 
-BLOCKS, THREADS = 8, 128
+from .tiling import launch_over
+from .whole_array import TILES, sum_kernel
 
 
-def make_kernel() -> Any:
-    block_sum = nw.AllReduce("sum", THREADS)
-
-    @cuda.jit
-    def partial_sums(x: Any, sums: Any) -> None:
-        total = 0.0
-        for i in range(cuda.grid(1), len(x), cuda.gridsize(1)):
-            total += x[i]
-        total = block_sum(total)
-        if cuda.threadIdx.x == 0:
-            sums[cuda.blockIdx.x] = total
-
-    return partial_sums
+def sum_chunk(kernel: Any, chunk: np.ndarray) -> np.float32:
+    out = np.empty(1, np.float32)
+    launch_over(chunk, TILES, nw.auto(kernel), out)
+    return out[0]
 
 
-def sum_chunk(kernel: Any, chunk: np.ndarray) -> float:
-    """Runs on a worker."""
-    sums = np.empty(BLOCKS)
-    nw.auto(kernel)[BLOCKS, THREADS](chunk.ravel(), sums)
-    return math.fsum(sums)
+def distributed_sum(client: Client, array: dask.array.Array) -> np.float32:
+    """The chunks have one length, a power of two. The last may be shorter."""
+    *full, last = lengths = array.chunks[0]
+    if array.ndim != 1 or (full and (len(set(full)) > 1 or full[0].bit_count() != 1 or last > full[0])):
+        raise ValueError(f"expected 1-D chunks of one length, a power of two, not {lengths}: use rechunk")
+    add_up = functools.partial(sum_chunk, sum_kernel(TILES))
+    sums = client.gather(client.map(add_up, client.compute(list(array.to_delayed()))))
+    return add_up(np.array(sums, np.float32))
 
 
-def distributed_sum(client: Client, array: dask.array.Array) -> float:
-    """The sum in float64."""
-    chunks = client.compute(list(array.to_delayed().ravel()))
-    return math.fsum(client.gather(client.map(functools.partial(sum_chunk, make_kernel()), chunks)))
-
-
-def local_cluster() -> Client:
-    return Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+def local_cluster(workers: int = 2) -> Client:
+    return Client(n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
 
 
 if __name__ == "__main__":
     with local_cluster() as cluster:
-        print(distributed_sum(cluster, dask.array.arange(100_000, chunks=25_000, dtype=np.float32)))
+        print(distributed_sum(cluster, dask.array.arange(100_000, chunks=2**15, dtype=np.float32) / 3))

@@ -1,4 +1,4 @@
-"""Warp and block collectives for Numba CUDA kernels."""
+"""Rows in registers, and collectives from a warp to the whole grid, for Numba CUDA kernels."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from .intrinsics.allreduce import AllReduce
 from .intrinsics.arch import arch_at_least
 from .intrinsics.arguments import FULL_MASK
 from .intrinsics.fragments import Layout
+from .intrinsics.grid import grid_reduce, grid_scan, grid_workspace
 from .intrinsics.memory import load, store
 from .intrinsics.ordering import warp_sort, warp_topk
 from .intrinsics.reduce import block_reduce, warp_reduce, warp_reduce_scatter
@@ -47,6 +48,9 @@ __all__ = [
     "compile_for",
     "emulate",
     "explain",
+    "grid_reduce",
+    "grid_scan",
+    "grid_workspace",
     "install_emulator",
     "load",
     "shfl_down_sync",

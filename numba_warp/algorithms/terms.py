@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ..core.scalars import BOOL
+from ..core.scalars import BOOL, Scalar
 from ..emit import Reg, State, select
 from ..ops import ANY, Flipped, Operator, Skipping, concatenate, split_among
 
@@ -40,8 +40,16 @@ class Term(NamedTuple):
         return self.op.leave(self.state)
 
 
+#: A node of the tree has a term for each operator.
+Node = list[Term]
+
+
 def states_of(terms: Iterable[Term]) -> State:
     return concatenate(term.state for term in terms)
+
+
+def dtypes_of(terms: Iterable[Term]) -> list[Scalar]:
+    return [value.dtype for value in states_of(terms)]
 
 
 def refill(terms: Sequence[Term], values: Iterable[Reg]) -> list[Term]:

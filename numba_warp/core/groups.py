@@ -9,6 +9,8 @@ MAX_THREADS = 1024
 ALL_LANES = 0xFFFFFFFF
 WIDTHS = (1, 2, 4, 8, 16, 32)
 MAX_SHARED_BYTES = 48 * 1024
+#: Of one load or store.
+WIDEST_BYTES = 16
 
 
 def doubling(start: int, stop: int) -> list[int]:

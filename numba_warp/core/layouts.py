@@ -5,12 +5,14 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from .errors import Misuse
-from .groups import MAX_THREADS, WARP_SIZE, ceil_power_of_two, is_power_of_two
+from .groups import MAX_THREADS, WARP_SIZE, WIDEST_BYTES, ceil_power_of_two, is_power_of_two
 
 MAX_ITEMS = 128
-MAX_SIZE = MAX_ITEMS * MAX_THREADS
+MAX_SIZE = 262_144
+_CLUSTER_SIZES = (1, 2, 4, 8)
+# Up to here one block is the default. It is the most that has 32 elements a thread.
+_MOST_IN_A_BLOCK = 32_768
 _SMALL_BLOCK = 128
-_WIDEST_BYTES = 16
 # Narrow types load 8 bytes at a time: 16 are no quicker, and take more registers where a row is ragged.
 _RUN_BY_ITEMSIZE = {1: 8, 2: 4, 4: 4, 8: 2}
 _REGISTERS_A_BLOCK, _MOST_REGISTERS = 65536, 255
@@ -20,31 +22,39 @@ class Placement(NamedTuple):
     """Element `((warp * loads + load) * lanes + lane) * run + i` is item `load * run + i` of its thread.
 
     So a warp's loads are coalesced, and a run, a load and a warp are each a subtree of the row's tree.
+    A cluster's warps are numbered through all its `blocks`, which have `threads` threads each.
     """
 
     size: int
     threads: int
     loads: int
     run: int
+    blocks: int = 1
 
     @classmethod
-    def choose(cls, size: int, threads: int | None, itemsize: int) -> Placement:
+    def choose(cls, size: int, threads: int | None, blocks: int | None, itemsize: int) -> Placement:
         if not 1 <= size <= MAX_SIZE:
             raise Misuse(f"size={size} must be from 1 to {MAX_SIZE}: loop over the pieces of a longer row")
-        capacity = ceil_power_of_two(size)
-        if threads is None:
-            threads = _default_threads(capacity, itemsize)
-        if not is_power_of_two(threads) or threads > MAX_THREADS:
+        if threads is not None and (not is_power_of_two(threads) or threads > MAX_THREADS):
             raise Misuse(f"threads={threads} must be a power of two from 1 to {MAX_THREADS}")
-        items = max(capacity // threads, 1)
+        capacity = ceil_power_of_two(size)
+        if blocks is None:
+            blocks = _default_blocks(capacity, threads)
+        if blocks not in _CLUSTER_SIZES:
+            raise Misuse(f"blocks={blocks} must be 1, 2, 4 or 8")
+        if threads is None:
+            threads = _default_threads(capacity, blocks, itemsize)
+        if blocks > 1 and threads <= WARP_SIZE:
+            raise Misuse(f"blocks={blocks} needs a group that is a whole block: use threads=64 or more")
+        items = max(capacity // (threads * blocks), 1)
         if items > MAX_ITEMS:
             raise Misuse(
-                f"size={size} gives each of threads={threads} more than {MAX_ITEMS} elements: "
-                f"use threads={capacity // MAX_ITEMS} or more"
+                f"size={size} gives each of threads={threads} in blocks={blocks} more than {MAX_ITEMS} "
+                f"elements: threads times blocks must be {capacity // MAX_ITEMS} or more"
             )
         # A warp's lanes reduce all its loads at once, so it has no more of those than lanes.
         run = min(max(_RUN_BY_ITEMSIZE[itemsize], items // WARP_SIZE), items)
-        return cls(size, threads, items // run, run)
+        return cls(size, threads, items // run, run, blocks)
 
     @property
     def items(self) -> int:
@@ -52,7 +62,7 @@ class Placement(NamedTuple):
 
     @property
     def capacity(self) -> int:
-        return self.threads * self.items
+        return self.blocks * self.threads * self.items
 
     @property
     def blocked(self) -> Placement:
@@ -65,6 +75,7 @@ class Placement(NamedTuple):
 
     @property
     def warps(self) -> int:
+        """In one block."""
         return self.threads // self.lanes
 
     @property
@@ -87,10 +98,19 @@ class Placement(NamedTuple):
         return [load * self.lanes * self.run + i for load in range(self.loads) for i in range(self.run)]
 
     def __str__(self) -> str:
-        return f"Layout({self.size}, threads={self.threads}) in runs of {self.run}"
+        cluster = f", blocks={self.blocks}" if self.blocks > 1 else ""
+        return f"Layout({self.size}, threads={self.threads}{cluster}) in runs of {self.run}"
 
 
-def _default_threads(capacity: int, itemsize: int) -> int:
+def _default_blocks(capacity: int, threads: int | None) -> int:
+    """Small blocks take turns on a multiprocessor, so that one loads while another computes."""
+    fits = threads is not None and (capacity <= threads * MAX_ITEMS or threads <= WARP_SIZE)
+    return 1 if fits or capacity <= _MOST_IN_A_BLOCK else max(_CLUSTER_SIZES)
+
+
+def _default_threads(capacity: int, blocks: int, itemsize: int) -> int:
     """Many items a thread spread the cost of a reduction; four threads' loads still fill whole sectors."""
     items = 16 if itemsize > 4 else 32
-    return min(max(capacity // items, min(capacity * itemsize // _WIDEST_BYTES, 4), 1), MAX_THREADS)
+    if blocks > 1:
+        return min(max(capacity // (2 * items * blocks), 2 * WARP_SIZE), MAX_THREADS)
+    return min(max(capacity // items, min(capacity * itemsize // WIDEST_BYTES, 4), 1), MAX_THREADS)

@@ -11,6 +11,7 @@ TargetLike = str | tuple[int, int] | tuple[int, int, str]
 _KNOWN = (75, 80, 86, 87, 88, 89, 90, 100, 101, 103, 107, 110, 120, 121)
 _FIRST_WITH_SUFFIX = {"": 75, "a": 90, "f": 100}
 INT_REDUX_FROM = 80
+CLUSTERS_FROM = 90
 REDUX_INTRINSIC_FROM = 100
 FLOAT_REDUX_ON = (100, 103, 107)
 
@@ -90,6 +91,8 @@ class Codegen:
     is_launch: bool = False
     reflects_family: bool = False
     has_float_intrinsic: bool = False
+    #: The first target for which a kernel can state the size of its clusters.
+    clusters_from: int = CLUSTERS_FROM
 
     @property
     def float_redux_reflection(self) -> str | None:

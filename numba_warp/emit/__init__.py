@@ -1,11 +1,11 @@
 """The only code that speaks llvmlite or PTX. Algorithms see typed registers and these calls."""
 
-from . import float8, maths
+from . import clusters, float8, maths, relaxed
 from .arrays import Array
 from .claims import claim, reachable_by_block, same_in_block, same_in_lanes
 from .convert import convert, convert_all, convert_many, saturate
 from .emitter import Emitter
-from .registers import Reg, State, select
+from .registers import Reg, State, pick, select
 from .scratch import Scratch
 from .sync import (
     WHOLE_WARP,
@@ -37,6 +37,7 @@ __all__ = [
     "ballot",
     "barrier",
     "claim",
+    "clusters",
     "convert",
     "convert_all",
     "convert_many",
@@ -46,8 +47,10 @@ __all__ = [
     "join_words",
     "maths",
     "pack",
+    "pick",
     "reachable_by_block",
     "redux",
+    "relaxed",
     "same_in_block",
     "same_in_lanes",
     "saturate",

@@ -12,10 +12,10 @@ from typing import Any, Protocol
 
 from llvmlite import ir
 
-from ..core.scalars import BOOL, FLOAT32, FLOAT64, UINT32, Scalar
+from ..core.scalars import BOOL, FLOAT32, FLOAT64, INT64, UINT32, Scalar
 from ..core.targets import FLOAT_REDUX_ON, INT_REDUX_FROM, Codegen, Tier
 from ..core.types import Function, Type
-from .functions import limit_registers
+from .functions import limit_registers, set_cluster_size
 from .registers import Reg, State, llvm_type
 
 Body = Callable[[], Sequence[Reg]]
@@ -118,9 +118,22 @@ class Emitter:
     def block_size(self) -> Reg:
         return self.special("ntid.x") * self.special("ntid.y") * self.special("ntid.z")
 
+    def block_index(self) -> Reg:
+        plane = self.special("ctaid.y") + self.special("nctaid.y") * self.special("ctaid.z")
+        x, width = (self.special(name).resize(INT64) for name in ("ctaid.x", "nctaid.x"))
+        return x + width * plane.resize(INT64)
+
+    def block_count(self) -> Reg:
+        x, y, z = (self.special(f"nctaid.{axis}").resize(INT64) for axis in "xyz")
+        return x * y * z
+
     def limit_registers(self, most: int | None) -> None:
         """For every kernel that this code ends up in."""
         limit_registers(self.builder.module, most)
+
+    def launch_in_clusters(self, blocks: int) -> None:
+        """If this call is in a kernel itself, and not in a device function."""
+        set_cluster_size(self.builder.module, blocks)
 
     def require(self, condition: Reg, reason: str) -> None:
         with self.when(~condition, likely=False):

@@ -31,6 +31,15 @@ def shared_function(
     return functions[key]
 
 
+def cluster_size(module: ir.Module) -> int | None:
+    """How many blocks make a cluster, if this module's own function is a kernel."""
+    return vars(module).get("numba_warp_cluster")
+
+
+def set_cluster_size(module: ir.Module, blocks: int) -> None:
+    vars(module)["numba_warp_cluster"] = blocks
+
+
 def register_limit(module: ir.Module) -> int | None:
     """How many registers a thread may have in a kernel that holds this module's code."""
     return vars(module).get("numba_warp_registers")

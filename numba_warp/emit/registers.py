@@ -199,3 +199,15 @@ State = tuple[Reg, ...]
 
 def select(condition: Reg, if_true: Sequence[Reg], if_false: Sequence[Reg]) -> State:
     return tuple(condition.choose(yes, no) for yes, no in zip(if_true, if_false, strict=True))
+
+
+def pick(items: Sequence[Reg], number: Reg) -> Reg:
+    """Item `number` modulo their count, a power of two. Registers cannot be indexed at run time."""
+    bit = 1
+    while len(items) > 1:
+        is_odd = (number & bit).ne(0)
+        items, bit = (
+            [is_odd.choose(odd, even) for even, odd in zip(items[::2], items[1::2], strict=True)],
+            2 * bit,
+        )
+    return items[0]

@@ -10,7 +10,7 @@ from llvmlite import ir
 
 from ..core.errors import Misuse
 from ..core.groups import MAX_SHARED_BYTES
-from ..core.scalars import Scalar
+from ..core.scalars import UINT32, Scalar
 from .emitter import Emitter
 from .registers import Reg, State
 from .vectors import load_words, store_words
@@ -63,6 +63,10 @@ class Scratch:
     def write(self, slot: Reg, state: Sequence[Reg]) -> None:
         words = pack(state)
         store_words(self._e, self._pointer(slot, len(words)), words, math.gcd(self._start, len(words)))
+
+    def address(self, slot: Reg, size: int) -> Reg:
+        """Of a slot of `size` words, in the shared state space."""
+        return Reg(self._e, UINT32, self._e.builder.ptrtoint(self._pointer(slot, size), ir.IntType(32)))
 
     def _pointer(self, slot: Reg, size: int) -> Any:
         index = slot * size + self._start

@@ -8,12 +8,13 @@ from typing import Any
 
 from llvmlite import ir
 
+from ..core.groups import WIDEST_BYTES
 from ..core.scalars import UINT32
 from .emitter import Emitter
 from .registers import Reg, State
 
 _WORD = ir.IntType(32)
-WIDEST = 4
+WIDEST = WIDEST_BYTES // 4
 
 
 def _chunks(e: Emitter, pointer: Any, count: int, aligned_to: int) -> Iterator[tuple[Any, int]]:

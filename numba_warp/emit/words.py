@@ -43,7 +43,7 @@ def pack(values: Sequence[Reg]) -> State:
         if value.dtype.bits == 64:
             words[word], words[word + 1] = split_words(value)
         else:
-            bits = value.bitcast(integer(value.dtype.bits, signed=False)).resize(UINT32)
+            bits = value.bitcast(value.dtype.unsigned).resize(UINT32)
             words[word] = words[word] | bits << shift if shift else bits
     return tuple(words[word] for word in range(count))
 

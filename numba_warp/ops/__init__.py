@@ -1,13 +1,14 @@
 """Operators: what their state is, how two states combine, and what nobody's result is."""
 
 from .adapters import Flipped, Packed, Segmented, Skipping, UserFunction
-from .arithmetic import ANY, Arithmetic, ComplexProduct, FlagArithmetic
+from .arithmetic import ANY, COUNT, Arithmetic, ComplexProduct, FlagArithmetic
 from .base import Operator, Primitive, concatenate, split_among
 from .extremes import ArgExtreme, Extreme, FloatExtreme, FloatReduxExtreme, HighHalfExtreme
 from .statistics import OnlineSoftmax, Welford
 
 __all__ = [
     "ANY",
+    "COUNT",
     "ArgExtreme",
     "Arithmetic",
     "ComplexProduct",

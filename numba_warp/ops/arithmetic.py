@@ -48,3 +48,4 @@ class ComplexProduct(Operator):
 
 
 ANY = Arithmetic("or", BOOL, BOOL)
+COUNT = Arithmetic("add", UINT32, UINT32)

@@ -23,8 +23,8 @@ from .kernels import define
 from .samples import compose, compose_packed, first, last, samples, seeded
 from .slots import SLOT, column, keep, numba_type
 
-_NAMES = {f.py_func.__name__: f for f in (compose, compose_packed, first, last)}
-_NAMES |= {"np": np, "ml_dtypes": ml_dtypes, "operator": operator}
+NAMES = {f.py_func.__name__: f for f in (compose, compose_packed, first, last)}
+NAMES |= {"np": np, "ml_dtypes": ml_dtypes, "operator": operator}
 
 
 def lengths_for(size, count, shortest=0):
@@ -46,7 +46,7 @@ class RowKernel:
         self.layout, self.shape, self.blocks = layout, (count, layout.size), blocks
         self.lengths = lengths_for(layout.size, count, shortest)
         self.jit_options, self.inputs, self.results = jit_options, {}, []
-        self.model = {"rows": fragments.Layout(*self.shape), "n": self.lengths[:, None], **_NAMES}
+        self.model = {"rows": fragments.Layout(*self.shape), "n": self.lengths[:, None], **NAMES}
 
     def samples(self, dtype, seed=0):
         return samples(dtype, self.shape, seed)
@@ -81,7 +81,7 @@ class RowKernel:
 
     def run(self, device, target="sm_90"):
         """(text, the oracle's result, the kernel's) for each fragment and scalar."""
-        count, threads = self.shape[0], self.layout.threads
+        count, threads = self.shape[0], self.layout.threads * self.layout.blocks
         wanted = [(text, leaf) for text, result in self.results for leaf in leaves(result)]
         outputs = {
             f"out{number}": untouched(self.shape, leaf.dtype)
@@ -123,7 +123,7 @@ class RowKernel:
         kinds = {}
         for at in range(0, len(kept), 24):
             kinds[f"TYPES{at}"] = numba_type(tuple(wanted[at : at + 24]))
-            thread = f"(r * rows.threads + rows.rank()) * {len(kept)}"
+            thread = f"(r * rows.threads * rows.blocks + rows.rank()) * {len(kept)}"
             lines.append(f"keep(slots, {thread}, {at}, TYPES{at}, ({''.join(kept[at : at + 24])}))")
         parameters = ", ".join(["lengths", "slots", *(f"{name}_" for name in self.inputs), *outputs])
         opening = ["r = rows.index()", "if r < len(lengths):"]
@@ -131,7 +131,7 @@ class RowKernel:
             opening = ["for r in range(rows.index(), len(lengths), rows.count()):"]
         body = [*opening, *("    " + line for line in lines)]
         source = "\n    ".join([f"def kernel({parameters}):", *body])
-        return define(source, rows=self.layout, keep=keep, **kinds, **_NAMES)
+        return define(source, rows=self.layout, keep=keep, **kinds, **NAMES)
 
 
 def _complaint(want, got):

@@ -27,7 +27,7 @@ MAY_IMPORT = {
     "moved_names": set(),
     "demo": set(),
 }
-SCOPES = ["thread", "warp", "block", "fragments"]
+SCOPES = ["thread", "warp", "block", "cluster", "fragments", "grid"]
 
 
 def imports_of(path):
@@ -85,6 +85,9 @@ SIGNATURES = {
     "compile_for": "kernel, signature, target='sm_90'",
     "emulate": "kernel, target='sm_90', *, max_steps=2000000, strict=False, seed=None",
     "explain": "op, dtype, width=32, target='sm_90'",
+    "grid_reduce": f"value, work, op='sum', *, valid=True, {COMMON}",
+    "grid_scan": f"value, work, op='sum', *, valid=True, head=None, exclusive=False, initial=None, {COMMON}",
+    "grid_workspace": "blocks, words=4",
     "install_emulator": "target='sm_90', *, strict=False",
     "load": "array, start, count, fill=0",
     "shfl_down_sync": "mask, value, delta, width=32",

@@ -1,7 +1,7 @@
 """Each example against NumPy. No kernel may use local memory or float64."""
 
 import functools
-import math
+import itertools
 import os
 import re
 
@@ -15,6 +15,7 @@ from benchmarks.whole.order_jobs import order_jobs
 from examples import (
     compaction,
     cross_entropy,
+    cumulative_sum,
     layer_norm_backward,
     logsumexp,
     median,
@@ -23,11 +24,14 @@ from examples import (
     quantise_fp8,
     recurrence,
     router,
+    run_lengths,
     sampling,
     softmax,
     spmv,
     whole_array,
 )
+
+from ..oracle import row_trees
 
 pytestmark = pytest.mark.default_compiler
 
@@ -211,10 +215,24 @@ def test_sampling(run, random, length, p):
     assert sampling.sample(logits, uniform, 50, p, run).tolist() == expected
 
 
-@pytest.mark.parametrize(("length", "share"), [(0, 1), (1, 1), (300, 0), (70_001, 0.3)])
+@pytest.mark.parametrize(("length", "share"), [(0, 1), (1, 1), (300, 0), (2**14, 0.9), (70_001, 0.3)])
 def test_compaction(run, random, length, share):
-    x, keep = np.arange(length, dtype=np.int32), random.random(length) < share
-    np.testing.assert_array_equal(compaction.compact(x, keep, run), x[keep])
+    x = (share - random.random(length)).astype(np.float32)
+    np.testing.assert_array_equal(compaction.positives(x, run), x[x > 0])
+
+
+@pytest.mark.parametrize(("length", "longest"), [(0, 1), (1, 1), (8192, 1), (30_001, 9), (30_001, 9000)])
+def test_run_lengths(run, random, length, longest):
+    x = np.repeat(np.arange(length, dtype=np.int32) % 3, random.integers(1, longest + 1, length))[:length]
+    values, lengths = run_lengths.encode(x, run)
+    assert [*zip(values, lengths, strict=True)] == [(key, len([*same])) for key, same in itertools.groupby(x)]
+
+
+@pytest.mark.parametrize("length", [0, 1, 70_001])
+def test_cumulative_sum_has_the_bits_of_one_row(run, random, length):
+    x = random.standard_normal(length + 1, np.float32)
+    expected = row_trees.scan(x[None], np.array([length])).values[0, :length]
+    assert cumulative_sum.cumulative_sum(x[:length], run).tobytes() == expected.tobytes()
 
 
 @pytest.mark.parametrize("density", [0.02, 0.7])
@@ -240,12 +258,20 @@ def test_producer_consumer(run, random, shape):
     np.testing.assert_allclose(errors, expected_errors, rtol=1e-3, atol=1e-12)
 
 
+def tree_sum(x):
+    return row_trees.reduce(np.append(x, x.dtype.type(0))[None], np.array([len(x)])).values.item()
+
+
 @pytest.mark.parametrize("length", [0, 1, 16384, 50_003])
-def test_whole_array_sum_is_right_and_reproducible(run, random, length):
-    x = random.random(length + 1, np.float32)[1:]
-    total = whole_array.total(x, run)
-    assert total == pytest.approx(math.fsum(x), rel=1e-6)
-    assert whole_array.total(x.copy(), run) == total
+def test_whole_array_sum_has_the_bits_of_one_row(run, random, length):
+    x = random.standard_normal(length + 1, np.float32)[1:]
+    assert whole_array.total(x, run) == tree_sum(x)
+
+
+@pytest.mark.parametrize("length", [1, 50_003])
+def test_whole_array_mean_and_variance(run, random, length):
+    x = random.standard_normal(length, np.float32) + 100
+    assert_close(whole_array.mean_and_variance(x, run), [x.mean(dtype=float), x.var(dtype=float)])
 
 
 @pytest.mark.parametrize(
@@ -253,9 +279,9 @@ def test_whole_array_sum_is_right_and_reproducible(run, random, length):
     [
         (1, 0, {}, 0),
         (50_003, 0, {50_002: 1}, 50_002),
-        (50_003, 0, {3: np.nan, 21_510: 2, 21_511: 2, 22_000: 2, 40_000: 2, 9: 1}, 21_510),
-        (20_000, -np.inf, {0: np.nan}, 1),
-        (20_000, np.nan, {}, 0),
+        (50_003, 0, {21_510: 2, 21_511: 2, 22_000: 2, 40_000: 2, 9: 1}, 21_510),
+        (50_003, 0, {5: np.inf, 30_001: np.nan, 50_000: np.nan}, 30_001),
+        (20_000, -np.inf, {}, 0),
     ],
 )
 def test_whole_array_argmax(run, length, background, planted, expected):
@@ -265,16 +291,21 @@ def test_whole_array_argmax(run, length, background, planted, expected):
 
 
 @pytest.mark.host
-def test_dask_sum_on_two_worker_processes(random):
+@pytest.mark.parametrize(
+    "workers", [2, pytest.param(1, marks=pytest.mark.slow), pytest.param(3, marks=pytest.mark.slow)]
+)
+def test_dask_sum_has_the_bits_of_one_gpu(random, workers):
     dask_array = pytest.importorskip("dask.array")
     pytest.importorskip("distributed")
     from examples import dask_sum
 
-    x = random.standard_normal(10_001, np.float32)
-    with dask_sum.local_cluster() as client:
-        assert len(set(client.run(os.getpid).values()) - {os.getpid()}) == 2
-        total = dask_sum.distributed_sum(client, dask_array.from_array(x, chunks=3000))
-    assert total == pytest.approx(math.fsum(x), abs=1e-9)
+    x = random.standard_normal(40_001, np.float32)
+    with dask_sum.local_cluster(workers) as client:
+        assert len(set(client.run(os.getpid).values()) - {os.getpid()}) == workers
+        for chunk in (2**11, 2**14, 2**16):
+            assert dask_sum.distributed_sum(client, dask_array.from_array(x, chunks=chunk)) == tree_sum(x)
+        with pytest.raises(ValueError, match="a power of two"):
+            dask_sum.distributed_sum(client, dask_array.from_array(x, chunks=3000))
 
 
 @pytest.mark.host
@@ -288,7 +319,7 @@ def test_dask_sum_on_two_worker_processes(random):
         (lambda: recurrence.recurrence(np.zeros((1, 3), BFLOAT16), np.zeros((2, 3), BFLOAT16)), "one shape"),
         (lambda: router.route(np.zeros((2, 7), np.float32)), "rows of k=8 to"),
         (lambda: sampling.sample(np.zeros((2, 7), np.float32), np.zeros(3)), "each of 2 rows"),
-        (lambda: compaction.compact(np.zeros(3), np.zeros(2, bool)), "one bool for each"),
+        (lambda: compaction.positives(np.zeros((2, 3), np.float32)), "1-D"),
         (lambda: whole_array.argmax(np.zeros(0, np.float32)), "empty"),
     ],
 )

@@ -10,7 +10,7 @@ from ...core.targets import Tier
 from ...emit import Emitter, Reg, Scratch, State, select, word_count
 from ...ops import concatenate, split_among
 from ..strategy import Strategy, choose
-from ..terms import Term, chain, only_if, refill, states_of
+from ..terms import Term, chain, dtypes_of, only_if, refill, states_of
 from ..warp.lanes import Lanes
 from ..warp.scan import Run, Scan, Scanned, scan_terms, warp_scan
 from ..warp.single import reduce_state
@@ -51,7 +51,7 @@ class _BlockScan:
         self.e, self.block, self.scan = block.e, block, scan
         self.slot = block.rows - 1 - block.row if scan.reverse else block.row
         self.partials = [Term(term.op.for_partials, term.state).absent() for term in scan.terms]
-        self.carry_types = [value.dtype for value in states_of(self.partials)]
+        self.carry_types = dtypes_of(self.partials)
         self.slot_types = self.carry_types + ([] if scan.head is None else [BOOL])
         rows = block.group.rows
         slot_words = word_count(self.slot_types) * rows

@@ -10,8 +10,9 @@ from ...core.scalars import BOOL, INT32, UINT32
 from ...emit import Reg, State, select
 from ...ops import ANY, Extreme, concatenate
 from .board import Board, Span, spans_of
+from .fold import Elements
 from .network import sort_codes
-from .reduce import Elements, reduce, reduce_threads
+from .reduce import reduce, reduce_threads
 from .share import Row
 
 # A round moves an element by up to two places. Random keys need three at 4096 elements.

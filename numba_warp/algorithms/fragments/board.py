@@ -9,12 +9,12 @@ from typing import NamedTuple, TypeVar
 from ...core.layouts import Placement
 from ...core.scalars import UINT32
 from ...emit import Reg, Scratch, State, pack, select, unpack
+from ...emit.vectors import WIDEST
 from ...ops import concatenate
 from .share import Share
 
 # A block with more passes them in turns, so that most of the shared memory stays the kernel's own.
 _MOST_WORDS = 4096
-_WIDEST = 4
 Position = TypeVar("Position", int, Reg)
 
 
@@ -28,7 +28,7 @@ class Span(NamedTuple):
 
 def spans_of(first: Reg, placement: Placement) -> list[Span]:
     """The positions of the items of the thread whose first item is at `first`."""
-    count = min(placement.run, _WIDEST)
+    count = min(placement.run, WIDEST)
     return [Span(first.view(UINT32), step, count) for step in placement.steps[::count]]
 
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 import operator
+import os
 from collections.abc import Sequence
 from functools import partial
 
 from ...core.groups import WARP_SIZE
-from ...core.scalars import INT32, INT64, UINT32, UINT64
+from ...core.scalars import INT32, INT64, UINT32, UINT64, integer
 from ...emit import (
     Array,
     Reg,
@@ -16,6 +17,9 @@ from ...emit import (
     Shuffle,
     State,
     claim,
+    clusters,
+    pack,
+    pick,
     same_in_block,
     same_in_lanes,
     shuffle,
@@ -50,11 +54,32 @@ def gather(array: Array, indices: Sequence[Reg], wanted: Sequence[Reg]) -> State
 
 
 def scatter(array: Array, indices: Sequence[Reg], items: Sequence[Reg], wanted: Sequence[Reg]) -> None:
-    for offset, item, flag in zip(
-        _offsets(array, indices, wanted, "rows.scatter"), items, wanted, strict=True
-    ):
-        with array.e.when(flag):
-            array.write(offset, [item])
+    """With no trap between the stores, each can follow the making of its index, which saves registers."""
+    e, are_fine = array.e, []
+    for index, item, is_wanted in zip(indices, items, wanted, strict=True):
+        start, step, exists = _counted(array, index)
+        if os.environ.get("ASM"):
+            e.asm(
+                "{.reg .pred p; setp.ne.u32 p, $0, 0; @p st.b32 [$1], $2;}",
+                [],
+                [e.word(is_wanted & exists), start.address(step.resize(INT64) * array.strides[0]), item],
+                True,
+            )
+        else:
+            with e.when(is_wanted & exists):
+                start.write(step.resize(INT64) * array.strides[0], [item])
+        are_fine.append(exists | ~is_wanted)
+    e.require(functools.reduce(operator.and_, are_fine), "rows.scatter was given an index out of range")
+
+
+def _counted(array: Array, index: Reg) -> tuple[Array, Reg, Reg]:
+    dtype = integer(max(index.dtype.bits, 32), index.dtype.signed)
+    index, length = index.resize(dtype), array.shape[0]
+    if not dtype.signed:
+        return array, index, index.resize(UINT64) < length.view(UINT64)
+    reach = length.apply("min", dtype.highest).resize(dtype)
+    exists = (index + reach).view(dtype.unsigned) < (reach * 2).view(dtype.unsigned)
+    return array.piece((index < 0).choose(length, 0), length), index, exists
 
 
 def element(share: Share, fragment: Row, index: Reg) -> Reg:
@@ -67,30 +92,31 @@ def element(share: Share, fragment: Row, index: Reg) -> Reg:
     found = pick(fragment.items, load % placement.loads * placement.run + position % placement.run)
     reason = "the index of a fragment must be the same on the whole group"
     if placement.warps > 1:
-        slot = Scratch.allocate(e, word_count([found.dtype]), pool="element")
-        unaligned_barrier(e)
-        with e.when(share.rank.eq(load // placement.loads * WARP_SIZE + run % WARP_SIZE)):
-            slot.write(e.word(0), [found])
-        unaligned_barrier(e)
+        holder = load // placement.loads * WARP_SIZE + run % WARP_SIZE
+        found = _from_rank(share, found, holder)
         claim(e, [same_in_block([position], reason)])
-        return slot.read(e.word(0), [found.dtype])[0][0]
-    if placement.threads > 1:
+    elif placement.threads > 1:
         mask, bounds = share.lanes().mask, Shuffle.INDEX.bounds(placement.lanes)
         (found,) = shuffle(Shuffle.INDEX, [found], run, bounds, mask, strict=False)
         claim(e, [same_in_lanes(mask, [position], reason)])
     return found
 
 
-def pick(items: Sequence[Reg], number: Reg) -> Reg:
-    """Without indexing registers at run time."""
-    bit = 1
-    while len(items) > 1:
-        is_odd = (number & bit).ne(0)
-        items, bit = (
-            [is_odd.choose(odd, even) for even, odd in zip(items[::2], items[1::2], strict=True)],
-            2 * bit,
-        )
-    return items[0]
+def _from_rank(share: Share, value: Reg, rank: Reg) -> Reg:
+    e, blocks, words = share.e, share.placement.blocks, word_count([value.dtype])
+    slot, meet = (
+        Scratch.allocate(e, words, pool="element"),
+        clusters.barrier if blocks > 1 else unaligned_barrier,
+    )
+    meet(e)
+    with e.when(share.rank.eq(rank)):
+        if blocks == 1:
+            slot.write(e.word(0), [value])
+        else:
+            for block in range(blocks):
+                clusters.write(e.word(block), slot.address(e.word(0), words), pack([value]))
+    meet(e)
+    return slot.read(e.word(0), [value.dtype])[0][0]
 
 
 def prefix(fragment: Row, stop: Reg) -> Row:

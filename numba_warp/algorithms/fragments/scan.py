@@ -1,101 +1,33 @@
 """A row's scan: up the tree of its reduction, and down it again with carries, as Blelloch's does.
 
-A node is a list of terms, one for each operator. All orders here are the scan's, so a reverse one mirrors.
+All orders here are the scan's, so a reverse one mirrors.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...core.groups import Group
 from ...core.scalars import BOOL
-from ...emit import Reg, Scratch, State, barrier, select, word_count
-from ...ops import ANY, Operator, Segmented, UserFunction
-from ..terms import (
-    Term,
-    chain,
-    enter,
-    has_identity,
-    in_scan_order,
-    only_if,
-    refill,
-    states_of,
-    with_identities,
-)
+from ...emit import Emitter, Reg, State
+from ...ops import ANY, FlagArithmetic, Operator, Segmented, UserFunction
+from ..block.totals import Totals
+from ..terms import Node, Term, chain, enter, has_identity, in_scan_order, only_if, with_identities
 from ..warp.lanes import Lanes
-from .reduce import Elements
+from ..warp.sweep import Tree, across_lanes, in_thread, leaf
+from .counting import count_tree
+from .fold import Elements
 from .share import Share
 
-Node = list[Term]
+
+def load_tree(lanes: Lanes, run: Sequence[Node], reverse: bool = False) -> Tree:
+    """Over one run from each lane."""
+    return across_lanes(lanes, in_thread([*map(leaf, run)]), reverse)
 
 
-class Tree(NamedTuple):
-    total: Node
-    #: From the carry of this tree, those of the leaves that the thread holds.
-    carries: Callable[[Node], list[Node]]
+class TreeScan(NamedTuple):
+    """What a scan makes of a thread's items: the tree's leaves, and from their carries its results."""
 
-
-def _leaf(node: Node) -> Tree:
-    return Tree(node, lambda carry: [carry])
-
-
-def _in_thread(trees: Sequence[Tree]) -> Tree:
-    if len(trees) == 1:
-        return trees[0]
-    first, second = _in_thread(trees[: len(trees) // 2]), _in_thread(trees[len(trees) // 2 :])
-    return Tree(
-        chain(first.total, second.total),
-        lambda carry: first.carries(carry) + second.carries(chain(carry, first.total)),
-    )
-
-
-def _across_lanes(lanes: Lanes, own: Tree, reverse: bool) -> Tree:
-    """A butterfly hands each lane its sibling at every level, so the walk down needs no shuffle."""
-    total, siblings = own.total, []
-    for distance in lanes.group.distances:
-        sibling = refill(total, lanes.exchange(states_of(total), distance))
-        comes_second = lanes.has_bit(distance) ^ reverse
-        siblings.append((sibling, comes_second))
-        pairs = zip(total, sibling, strict=True)
-        total = [
-            mine.holding(mine.op.absorb(mine.state, theirs.state, comes_second)) for mine, theirs in pairs
-        ]
-
-    def carries(carry: Node) -> list[Node]:
-        for sibling, comes_second in reversed(siblings):
-            carry = refill(carry, select(comes_second, states_of(chain(carry, sibling)), states_of(carry)))
-        return own.carries(carry)
-
-    return Tree(total, carries)
-
-
-def _across_warps(share: Share, own: Tree, reverse: bool) -> Tree:
-    """Every warp scans all the warps' totals in its lanes, and keeps its own carry."""
-    e, warps = share.e, share.placement.warps
-    dtypes = [value.dtype for value in states_of(own.total)]
-    slots, lanes = Scratch.allocate(e, warps * word_count(dtypes)), Lanes(e, Group(warps))
-    barrier(e)  # The slots may still be in use.
-    with e.when(e.lane().eq(0)):
-        slots.write(share.warp, states_of(own.total))
-    barrier(e)
-    block = _across_lanes(lanes, _leaf(refill(own.total, slots.read(lanes.position(), dtypes)[0])), reverse)
-
-    def carries(carry: Node) -> list[Node]:
-        (each,) = block.carries(carry)
-        return own.carries(refill(each, lanes.read_lane(states_of(each), share.warp)))
-
-    return Tree(block.total, carries)
-
-
-def _row_tree(share: Share, leaves: Sequence[Node], reverse: bool) -> Tree:
-    run, lanes = share.placement.run, share.lanes()
-    runs = [_in_thread([*map(_leaf, leaves[at : at + run])]) for at in range(0, len(leaves), run)]
-    warp = _in_thread([_across_lanes(lanes, tree, reverse) for tree in runs])
-    return _across_warps(share, warp, reverse) if share.placement.warps > 1 else warp
-
-
-class RowScan(NamedTuple):
     ops: Sequence[Operator]
     elements: Elements
     heads: State | None = None
@@ -103,66 +35,114 @@ class RowScan(NamedTuple):
     initial: tuple[Sequence[Operator], State] | None = None
     exclusive: bool = False
     reverse: bool = False
-    total: bool = False
 
-    def run(self, share: Share) -> tuple[list[State], State]:
-        """The results of each item, and the total if it is wanted."""
-        length, order = self.elements.length, slice(None, None, -1 if self.reverse else 1)
-        inside, indices = share.presence(length), share.indices()
-        own = self._nodes(share, inside)
-        start = (
-            [term.absent() for term in own[0]] if self.initial is None else self._enter(*self.initial, None)
+    @property
+    def calls_function(self) -> bool:
+        return any(isinstance(op, UserFunction) for op in self.ops)
+
+    @property
+    def counts_flags(self) -> bool:
+        op, *others = self.ops
+        is_plain = not others and self.heads is None and not self.reverse
+        return is_plain and isinstance(op, FlagArithmetic) and op.verb == "add"
+
+    @property
+    def starts_empty(self) -> bool:
+        return self.exclusive and self.initial is None
+
+    @property
+    def tracks_presence(self) -> bool:
+        """Whether a last term says that something has contributed, as an index alone cannot."""
+        return has_identity(self.ops) and (self.elements.valid is not None or self.heads is not None)
+
+    def without_head_on(self, is_first: Reg) -> TreeScan:
+        """The very first element starts no new segment, so it does not keep `initial` out."""
+        return (
+            self if self.heads is None else self._replace(heads=(self.heads[0] & ~is_first, *self.heads[1:]))
         )
-        if self.heads is None:
-            tree = _row_tree(share, own[order], self.reverse)
-            carries, total = tree.carries(start)[order], chain(start, tree.total)
-        else:
-            # The first element starts no new segment, so it does not keep `initial` out.
-            heads = [
-                head & ok & index.ne(0) for head, ok, index in zip(self.heads, inside, indices, strict=True)
-            ]
-            carries, total = self._by_segments(share, own, heads, start, order)
-        prefixes = carries if self.exclusive else [*map(chain, carries, own)]
-        starts_empty, first = self.exclusive and self.initial is None, length - 1 if self.reverse else 0
-        results = [
-            self._leave(node, at.ne(first) if starts_empty else None)
-            for node, at in zip(prefixes, indices, strict=True)
-        ]
-        return results, self._leave(total, length > 0 if self.initial is None else None) if self.total else ()
 
-    def _nodes(self, share: Share, inside: State) -> list[Node]:
-        calls_function = any(isinstance(op, UserFunction) for op in self.ops)
-        # Padding comes last, so a plain forward scan never passes it on to an element.
-        present = self.elements.presence(inside if self.reverse or self.total or calls_function else None)
-        return [self._enter(self.ops, *item) for item in zip(self.elements.operands, present, strict=True)]
+    def nodes(self, inside: State | None) -> list[Node]:
+        """Padding is absent if `inside` says where it is."""
+        items = zip(self.elements.operands, self.elements.presence(inside), strict=True)
+        return [self._enter(self.ops, *item) for item in items]
+
+    def leaves(self, nodes: Sequence[Node], inside: State | None) -> list[Node]:
+        """A head cuts off what comes before it. In reverse that leaves the head itself behind too."""
+        if self.heads is None:
+            return list(nodes)
+        heads = self.heads if inside is None else [a & b for a, b in zip(self.heads, inside, strict=True)]
+        return [
+            _marked(only_if(~head, node) if self.reverse else node, head)
+            for node, head in zip(nodes, heads, strict=True)
+        ]
+
+    def root_carry(self, e: Emitter) -> Node:
+        if self.initial is None:
+            node = [term.absent() for term in self._enter(self.ops, self.elements.operands[0], None)]
+        else:
+            node = self._enter(*self.initial, None)
+        return node if self.heads is None else _marked(node, e.const(BOOL, False))
+
+    def results(
+        self, nodes: Sequence[Node], carries: Sequence[Node], is_first: Sequence[Reg | None]
+    ) -> list[State]:
+        """For each item. `is_first` matters where the scan `starts_empty`; None stands for false."""
+        carries = [*map(_unmarked, carries)]
+        if self.heads is not None and not self.reverse:
+            carries = [only_if(~head, carry) for carry, head in zip(carries, self.heads, strict=True)]
+        prefixes = carries if self.exclusive else [*map(chain, carries, nodes)]
+        return [
+            self._leave(node, ~flag if self.starts_empty and flag is not None else None)
+            for node, flag in zip(prefixes, is_first, strict=True)
+        ]
+
+    def total(self, node: Node) -> State:
+        return self._leave(_unmarked(node), self.elements.length > 0 if self.initial is None else None)
 
     def _enter(self, ops: Sequence[Operator], operands: State, is_present: Reg | None) -> Node:
         terms = enter(in_scan_order(ops, self.reverse), operands)
-        if has_identity(ops) and (self.elements.valid is not None or self.heads is not None):
+        if self.tracks_presence:
             terms.append(Term(ANY, (operands[0].e.const(BOOL, True),)))
         terms = [Term(term.op.for_partials, term.state).skippable() for term in terms]
         return terms if is_present is None else only_if(is_present, terms)
 
-    def _by_segments(
-        self, share: Share, own: Sequence[Node], heads: Sequence[Reg], start: Node, order: slice
-    ) -> tuple[list[Node], Node]:
-        """A head cuts off what comes before it. In reverse that leaves the head itself behind too."""
-
-        def marked(node: Node, is_cut: Reg) -> Node:
-            return [Term(Segmented(term.op), (*term.state, is_cut)) for term in node]
-
-        def plain(node: Node) -> Node:
-            return [like.holding(term.state[:-1]) for like, term in zip(own[0], node, strict=True)]
-
-        leaves = [
-            marked(only_if(~head, node) if self.reverse else node, head)
-            for node, head in zip(own, heads, strict=True)
-        ]
-        tree, start = _row_tree(share, leaves[order], self.reverse), marked(start, share.e.const(BOOL, False))
-        carries = [*map(plain, tree.carries(start)[order])]
-        if not self.reverse:
-            carries = [only_if(~head, carry) for carry, head in zip(carries, heads, strict=True)]
-        return carries, plain(chain(start, tree.total))
-
     def _leave(self, node: Node, is_present: Reg | None) -> State:
         return with_identities(self.ops, [term.leave() for term in node], is_present)
+
+
+def _marked(node: Node, is_cut: Reg) -> Node:
+    return [Term(Segmented(term.op), (*term.state, is_cut)) for term in node]
+
+
+def _unmarked(node: Node) -> Node:
+    return [
+        Term(op.inner, state[:-1]) if isinstance(op, Segmented) else Term(op, state) for op, state in node
+    ]
+
+
+def _row_tree(share: Share, scan: TreeScan, leaves: Sequence[Node]) -> Tree:
+    exchange, lanes, run, warps = share.exchange(), share.lanes(), share.placement.run, share.placement.warps
+    if scan.counts_flags:
+        own = count_tree(share, leaves[0][0].op, scan.elements)
+    else:
+        runs = (leaves[at : at + run] for at in range(0, len(leaves), run))
+        own = in_thread([load_tree(lanes, each, scan.reverse) for each in runs])
+    if exchange:
+        return exchange.totals(share.warp, own.total).tree(share.warp, own, scan.reverse)
+    if warps > 1:
+        return Totals.of_block(share.e, warps, share.warp, own.total).tree(share.warp, own, scan.reverse)
+    return own
+
+
+def scan_row(share: Share, scan: TreeScan, total: bool = False) -> tuple[list[State], State]:
+    """The results of each item, and the total if it is wanted."""
+    if scan.initial is not None:
+        share.claim_same(scan.initial[1], "a scan needs the same initial on every thread of its group")
+    scan, length = scan.without_head_on(share.first.eq(0)), scan.elements.length
+    # Padding comes last, so a plain forward scan never passes it on to an element.
+    inside = share.presence(length) if scan.reverse or total or scan.calls_function else None
+    nodes, order = scan.nodes(inside), slice(None, None, -1 if scan.reverse else 1)
+    tree, start = _row_tree(share, scan, scan.leaves(nodes, inside)[order]), scan.root_carry(share.e)
+    is_first = [at.eq(length - 1 if scan.reverse else 0) for at in share.indices()]
+    results = scan.results(nodes, tree.carries(start)[order], is_first)
+    return results, scan.total(chain(start, tree.total)) if total else ()

@@ -8,7 +8,20 @@ from typing import NamedTuple
 from ...core.groups import WARP_SIZE, Group
 from ...core.layouts import Placement
 from ...core.scalars import INT32, INT64, UINT32
-from ...emit import Emitter, GroupMask, Reg, State, barrier, sync_lanes
+from ...emit import (
+    Emitter,
+    GroupMask,
+    Reg,
+    State,
+    barrier,
+    claim,
+    clusters,
+    same_in_block,
+    same_in_lanes,
+    sync_lanes,
+)
+from ..cluster.exchange import Exchange
+from ..cluster.launch import check_cluster
 from ..warp.lanes import Lanes
 
 
@@ -36,6 +49,9 @@ class Share:
         )
         e.limit_registers(placement.most_registers)
         self.rank = e.special("tid.x") & placement.threads - 1
+        if placement.blocks > 1:
+            check_cluster(e, placement.blocks)
+            self.rank += e.special("ctaid.x") % placement.blocks * placement.threads
         self.warp, lane = self.rank // WARP_SIZE, self.rank % WARP_SIZE
         self.warp_start = (self.warp * (WARP_SIZE * placement.items)).view(INT32)
         #: Where in the row this thread's first item lies.
@@ -48,14 +64,13 @@ class Share:
         return self.e.special("tid.x") // self.placement.threads
 
     def group_index(self) -> Reg:
-        e, placement = self.e, self.placement
-        plane = e.special("ctaid.y") + e.special("nctaid.y") * e.special("ctaid.z")
-        block = e.special("ctaid.x").resize(INT64) + e.special("nctaid.x").resize(INT64) * plane.resize(INT64)
-        return block * placement.per_block + self.group_in_block.resize(INT64)
+        placement = self.placement
+        return self.e.block_index() // placement.blocks * placement.per_block + self.group_in_block.resize(
+            INT64
+        )
 
     def group_count(self) -> Reg:
-        x, y, z = (self.e.special(f"nctaid.{axis}").resize(INT64) for axis in "xyz")
-        return x * y * z * self.placement.per_block
+        return self.e.block_count() // self.placement.blocks * self.placement.per_block
 
     def indices(self) -> State:
         return tuple(self.first + step for step in self.placement.steps)
@@ -86,8 +101,22 @@ class Share:
         mask = e.word((1 << width) - 1) << (e.lane() & WARP_SIZE - width)
         return Lanes(e, Group(width), GroupMask(e, UINT32, mask.ir))
 
-    def sync(self) -> None:
+    def exchange(self) -> Exchange | None:
+        """Starts one, if the group is a cluster."""
+        blocks = self.placement.blocks
+        return Exchange(self.e, blocks, self.placement.warps) if blocks > 1 else None
+
+    def claim_same(self, values: Sequence[Reg], reason: str) -> None:
+        """The emulator warns if threads of the group that run together differ in the `values`."""
         if self.placement.warps > 1:
+            claim(self.e, [same_in_block(values, reason).as_warning()])
+        else:
+            claim(self.e, [same_in_lanes(self.lanes().mask, values, reason).as_warning()])
+
+    def sync(self) -> None:
+        if self.placement.blocks > 1:
+            clusters.barrier(self.e)
+        elif self.placement.warps > 1:
             barrier(self.e)
         else:
             self.sync_in_warp()

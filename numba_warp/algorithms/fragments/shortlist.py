@@ -7,11 +7,10 @@ from functools import partial
 
 from ...core.layouts import Placement
 from ...core.scalars import INT32, UINT32, Scalar
-from ...emit import Reg, Scratch, State, select, word_count
+from ...emit import Reg, Scratch, State, pick, select, word_count
 from ...ops.ordered_bits import encode
 from ..thread.networks import precedes
 from ..warp.ranking import code_words, last_words
-from .indexing import pick
 from .share import Row, Share
 from .threshold import ITEMS_A_MASK, Cut
 

@@ -6,7 +6,8 @@ from ...core.scalars import BOOL, INT32
 from ...emit import Reg, convert
 from ...ops import Arithmetic, Extreme, Operator
 from ...ops.elementwise import is_nan
-from .reduce import Elements, reduce
+from .fold import Elements
+from .reduce import reduce
 from .share import Row, Share
 
 

@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 from ...core.scalars import UINT32
 from ...emit import Reg, State
-from ...ops import Arithmetic, Extreme
+from ...ops import COUNT, Extreme
 from ..warp.ranking import code_from_words, code_words, sort_words
 from .reduce import one_each, reduce_threads
-from .scan import RowScan
+from .scan import TreeScan, scan_row
 from .share import Share
 
 ITEMS_A_MASK = 32
-_SUM = Arithmetic("add", UINT32, UINT32)
 
 
 class Cut(NamedTuple):
@@ -60,7 +59,7 @@ def _count(masks: State) -> Reg:
 def cut_at(share: Share, scores: State, limit: Reg) -> Cut:
     """Keeps the items whose `scores` are at most `limit`."""
     each, elements = one_each(share, _count(masks := _masks(scores, limit)))
-    ((before,),), (total,) = RowScan([_SUM], elements, exclusive=True, total=True).run(each)
+    ((before,),), (total,) = scan_row(each, TreeScan([COUNT], elements, exclusive=True), total=True)
     return Cut(masks, before, total)
 
 
@@ -92,7 +91,7 @@ def narrow(share: Share, codes: State, bound: Reg, k: int, room: int) -> tuple[C
         def halve(state: State) -> State:
             low, high, total = state
             middle = low + (high - low >> 1)
-            count = reduce_threads(share, _SUM, _count(_masks(scores, middle)))
+            count = reduce_threads(share, COUNT, _count(_masks(scores, middle)))
             suffices = count >= k
             return (
                 suffices.choose(low, middle + 1),

@@ -10,13 +10,13 @@ import itertools
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
+from ...core.groups import WIDEST_BYTES
 from ...core.scalars import INT32, INT64, UINT32, Scalar
 from ...emit import Array, Reg, State, pack, select, unpack, word_count
 from ...ops import concatenate, split_among
 from .realign import skip_bytes
 from .share import Row, Share
 
-_WIDEST_BYTES = 16
 # Each misalignment has loads of its own, so only this many are told apart.
 _MOST_MISALIGNMENTS = 4
 
@@ -33,7 +33,7 @@ class _Access:
         self.starts = share.placement.steps[:: self.run]
         self.left, self.origin = length - share.first, share.first.resize(INT64) * array.strides[0]
         self.run_bytes = self.run * array.itemsize
-        self.alignment = min(self.run_bytes, _WIDEST_BYTES)
+        self.alignment = min(self.run_bytes, WIDEST_BYTES)
 
     def is_whole(self, start: int) -> Reg:
         return self.left >= start + self.run
@@ -166,7 +166,9 @@ def load(share: Share, array: Array) -> Row:
         return concatenate(array.read_bits(access.offset(start), access.run_bytes) for start in access.starts)
 
     def misaligned(shift: int = 0) -> State:
-        own = partial(access.read_runs, _split(shift // itemsize, access.run, modulus // itemsize))
+        # Two words from an odd place would tie up the registers, so that every aligned load needed moves.
+        widest = min(modulus, 4) if shift else modulus
+        own = partial(access.read_runs, _split(shift // itemsize, access.run, widest // itemsize))
         if shift + itemsize == modulus:
             return own()
         return e.branch(

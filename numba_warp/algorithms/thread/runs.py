@@ -6,11 +6,10 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from ...core.groups import WIDEST_BYTES
 from ...core.scalars import INT32
 from ...emit import Array, Reg, State, pack, unpack
 from ...ops import concatenate
-
-_WIDEST_BYTES = 16
 
 
 def _can_go_wide(array: Array, start: Reg, count: int) -> Reg | None:
@@ -19,7 +18,7 @@ def _can_go_wide(array: Array, start: Reg, count: int) -> Reg | None:
     if size % 4 or (count == 1 and len(array.dtypes) == 1):
         return None
     is_inside = (start >= 0) & (start <= array.shape[0] - count)
-    is_aligned = (array.address(start * array.itemsize) & math.gcd(size, _WIDEST_BYTES) - 1).eq(0)
+    is_aligned = (array.address(start * array.itemsize) & math.gcd(size, WIDEST_BYTES) - 1).eq(0)
     return is_inside & is_aligned & array.strides[0].eq(array.itemsize)
 
 

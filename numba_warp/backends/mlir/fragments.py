@@ -86,6 +86,11 @@ def mark_limit(lowerer: Any, most: int | None) -> None:
         )
 
 
+def mark_cluster(lowerer: Any, blocks: int | None) -> None:
+    if blocks is not None and lowerer._is_kernel:
+        lowerer.mlir_funcOp.attributes["nvvm.cluster_dim"] = mlir.DenseI32ArrayAttr.get([blocks, 1, 1])
+
+
 def _limit_kernels() -> None:
     lower = MLIRLower.lower_function_body
 

@@ -20,7 +20,7 @@ from ...core.scalars import Scalar, integer
 from ...core.targets import Codegen, Target
 from ...core.types import scalars_of
 from ...emit import Emitter
-from ...emit.functions import register_limit, shared_function
+from ...emit.functions import cluster_size, register_limit, shared_function
 from ...emit.values import assemble
 from ...intrinsics.device_call import DeviceCall
 from ..base import Backend
@@ -33,6 +33,8 @@ from .thunks import Thunks
 from .values import Converter, mlir_type, piece_types
 
 _module_numbers = itertools.count()
+# For older targets the compiler drops a kernel's `nvvm.cluster_dim`.
+_CLUSTERS_FROM = 100
 
 
 class MlirFrontend(Frontend):
@@ -97,6 +99,7 @@ class MlirFrontend(Frontend):
             printer = Printer(module.name, place, [str(value.type) for value in thunks.hidden], thunks.takes)
             link_inplace(lowerer.mlir_module, printer.text(function, linked[copy]))
         fragments.mark_limit(lowerer, register_limit(module))
+        fragments.mark_cluster(lowerer, cluster_size(module))
         opened = (converter.of_variable(kind, variables[name]) for name, kind in typed.given.items())
         whole = func.call([mlir_type(returned)], linked[copy], [*itertools.chain(*opened), *thunks.hidden])
         pieces = (llvm.extractvalue(mlir_type(kind), whole, [i]) for i, kind in enumerate(returned.elements))
@@ -115,8 +118,12 @@ def _codegen(lowerer: Any) -> Codegen:
     target = Target.parse(lowerer.targetoptions["chip"])
     fastmath = bool(lowerer.targetoptions.get("fastmath"))
     if lowerer._is_kernel:
-        return Codegen(target, is_final=True, fastmath=fastmath)
+        return Codegen(target, is_final=True, fastmath=fastmath, clusters_from=_CLUSTERS_FROM)
     # A suffix's instructions would not assemble in a kernel that asks for a `chip` without it.
     callers = (frame.f_locals for frame in frames() if frame.f_code.co_name == "compile_mlir")
     agreed = all(caller["targetoptions"]["chip"] == target.name for caller in callers)
-    return Codegen(target if agreed else Target(target.major, target.minor), fastmath=fastmath)
+    return Codegen(
+        target if agreed else Target(target.major, target.minor),
+        fastmath=fastmath,
+        clusters_from=_CLUSTERS_FROM,
+    )

@@ -22,7 +22,7 @@ from ...emit.values import assemble
 from ...intrinsics.device_call import DeviceCall
 from ..base import Backend
 from ..frontend import Frontend, TypedCall
-from . import register_limits
+from . import kernel_attributes
 from .codegen import current_codegen
 
 
@@ -34,7 +34,7 @@ class NumbaCudaFrontend(Frontend):
         register_model(self.fragments.method)(lambda manager, method: manager[method.this])
         for native_class in (self.fragments.fragment, self.fragments.layout):
             registry.lower_getattr_generic(native_class)(self._lower_attribute)
-        register_limits.install()
+        kernel_attributes.install()
         cuda_target.target_context.refresh()
 
     def _fragment_model(self, manager: Any, native: Any) -> Any:

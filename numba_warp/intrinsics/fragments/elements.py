@@ -35,7 +35,13 @@ def _fragment(call: Call, dtype: Type) -> FragmentType:
 
 @defines(Layout.index)
 def _index(call: Call) -> Lowering:
-    return Lowering(INT64, lambda e: [share_of(e, call).group_index()])
+    def build(e: Emitter) -> State:
+        share = share_of(e, call)
+        if share.placement.blocks > 1:
+            e.launch_in_clusters(share.placement.blocks)
+        return (share.group_index(),)
+
+    return Lowering(INT64, build)
 
 
 @defines(Layout.count)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...core.dtypes import parse_stored_dtype
-from ...core.errors import Misuse, host_integer, reported_on_host
+from ...core.errors import host_integer, reported_on_host
 from ...core.layouts import Placement
 from ...core.scalars import Scalar
 from ..device_call import device_function
@@ -23,12 +23,13 @@ class Layout:
     """A group of threads that holds a row of up to `size` elements in its registers.
 
     It is made on the host, and a kernel calls its methods. Only a group's own threads must call them, so
-    groups that share a warp or a block may branch apart. No result shows which thread holds which element.
+    groups that share a warp or a block may branch apart. Which thread holds which element is private.
 
     Args:
-        size: From 1 to 131,072.
+        size: From 1 to 262,144.
         threads: A power of two up to 1024, with at most 128 elements for each. By default, the fastest.
-        blocks: 1, the blocks in a group.
+        blocks: 2, 4 or 8 makes the group a cluster of that many blocks of `threads`, at least 64. That needs
+            sm_90, and a kernel that itself calls `index`. By default 1, up to a `size` of 32,768.
         dtype: The type of the arrays that it will load, as a hint for speed alone.
 
     Raises:
@@ -44,11 +45,10 @@ class Layout:
         with reported_on_host("Layout"):
             size = host_integer("Layout", "size", size)
             threads = None if threads is None else host_integer("Layout", "threads", threads)
-            if blocks is not None and host_integer("Layout", "blocks", blocks) != 1:
-                raise Misuse(f"blocks={blocks} must be 1: a group is at most one block")
+            blocks = None if blocks is None else host_integer("Layout", "blocks", blocks)
             hint = parse_stored_dtype("float32" if dtype is None else dtype)
             itemsize = hint.stored_bits // 8 if isinstance(hint, Scalar) else 1
-            self._placement, self._dtype = Placement.choose(size, threads, itemsize), str(hint)
+            self._placement, self._dtype = Placement.choose(size, threads, blocks, itemsize), str(hint)
 
     @property
     def size(self) -> int:
@@ -57,13 +57,13 @@ class Layout:
 
     @property
     def threads(self) -> int:
-        """The threads in a group."""
+        """The threads in a group, or in each block of a cluster."""
         return self._placement.threads
 
     @property
     def blocks(self) -> int:
         """The blocks in a group."""
-        return 1
+        return self._placement.blocks
 
     @property
     def per_block(self) -> int:
@@ -72,12 +72,13 @@ class Layout:
 
     def launch(self, count: int) -> tuple[int, int]:
         """On the host: `(grid, block)` with a group for each of `count` rows, and at least one block."""
-        if not 0 <= (count := host_integer("Layout.launch", "count", count)) <= _MOST_BLOCKS * self.per_block:
+        most = _MOST_BLOCKS // self.blocks * self.per_block
+        if not 0 <= (count := host_integer("Layout.launch", "count", count)) <= most:
             raise ValueError(
-                f"Layout.launch: count={count} must be from 0 to {_MOST_BLOCKS * self.per_block}: "
+                f"Layout.launch: count={count} must be from 0 to {most}: "
                 "for more rows, launch fewer groups and loop"
             )
-        return max(-(-count // self.per_block), 1), self._placement.block
+        return max(-(-count // self.per_block), 1) * self.blocks, self._placement.block
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Layout) and self._placement == other._placement
@@ -86,10 +87,10 @@ class Layout:
         return hash(self._placement)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return partial(Layout, threads=self.threads, dtype=self._dtype), (self.size,)
+        return partial(Layout, threads=self.threads, blocks=self.blocks, dtype=self._dtype), (self.size,)
 
     def __repr__(self) -> str:
-        return f"Layout({self.size}, threads={self.threads}, dtype={self._dtype!r})"
+        return f"Layout({self.size}, threads={self.threads}, blocks={self.blocks}, dtype={self._dtype!r})"
 
     @device_function
     def index(self) -> int:
@@ -185,7 +186,7 @@ class Layout:
 
     @device_function
     def sort(self, keys: Fragment, values: Any = None, *, descending: bool = False) -> Any:
-        """Gives `keys` in order, or `(keys, values)`. The layout's `size` may be up to 16,384.
+        """Gives `keys` in order, or `(keys, values)`. The layout is one block, of a `size` up to 16,384.
 
         NaN ranks above `+inf`, the zeros rank alike, and ties keep their order in either direction. Without
         `values`, -0.0 may stand on either side of +0.0, and a NaN may become another.

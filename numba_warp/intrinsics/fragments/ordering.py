@@ -7,6 +7,7 @@ import numpy as np
 from ...algorithms.fragments import sort, topk
 from ...algorithms.fragments.casts import held_as
 from ...core.errors import Misuse
+from ...core.layouts import Placement
 from ...core.scalars import INT32
 from ...core.types import ArrayType, FragmentType, TupleType, is_real, members_of, scalars_of
 from ...emit import Emitter, State
@@ -19,9 +20,18 @@ from .layout import Layout
 from .operands import Input, common_length, common_placement, fragment_of, fragment_type, share_of
 
 
+def _one_block(call: Call) -> Placement:
+    if (placement := common_placement(call.types)).blocks > 1:
+        raise Misuse(
+            f"the layout has blocks={placement.blocks}, and the limit for ordering is one block, with a size "
+            f"of {sort.MAX_SORTED} for a sort: rows.topk of a small layout takes an array of any length"
+        )
+    return placement
+
+
 def _sortable(call: Call, keys: Argument) -> FragmentType:
     kind = fragment_type(keys)
-    if (size := common_placement(call.types).size) > sort.MAX_SORTED:
+    if (size := _one_block(call).size) > sort.MAX_SORTED:
         raise Misuse(
             f"the layout has size={size}, and the limit for sorting is {sort.MAX_SORTED}: try rows.topk"
         )
@@ -60,7 +70,7 @@ def _sort(call: Call) -> Lowering:
 
 @defines(Layout.topk)
 def _topk(call: Call) -> Lowering:
-    placement, largest = common_placement(call.types), call.largest.flag()
+    placement, largest = _one_block(call), call.largest.flag()
     k = call.k.in_range(1, min(topk.MAX_K, placement.size), ": for a run-time k, take values[:k] of the most")
     if not isinstance(source := call.source.type, FragmentType | ArrayType) or not is_real(
         dtype := source.dtype

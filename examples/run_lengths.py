@@ -1,0 +1,40 @@
+"""Run-length encoding in one launch: each run of equal neighbours gives its value and where it ends."""
+
+import functools
+from typing import Any
+
+import numpy as np
+from numba import cuda
+
+import numba_warp as nw
+
+from .tiling import launch_over
+
+TILES = nw.Layout(4096, threads=256)
+
+
+@functools.cache
+def kernel(tiles: nw.Layout) -> Any:
+    @cuda.jit
+    def encode_tiles(x: Any, values: Any, ends: Any, work: Any) -> None:
+        start = tiles.index() * tiles.size
+        v = tiles.load(x[start : start + tiles.size])
+        end = tiles.arange(len(v)) + start + 1
+        is_last = (end == len(x)) | (v != tiles.gather(x, end, where=end < len(x)))
+        run = nw.grid_scan(is_last, work, exclusive=True)
+        tiles.scatter(values, run, v, where=is_last)
+        tiles.scatter(ends, run, end, where=is_last)
+
+    return encode_tiles
+
+
+def encode(x: np.ndarray, run: Any = nw.auto, tiles: nw.Layout = TILES) -> tuple[np.ndarray, np.ndarray]:
+    """The values and lengths from which `np.repeat` makes `x`, which has fewer than 2**31 elements."""
+    values, ends = np.empty_like(x), np.zeros(len(x), np.int32)
+    launch_over(x, tiles, run(kernel(tiles)), values, ends)
+    count = np.count_nonzero(ends)
+    return values[:count], np.diff(ends[:count], prepend=0)
+
+
+if __name__ == "__main__":
+    print(*encode(np.array([7, 7, 7, 1, 4, 4], np.int32)))

@@ -1,0 +1,1 @@
+"""Across the blocks of a cluster."""

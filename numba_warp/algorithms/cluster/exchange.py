@@ -1,0 +1,38 @@
+"""Every warp of a cluster sends its total to every block."""
+
+from __future__ import annotations
+
+from ...emit import Emitter, Reg, Scratch, barrier, clusters, pack, word_count
+from ..block.totals import Totals
+from ..terms import Node, dtypes_of, states_of
+
+
+class Exchange:
+    """Make one before the work that leads to the totals, which hides the wait for the other blocks.
+
+    The cluster's barrier tells a sender that all have started, and are done with the last exchange. A block
+    goes on only when all that is sent to it has come, so none exits too soon. A second barrier of the cluster
+    would do that too, but more slowly.
+    """
+
+    def __init__(self, e: Emitter, blocks: int, warps_a_block: int) -> None:
+        self.e, self.blocks, self.warps = e, blocks, blocks * warps_a_block
+        self.inbox, self.is_first = clusters.Inbox(e), e.special("tid.x").eq(0)
+        with e.when(self.is_first):
+            self.inbox.open()
+        clusters.arrive(e)
+
+    def totals(self, warp: Reg, own: Node) -> Totals:
+        e, words = self.e, word_count(dtypes_of(own))
+        slots = Scratch.allocate(e, self.warps * words)
+        clusters.wait(e)
+        with e.when(e.lane() < self.blocks):
+            self.inbox.send(e.lane(), slots.address(warp, words), pack(states_of(own)))
+        with e.when(self.is_first):
+            self.inbox.expect(4 * words * self.warps)
+        self.inbox.wait()
+        totals = Totals.read(e, slots, self.warps, own)
+        barrier(e)
+        with e.when(self.is_first):
+            self.inbox.close()
+        return totals

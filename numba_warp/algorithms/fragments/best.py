@@ -1,0 +1,39 @@
+"""An argmin or argmax of a warp's items, in a few instructions each: first the key, then its lowest index."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from ...emit import Reg, State, maths
+from ...ops import ArgExtreme, Extreme, FloatExtreme, Operator
+from ..strategy import distinct_tiers
+from ..thread.tree import fold_pairwise
+from ..warp.lanes import Lanes
+from ..warp.single import reduce_scalar
+
+
+def best_in_warp(
+    lanes: Lanes, op: ArgExtreme, items: Sequence[State], is_full: Reg, by_tree: Callable[[], State]
+) -> State:
+    """On all the lanes. The tree is for padding, and for zeros and NaNs, which tie with other bits."""
+    best = _extreme(lanes, op.extreme, [key for key, _ in items])
+
+    def first_tied() -> State:
+        indices = [key.eq(best).choose(index, index.dtype.highest) for key, index in items]
+        return best, _extreme(lanes, Extreme("min", indices[0].dtype, indices[0].dtype), indices)
+
+    is_plain = is_full & ~best.is_zero_or_nan() if best.dtype.is_float else is_full
+    return lanes.e.branch(is_plain, first_tied, by_tree, likely=True)
+
+
+def _extreme(lanes: Lanes, op: Extreme, values: Sequence[Reg]) -> Reg:
+    e, own = lanes.e, FloatExtreme(op) if values[0].dtype.is_float else op
+
+    def fold(op: Operator = own) -> State:
+        return op.leave(fold_pairwise(op, [op.enter((value,)) for value in values]))
+
+    (value,) = (
+        e.choosing_once(maths.NAN_MODIFIER_FROM, fold) if own is not op and op.propagate_nan else fold()
+    )
+    tiers = distinct_tiers([op], lanes.group)
+    return e.by_tier(tiers, lambda tier: [reduce_scalar(lanes._replace(tier=tier), op, value)])[0]

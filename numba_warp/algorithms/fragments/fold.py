@@ -1,0 +1,132 @@
+"""The lowest levels of a row's tree: from a thread's items to one term for each operator."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from ...core.groups import Group
+from ...core.scalars import BOOL
+from ...core.targets import Tier
+from ...emit import Reg, State, maths
+from ...ops import ANY, ArgExtreme, Extreme, FloatExtreme, Operator, concatenate
+from ..strategy import distinct_tiers, is_order_free, specialise
+from ..terms import Node, Term, enter, has_identity, refill, states_of
+from ..thread.tree import fold_terms
+from ..warp.batch import reduce_scattered
+from ..warp.lanes import Lanes
+from ..warp.single import reduce_state
+from .best import best_in_warp
+from .share import Share
+
+
+class Elements(NamedTuple):
+    """For each of a thread's items, the operands of all the operators, and whether it is valid."""
+
+    operands: Sequence[State]
+    length: Reg
+    valid: State | None = None
+
+    def presence(self, inside: State | None) -> Sequence[Reg | None]:
+        """Which items count, given which are no padding. None stands for true."""
+        if inside is None or self.valid is None:
+            return inside or self.valid or [None] * len(self.operands)
+        return [a & b for a, b in zip(inside, self.valid, strict=True)]
+
+
+class Folded(NamedTuple):
+    """The `terms` are still to be reduced over the `lanes`."""
+
+    lanes: Lanes
+    ops: Sequence[Operator]
+    terms: Node
+
+    def at(self, tier: Tier) -> tuple[Lanes, Node]:
+        """With the states that the tier's strategies work on."""
+        lanes = self.lanes._replace(tier=tier)
+        return lanes, [
+            _as_keys(specialise(op, lanes.group, tier), term)
+            for op, term in zip(self.ops, self.terms, strict=True)
+        ]
+
+    def warp_total(self) -> Node:
+        """On each lane, as states that can be combined further, which those of float redux cannot."""
+        terms = [*map(_as_keys, self.ops, self.terms)]
+
+        def build(tier: Tier) -> State:
+            lanes = self.lanes._replace(tier=tier)
+            return states_of(term.holding(reduce_state(lanes, *term)) for term in terms)
+
+        tiers = [tier for tier in distinct_tiers(self.ops, self.lanes.group) if tier < Tier.FLOAT_REDUX]
+        totals = refill(terms, self.lanes.e.by_tier(tiers, build))
+        return [Term(op.for_partials, state) for op, state in totals]
+
+
+def _as_keys(op: Operator, term: Term) -> Term:
+    return Term(op, op.enter(term.leave())) if isinstance(term.op, FloatExtreme) else term
+
+
+def fold_elements(share: Share, ops: Sequence[Operator], elements: Elements) -> Folded:
+    """Adds a last operator for presence, where only that can tell."""
+    e, ops = share.e, list(ops)
+    if elements.valid is not None and has_identity(ops):
+        ops, true = [*ops, ANY], e.const(BOOL, True)
+        elements = elements._replace(operands=[(*operands, true) for operands in elements.operands])
+    own_ops = [FloatExtreme(op) if isinstance(op, Extreme) and op.operands[0].is_float else op for op in ops]
+
+    def nodes(inside: State | None) -> list[Node]:
+        items = zip(elements.operands, elements.presence(inside), strict=True)
+        return [enter(own_ops, *item) for item in items]
+
+    op, *others = ops
+    if others or not isinstance(op, ArgExtreme) or op.state[0].bits < 32 or share.placement.loads == 1:
+        return fold_nodes(share, ops, elements.length, nodes)
+
+    def by_tree() -> State:
+        runs = _fold_runs(nodes(share.presence(elements.length)), share.placement.run)
+        return states_of(_join_loads(share.lanes(), ops, runs).warp_total())
+
+    best = best_in_warp(share.lanes(), op, elements.operands, share.is_full(elements.length), by_tree)
+    return Folded(share.lanes()._replace(group=Group(1)), ops, [Term(op, best)])
+
+
+def fold_nodes(
+    share: Share, ops: Sequence[Operator], length: Reg, nodes: Callable[[State | None], Sequence[Node]]
+) -> Folded:
+    """The `nodes` are told which items are no padding."""
+    run = share.placement.items if all(map(is_order_free, ops)) else share.placement.run
+    runs: list[Node] = []
+
+    def fold(inside: State | None) -> State:
+        runs[:] = _fold_runs(nodes(inside), run)
+        return concatenate(map(states_of, runs))
+
+    body = partial(share.by_fullness, length, fold)
+    keeps_nan = any(isinstance(op, Extreme) and op.propagate_nan for op in ops)
+    registers = iter(share.e.choosing_once(maths.NAN_MODIFIER_FROM, body) if keeps_nan else body())
+    return _join_loads(share.lanes(), ops, [refill(node, registers) for node in runs])
+
+
+def _fold_runs(items: Sequence[Node], run: int) -> list[Node]:
+    return [
+        [fold_terms(column).skippable() for column in zip(*items[at : at + run], strict=True)]
+        for at in range(0, len(items), run)
+    ]
+
+
+def _join_loads(lanes: Lanes, ops: Sequence[Operator], runs: Sequence[Node]) -> Folded:
+    """Lane `i` keeps the total of load `i`; with too few lanes, all get the total."""
+    if len(runs) == 1:
+        return Folded(lanes, ops, *runs)
+    if len(runs) > (width := lanes.group.threads):
+        parts = [
+            _join_loads(lanes, ops, runs[at : at + width]).warp_total() for at in range(0, len(runs), width)
+        ]
+        return Folded(lanes._replace(group=Group(1)), ops, *_fold_runs(parts, len(parts)))
+    columns = ([_as_keys(op, term) for term in column] for op, *column in zip(ops, *runs, strict=True))
+    terms = [
+        first.holding(reduce_scattered(lanes, first.op, [term.state for term in (first, *rest)]))
+        for first, *rest in columns
+    ]
+    return Folded(lanes._replace(group=Group(len(runs))), ops, terms)

@@ -1,0 +1,1 @@
+"""Across all the blocks of a launch."""

@@ -1,0 +1,122 @@
+"""The grid's calls, on a value from each thread or on fragments: the warps' totals, and their results."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+from ...core.groups import WARP_SIZE, Group
+from ...emit import Array, Emitter, Reg, State, claim, same_in_block
+from ...ops import ANY, Operator
+from ..block.place import Place
+from ..fragments.counting import count_tree
+from ..fragments.fold import Elements, Folded, fold_elements, fold_nodes
+from ..fragments.scan import TreeScan, load_tree
+from ..fragments.share import Share
+from ..terms import Node, Term, enter_with_presence, has_identity, refill, states_of, with_identities
+from ..warp.lanes import Lanes
+from ..warp.sweep import Tree, across_lanes, leaf, walk
+from .reduce import GridReduce
+from .scan import GridScan
+
+
+def _skippable(node: Node) -> Node:
+    return [Term(term.op.for_partials, term.state).skippable() for term in node]
+
+
+def _of_threads(block: Place, node: Node) -> Node:
+    """The total of each warp, of which the last may be short."""
+    node = _skippable(node)
+    ops = [term.op for term in node]
+    totals = block.in_each_warp(
+        Lanes(block.e), lambda lanes: states_of(Folded(lanes, ops, node).warp_total())
+    )
+    return refill(node, totals)
+
+
+def _of_groups(share: Share, node: Node) -> Tree:
+    """Over the groups that share a warp."""
+    return across_lanes(Lanes(share.e, Group(WARP_SIZE, share.placement.lanes)), leaf(node))
+
+
+def _finish(ops: Sequence[Operator], total: Node, done: Reg) -> State:
+    return *with_identities(ops, [term.leave() for term in total]), done
+
+
+def reduce_values(
+    e: Emitter, work: Array, ops: Sequence[Operator], values: State, valid: Reg | None
+) -> State:
+    """The result, and whether this block has it."""
+    block, node = Place(e, Group.block(None)), _skippable(enter_with_presence(ops, values, valid))
+    return _finish(ops, *GridReduce(block, work, node).total(_of_threads(block, node)))
+
+
+def reduce_rows(share: Share, work: Array, ops: Sequence[Operator], elements: Elements) -> State:
+    has_elements = elements.length > 0
+    like = _skippable(enter_with_presence(ops, elements.operands[0], has_elements))
+    grid = GridReduce(Place(share.e, Group(share.placement.block)), work, like)
+    own = fold_elements(share, ops, elements).warp_total()
+    if len(own) < len(like):
+        own.append(Term(ANY, (has_elements,)))
+    return _finish(ops, *grid.total(_of_groups(share, own).total))
+
+
+def _claim_initial(e: Emitter, scan: TreeScan) -> None:
+    if scan.initial is not None:
+        reason = "a scan needs the same initial on every thread of the launch"
+        claim(e, [same_in_block(scan.initial[1], reason).as_warning()])
+
+
+def scan_values(e: Emitter, work: Array, scan: TreeScan) -> State:
+    block = Place(e, Group.block(None))
+    grid, is_first = GridScan(block, work), e.block_index().eq(0) & block.rank.eq(0)
+    scan = scan.without_head_on(is_first)
+    nodes = scan.nodes(None)
+    (own,) = scan.leaves(nodes, None)
+    carry = grid.carry(_of_threads(block, own), scan.root_carry(e))
+    _claim_initial(e, scan)
+    carried = block.in_each_warp(Lanes(e), lambda lanes: states_of(*load_tree(lanes, [own]).carries(carry)))
+    return scan.results(nodes, [refill(carry, carried)], [is_first])[0]
+
+
+def scan_rows(share: Share, work: Array, scan: TreeScan) -> list[State]:
+    """The results of each item."""
+    e, length = share.e, scan.elements.length
+    grid = GridScan(Place(e, Group(share.placement.block)), work)
+    scan = scan.without_head_on(share.group_index().eq(0) & share.first.eq(0))
+    start = scan.root_carry(e)
+    ops = [term.op for term in start]
+    own = count_tree(share, ops[0], scan.elements) if scan.counts_flags else _sparing_tree(share, ops, scan)
+    total = own.total
+    # Rows may be empty, so an index does not show which element is the first of all.
+    asks_if_first = scan.starts_empty and has_identity(scan.ops) and not scan.tracks_presence
+    if asks_if_first:
+        total = [*total, Term(ANY, (length > share.warp_start,))]
+        start = [*start, total[-1].absent()]
+    groups = _of_groups(share, total)
+    (carry,) = groups.carries(grid.carry(groups.total, start))
+    _claim_initial(e, scan)
+    is_first = ~carry.pop().state[0] & share.first.eq(0) if asks_if_first else None
+    nodes = scan.nodes(_shown_padding(share, scan))
+    return scan.results(nodes, own.carries(carry), [is_first, *[None] * (len(nodes) - 1)])
+
+
+def _shown_padding(share: Share, scan: TreeScan) -> State | None:
+    """Within a warp no element follows padding, so only a user's function must be kept from it."""
+    return share.presence(scan.elements.length) if scan.calls_function else None
+
+
+def _sparing_tree(share: Share, ops: Sequence[Operator], scan: TreeScan) -> Tree:
+    """A warp's tree, which is made again for its carries, so that only the items wait for those in registers."""
+    lanes, run = share.lanes(), share.placement.run
+
+    def leaves(inside: State | None) -> list[Node]:
+        return scan.leaves(scan.nodes(inside), inside)
+
+    def carries(carry: Node) -> list[Node]:
+        items = leaves(_shown_padding(share, scan))
+        return walk(
+            [partial(load_tree, lanes, items[at : at + run]) for at in range(0, len(items), run)], carry
+        )[0]
+
+    return Tree(fold_nodes(share, ops, scan.elements.length, leaves).warp_total(), carries)

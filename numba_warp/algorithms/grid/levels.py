@@ -1,0 +1,113 @@
+"""The tree above the warps, as one block sees it: at each level, one node with up to 32 children.
+
+Level 0 has the block's own warps, level 1 blocks, level 2 runs of 32 blocks, and so on.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ...core.grids import FAN_IN
+from ...core.groups import WARP_SIZE, doubling
+from ...emit import Reg, Scratch, State, barrier, word_count
+from ..block.place import Place
+from ..terms import Node, chain, dtypes_of, only_if, refill, states_of
+from ..warp.lanes import Lanes
+
+#: From a child's number, its node.
+Children = Callable[[Reg], Node]
+
+
+class Levels:
+    """A row of cells for each level that is `kept`. Cell `i` has the largest subtree ending in child `i`."""
+
+    def __init__(self, block: Place, own: Node, kept: int, notes: int) -> None:
+        """Each warp brings its `own` total. `notes` are words of scratch for the caller."""
+        self.e, self.block, self.own = block.e, block, own
+        self.absent = [term.absent() for term in own]
+        size = kept * FAN_IN * word_count(dtypes_of(own))
+        self._cells = Scratch.allocate(self.e, size + notes)
+        self.notes = self._cells.after(size)
+        self._is_wide = block.threads >= WARP_SIZE
+        #: How many can `join` at once: the whole warps, or else one thread.
+        self.workers = (block.threads // WARP_SIZE).apply("max", 1)
+        self.is_worker = (block.row < self.workers) & (self._is_wide | block.rank.eq(0))
+        #: The one thread of a worker that gets a total.
+        self.has_total = self.e.lane().eq(FAN_IN - 1) | ~self._is_wide
+
+    def collect(self, take_notes: Callable[[], None]) -> None:
+        """Between two barriers, the first since the cells may still be in use."""
+        barrier(self.e)
+        with self.e.when(self.e.lane().eq(0)):
+            self.write(0, self.block.row, self.own)
+        with self.e.when(self.block.rank.eq(0)):
+            take_notes()
+        barrier(self.e)
+
+    def read(self, row: Reg | int, child: Reg | int) -> Node:
+        return refill(self.own, self._cells.read(self._cell(row, child), dtypes_of(self.own))[0])
+
+    def write(self, row: Reg | int, child: Reg | int, node: Node) -> None:
+        self._cells.write(self._cell(row, child), states_of(node))
+
+    def _cell(self, row: Reg | int, child: Reg | int) -> Reg:
+        return self.e.word(row) * FAN_IN + child
+
+    def first(self, count: Reg, children: Children, others: Children | None = None) -> Children:
+        """The first `count` of the `children`. The rest are the `others`, or absent."""
+
+        def child(i: Reg) -> Node:
+            def other() -> State:
+                return states_of(others(i) if others else self.absent)
+
+            return refill(self.own, self.e.branch(i < count, lambda: states_of(children(i)), other))
+
+        return child
+
+    def join_warps(self) -> Node:
+        return self.join(0, self.first(self.block.rows, lambda i: self.read(0, i)))
+
+    def join(self, row: Reg | int, children: Children) -> Node:
+        """For a worker: fills the `row`, and gives the total."""
+        if self.block.has_whole_warps:
+            return self._join_in_lanes(row, children)
+        total = self.e.branch(
+            self._is_wide,
+            lambda: states_of(self._join_in_lanes(row, children)),
+            lambda: states_of(self._join_alone(row, children)),
+            likely=True,
+        )
+        return refill(self.own, total)
+
+    def _join_in_lanes(self, row: Reg | int, children: Children) -> Node:
+        lanes, lane = Lanes(self.e), self.e.lane()
+        node = children(lane)
+        for distance in doubling(1, FAN_IN):
+            ends_pair = (~lane & 2 * distance - 1).eq(0)
+            node = chain(only_if(ends_pair, refill(node, lanes.exchange(states_of(node), distance))), node)
+        self.write(row, lane, node)
+        return node
+
+    def _join_alone(self, row: Reg | int, children: Children) -> Node:
+        e = self.e
+
+        def add_child(state: State) -> State:
+            i = state[0]
+
+            def climb(state: State) -> State:
+                distance, *node = state
+                return distance * 2, *states_of(chain(self.read(row, i - distance), refill(self.own, node)))
+
+            _, *node = e.loop(lambda state: (i & state[0]).ne(0), climb, (e.word(1), *states_of(children(i))))
+            self.write(row, i, refill(self.own, node))
+            return (i + 1,)
+
+        e.loop(lambda state: state[0] < FAN_IN, add_child, (e.word(0),))
+        return self.read(row, FAN_IN - 1)
+
+    def descend(self, row: Reg, child: Reg, carry: Node) -> Node:
+        """From a node's carry, that of one of its children."""
+        for bit in reversed(doubling(1, FAN_IN)):
+            sibling = self.read(row, (child & -bit | bit) - 1)
+            carry = chain(carry, only_if((child & bit).ne(0), sibling))
+        return carry

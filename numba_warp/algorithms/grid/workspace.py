@@ -1,0 +1,87 @@
+"""The caller's array, through which blocks hand each other the nodes of a tree.
+
+Its first word counts a scan's launches. The others are a reduction's tickets, or are in a node's slot. Each
+word of a slot has 32 bits of the node, four of its flags, and a tag that says that those are there. So a word
+is right or absent by itself, and neither side needs a fence.
+"""
+
+from __future__ import annotations
+
+import functools
+import operator
+import os
+
+from ...core.grids import MAX_BLOCKS, workspace_words
+from ...core.scalars import BOOL, INT64, UINT32, UINT64
+from ...emit import Array, Reg, State, join_words, pack, relaxed, split_words, unpack, word_count
+from ..terms import Node, dtypes_of, refill, states_of
+
+_FLAGS_A_WORD = 4
+TAG_BITS = 32 - _FLAGS_A_WORD
+
+
+class Workspace:
+    def __init__(self, array: Array, like: Node) -> None:
+        self.e, self.array, self.like = array.e, array, like
+        self._values = [dtype for dtype in dtypes_of(like) if dtype != BOOL]
+        flags = len(dtypes_of(like)) - len(self._values)
+        #: In a slot.
+        self.words = max(word_count(self._values), -(-flags // _FLAGS_A_WORD))
+
+    def check_size(self, function: str) -> None:
+        e = self.e
+        e.require(e.block_count() <= MAX_BLOCKS, f"{function} takes at most {MAX_BLOCKS} blocks")
+        e.require(
+            self.array.shape[0] >= workspace_words(e.block_count(), self.words),
+            f"the workspace is too small for {function}: use grid_workspace(blocks, words={self.words})",
+        )
+
+    def address(self, word: Reg | int) -> Reg:
+        return self.array.address(
+            self.array.strides[0] * (word if isinstance(word, int) else word.resize(INT64))
+        )
+
+    def first_word(self, slot: Reg) -> Reg:
+        return slot * self.words + 1
+
+    def _addresses(self, slot: Reg) -> list[Reg]:
+        first = self.address(self.first_word(slot))
+        return [first + self.array.strides[0] * i for i in range(self.words)]
+
+    def tagged(self, tag: Reg, value: Reg | int = 0, flags: Reg | int = 0) -> Reg:
+        return join_words(self.e.word(value), tag << _FLAGS_A_WORD | flags, UINT64)
+
+    def publish(self, slot: Reg, node: Node, tag: Reg) -> None:
+        state = states_of(node)
+        values: list[Reg | int] = [
+            *pack([value for value in state if value.dtype != BOOL]),
+            *[0] * self.words,
+        ]
+        flags = [value.resize(UINT32) for value in state if value.dtype == BOOL]
+        for i, address in enumerate(self._addresses(slot)):
+            own = (flag << bit for bit, flag in enumerate(flags[i * _FLAGS_A_WORD :][:_FLAGS_A_WORD]))
+            relaxed.store(address, self.tagged(tag, values[i], sum(own, self.e.word(0))))
+
+    def wait_for(self, slot: Reg, tag: Reg) -> Node:
+        addresses = self._addresses(slot)
+
+        def poll(*_: State) -> State:
+            return tuple(map(relaxed.load, addresses))
+
+        def again(*_: State) -> State:
+            if ns := os.environ.get("NAP"):
+                self.e.asm(f"nanosleep.u32 {ns};", [], [], True)
+            return poll()
+
+        def is_missing(words: State) -> Reg:
+            differences = (split_words(word)[1] ^ tag << _FLAGS_A_WORD for word in words)
+            return functools.reduce(operator.or_, differences) >= 1 << _FLAGS_A_WORD
+
+        lows, highs = zip(*map(split_words, self.e.loop(is_missing, again, poll())), strict=True)
+        values = iter(unpack(lows, self._values))
+        flags = ((high >> bit & 1).ne(0) for high in highs for bit in range(_FLAGS_A_WORD))
+        return refill(self.like, [next(flags if dtype == BOOL else values) for dtype in dtypes_of(self.like)])
+
+    def clear(self, slot: Reg) -> None:
+        for address in self._addresses(slot):
+            relaxed.store(address, self.e.const(UINT64, 0))

@@ -1,0 +1,24 @@
+"""The tree over a launch's blocks, and the size of the workspace that holds its nodes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .groups import WARP_SIZE
+
+MAX_BLOCKS = 1 << 24
+#: A node has this many children, one for each lane.
+FAN_IN = WARP_SIZE
+LEVEL_BITS = FAN_IN.bit_length() - 1
+#: Above the blocks.
+LEVELS = -(-(MAX_BLOCKS - 1).bit_length() // LEVEL_BITS)
+
+
+def most_parents(blocks: Any) -> Any:
+    """A bound on the nodes above so many blocks: an integer, or a register."""
+    return blocks // (FAN_IN - 1) + LEVELS
+
+
+def workspace_words(blocks: Any, words: int) -> Any:
+    """A counter of launches, a slot of `words` for each node, and a ticket for each parent."""
+    return blocks * words + most_parents(blocks) * (words + 1) + 1

@@ -1,0 +1,82 @@
+"""The barrier of a cluster, and writes to the shared memory of its blocks. All need sm_90."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..core.scalars import BOOL, UINT32
+from .emitter import MARK, Emitter
+from .registers import Reg
+from .scratch import Scratch
+
+
+def blocks_in_cluster(e: Emitter) -> Reg:
+    return e.asm("mov.u32 $0, %cluster_nctarank;", [UINT32], [], sync=False)[0]
+
+
+def arrive(e: Emitter) -> None:
+    """At the cluster's barrier, without waiting for this thread's loads and stores."""
+    e.asm("barrier.cluster.arrive.relaxed.aligned;", [], [], sync=True)
+
+
+def wait(e: Emitter) -> None:
+    e.asm(f"barrier.cluster.wait.aligned; {MARK}", [], [], sync=True)
+
+
+def barrier(e: Emitter) -> None:
+    """It orders all memory, and threads may come to different copies of it."""
+    e.asm("barrier.cluster.arrive; barrier.cluster.wait;", [], [], sync=True)
+
+
+def _in_block(address: Reg, block: Reg) -> Reg:
+    # Not as plain arithmetic, which LLVM may move to where `block` does not exist.
+    return address.e.asm("mapa.shared::cluster.u32 $0, $1, $2;", [UINT32], [address, block], sync=True)[0]
+
+
+def write(block: Reg, address: Reg, words: Sequence[Reg]) -> None:
+    """To where `address` of this block's shared memory is in another's."""
+    there = _in_block(address, block)
+    for i, word in enumerate(words):
+        block.e.asm(f"st.shared::cluster.b32 [$0+{4 * i}], $1;", [], [there, word], sync=True)
+
+
+class Inbox:
+    """An `mbarrier`, which counts the bytes that other blocks have sent to this one."""
+
+    def __init__(self, e: Emitter) -> None:
+        self.e, self.address = e, Scratch.allocate(e, 2).address(e.word(0), 2)
+
+    def _run(self, text: str, *inputs: Reg | int) -> None:
+        self.e.asm(text, [], [self.address, *inputs], sync=True)
+
+    def open(self) -> None:
+        """For one thread, before it arrives at the cluster's barrier."""
+        self._run("mbarrier.init.shared::cta.b64 [$0], 1; fence.mbarrier_init.release.cluster;")
+
+    def expect(self, size: int) -> None:
+        """For one thread."""
+        self._run("mbarrier.arrive.expect_tx.shared::cta.b64 _, [$0], $1;", size)
+
+    def send(self, block: Reg, address: Reg, words: Sequence[Reg]) -> None:
+        """As `write`, and counted by that block's inbox."""
+        there, inbox = _in_block(address, block), _in_block(self.address, block)
+        for i, word in enumerate(words):
+            self.e.asm(
+                f"st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [$0+{4 * i}], $1, [$2];",
+                [],
+                [there, word, inbox],
+                sync=True,
+            )
+
+    def wait(self) -> None:
+        """Until what is expected has come, and can be read."""
+        text = "mbarrier.try_wait.parity.shared::cta.b64 $0, [$1], 0;"
+
+        def poll(*_: object) -> tuple[Reg, ...]:
+            return self.e.asm(text, [BOOL], [self.address], sync=True)
+
+        self.e.loop(lambda state: ~state[0], poll, poll())
+
+    def close(self) -> None:
+        """For one thread, once nobody waits."""
+        self._run("mbarrier.inval.shared::cta.b64 [$0];")

@@ -1,0 +1,86 @@
+"""What the reductions and scans of fragments share: from arguments to operands, and back to fragments."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ...algorithms.fragments.casts import from_stored, held_as
+from ...algorithms.fragments.fold import Elements
+from ...core.errors import Misuse
+from ...core.scalars import FLOAT32, INT32
+from ...core.types import (
+    FragmentType,
+    Type,
+    at_run_time,
+    is_real,
+    map_members,
+    members_of,
+    scalars_of,
+)
+from ...emit import Emitter, Reg, State, convert_value
+from ...ops import concatenate, split_among
+from ...ops.rules import Combination
+from ..arguments import MAX_BATCH, Argument
+from ..device_call import Call
+from ..operators import resolve
+from .operands import (
+    Input,
+    check_flags,
+    common_length,
+    common_placement,
+    flags_of,
+)
+
+
+def _element_type(value: Argument) -> Type:
+    """A scalar stands for a fragment full of it: of int32, or of the first float fragment's type."""
+    members = members_of(at_run_time(value.type))
+    dtypes = [member.dtype for member in members if isinstance(member, FragmentType)]
+    if not dtypes or not all(is_real(member) or isinstance(member, FragmentType) for member in members):
+        value.refuse("must be a fragment, or a tuple of fragments and real numbers")
+    if len(members) > MAX_BATCH:
+        raise Misuse(f"{value.name} has {len(members)} members, and the limit is {MAX_BATCH}")
+    real = next((dtype for dtype in dtypes if dtype.is_float), FLOAT32)
+
+    def element(member: Type) -> Type:
+        if isinstance(member, FragmentType):
+            return member.dtype
+        return real if is_real(member) and member.is_float else INT32
+
+    return map_members(element, at_run_time(value.type))
+
+
+def elements_of(
+    e: Emitter, call: Call, value: Argument, how: Combination, where: Argument | None = None
+) -> Elements:
+    element, members, count = _element_type(value), members_of(value.type), common_placement(call.types).items
+    registers = split_among(value.scalars(e), map(scalars_of, members))
+    operands = [Input(value.name, *pair) for pair in zip(members, registers, strict=True)]
+    columns = [
+        operand.items(dtype, count) for operand, dtype in zip(operands, members_of(element), strict=True)
+    ]
+    length = common_length(operands)
+    items = [convert_value(item, element, how.operand_type) for item in zip(*columns, strict=True)]
+    return Elements(items, length, None if where is None else flags_of(e, where, length))
+
+
+def resolve_for_rows(call: Call, value: Argument, where: Argument) -> Combination:
+    element = _element_type(value)
+    common_placement(call.types)
+    check_flags(where)
+    how = resolve(call, element)
+    if not all(map(is_real, members_of(how.result_type))):
+        call.dtype.refuse("must be a real type: a fragment holds no complex numbers")
+    return how
+
+
+def prefix_type(call: Call, how: Combination) -> Type:
+    return map_members(
+        lambda dtype: FragmentType(common_placement(call.types), held_as(dtype)), how.result_type
+    )
+
+
+def prefix_registers(prefixes: Sequence[State], length: Reg) -> State:
+    """From each item's results, a fragment for each member."""
+    columns = (from_stored(column, column[0].dtype) for column in zip(*prefixes, strict=True))
+    return concatenate((*column, length) for column in columns)

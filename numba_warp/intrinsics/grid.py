@@ -1,0 +1,80 @@
+"""Reductions and scans over a whole launch, as their callers see them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..core.errors import host_integer
+from ..core.grids import MAX_BLOCKS, workspace_words
+from .arguments import MAX_BATCH
+from .device_call import device_function
+from .operators import Op
+
+# A complex128 is the widest member of a batch.
+_MOST_WORDS = 4 * MAX_BATCH
+
+
+def grid_workspace(blocks: int, words: int = 4) -> np.ndarray:
+    """On the host: a zeroed uint64 array for one call of `grid_reduce` or `grid_scan`, in one stream.
+
+    It needs no clearing between launches, of any sizes. Zero it again after a launch that was stopped.
+
+    Args:
+        blocks: The most blocks in a launch, up to 2**24.
+        words: The most 32-bit words in the value. Count a narrower number as one, and flags as none.
+
+    Raises:
+        ValueError: If one of those is out of range.
+    """
+    for name, value, most in (("blocks", blocks, MAX_BLOCKS), ("words", words, _MOST_WORDS)):
+        if not 1 <= host_integer("grid_workspace", name, value) <= most:
+            raise ValueError(f"grid_workspace: {name}={value} must be from 1 to {most}")
+    return np.zeros(workspace_words(int(blocks), int(words)), np.uint64)
+
+
+@device_function
+def grid_reduce(
+    value: Any,
+    work: Any,
+    op: Op = "sum",
+    *,
+    valid: Any = True,
+    dtype: Any = None,
+    propagate_nan: bool = False,
+) -> Any:
+    """Combines `value` over the launch, and gives `(result, done)`. Every thread must call, once.
+
+    `done` is true on all threads of one block, and only there is `result` the answer. Its bits are the same
+    in every launch. The arguments not described here are those of `block_reduce`.
+
+    Args:
+        value: What `block_reduce` takes, in the order of blocks and then ranks. Or what `Layout.reduce`
+            takes, in the order of `index()`, from a layout of one block whose `size` is a power of two.
+        work: An array from `grid_workspace`, which no other call uses.
+        valid: For fragments, a fragment of bool.
+    """
+
+
+@device_function
+def grid_scan(
+    value: Any,
+    work: Any,
+    op: Op = "sum",
+    *,
+    valid: Any = True,
+    head: Any = None,
+    exclusive: bool = False,
+    initial: Any = None,
+    dtype: Any = None,
+    propagate_nan: bool = False,
+) -> Any:
+    """Gives each thread or element the combination of all up to it in the launch. Every thread calls, once.
+
+    A block waits for those before it, so blocks must start in order, as they do on every GPU so far. `value`,
+    `work` and `valid` are as for `grid_reduce`, and the other arguments as for `block_scan`.
+
+    Args:
+        head: For fragments, a fragment of bool.
+    """
