@@ -15,14 +15,21 @@ TILES = nw.Layout(8192)
 
 @functools.cache
 def kernel(tiles: nw.Layout) -> Any:
-    @cuda.jit
+    @cuda.jit(max_registers=64)  # So that four blocks fit on a multiprocessor.
     def compact_tiles(x: Any, out: Any, count: Any, work: Any) -> None:
+        kept = cuda.shared.array(tiles.size, np.float32)  # Packed here, they leave in whole cache lines.
         start = tiles.index() * tiles.size
         v = tiles.load(x[start : start + tiles.size])
-        place = nw.grid_scan(v > 0, work, exclusive=True)
-        tiles.scatter(out, place, v, where=v > 0)
+        place, n = tiles.scan(v > 0, exclusive=True, total=True, dtype=np.uint32)
+        tiles.scatter(kept, place, v, where=v > 0)
+        end = nw.grid_scan(n, work, valid=tiles.rank() == 0)
+        part = out[end - n : end]
+        for step in range(tiles.size // tiles.threads):  # A constant count, so the compiler unrolls it.
+            i = np.uint32(step * tiles.threads + tiles.rank())
+            if i < n:
+                part[i] = kept[i]
         if start < len(x) <= start + tiles.size:
-            count[0] = place[-1] + (x[-1] > 0)
+            count[0] = end
 
     return compact_tiles
 

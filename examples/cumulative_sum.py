@@ -10,7 +10,7 @@ import numba_warp as nw
 
 from .tiling import launch_over
 
-TILES = nw.Layout(16384, threads=256)
+TILES = nw.Layout(8192)
 
 
 @functools.cache

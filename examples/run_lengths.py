@@ -29,7 +29,7 @@ def kernel(tiles: nw.Layout) -> Any:
 
 
 def encode(x: np.ndarray, run: Any = nw.auto, tiles: nw.Layout = TILES) -> tuple[np.ndarray, np.ndarray]:
-    """The values and lengths from which `np.repeat` makes `x`, which has fewer than 2**31 elements."""
+    """The values and lengths from which `np.repeat` makes `x`."""
     values, ends = np.empty_like(x), np.zeros(len(x), np.int32)
     launch_over(x, tiles, run(kernel(tiles)), values, ends)
     count = np.count_nonzero(ends)

@@ -12,5 +12,7 @@ def launch_over(x: np.ndarray, tiles: nw.Layout, kernel: Any, *outputs: np.ndarr
     """A program that launches often keeps its workspace on the device, and never needs to clear it."""
     if x.ndim != 1:
         raise ValueError(f"expected a 1-D array, not one of shape {x.shape}")
+    if len(x) >= 2**31:
+        raise ValueError(f"these examples count in 32 bits, and the array has {len(x)} elements")
     grid, block = tiles.launch(math.ceil(len(x) / tiles.size))
     kernel[grid, block](x, *outputs, nw.grid_workspace(grid))

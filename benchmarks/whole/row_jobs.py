@@ -3,7 +3,7 @@
 import abc
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from numba import cuda
@@ -30,6 +30,8 @@ TWO_PASS_TILINGS = ((4096, 8), (8192, 16), (16384, 32), (32768, 32))
 class RowJob(Job):
     dtype: str
     length: int
+    #: A cluster, for rows that one block holds by default.
+    blocks: int | None = field(default=None, kw_only=True)
 
     @property
     @abc.abstractmethod
@@ -43,7 +45,9 @@ class RowJob(Job):
 
     @property
     def name(self) -> str:
-        return f"{self.title}, {self.dtype}, rows of {self.length}"
+        return f"{self.title}, {self.dtype}, rows of {self.length}" + f", blocks={self.blocks}" * bool(
+            self.blocks
+        )
 
     @property
     def targets(self) -> dict[str, float]:
@@ -77,7 +81,10 @@ class RowJob(Job):
         ]
 
     def settings(self) -> list[Setting]:
-        layouts = [nw.Layout(self.length, dtype=self.dtype), *(self.swept_layouts() if self.sweep else [])]
+        layouts = [
+            nw.Layout(self.length, blocks=self.blocks, dtype=self.dtype),
+            *(self.swept_layouts() if self.sweep else []),
+        ]
         ours = [
             Setting(
                 OURS,

@@ -13,8 +13,6 @@ _CLUSTER_SIZES = (1, 2, 4, 8)
 # Up to here one block is the default. It is the most that has 32 elements a thread.
 _MOST_IN_A_BLOCK = 32_768
 _SMALL_BLOCK = 128
-# Narrow types load 8 bytes at a time: 16 are no quicker, and take more registers where a row is ragged.
-_RUN_BY_ITEMSIZE = {1: 8, 2: 4, 4: 4, 8: 2}
 _REGISTERS_A_BLOCK, _MOST_REGISTERS = 65536, 255
 
 
@@ -53,7 +51,7 @@ class Placement(NamedTuple):
                 f"elements: threads times blocks must be {capacity // MAX_ITEMS} or more"
             )
         # A warp's lanes reduce all its loads at once, so it has no more of those than lanes.
-        run = min(max(_RUN_BY_ITEMSIZE[itemsize], items // WARP_SIZE), items)
+        run = min(max(_run_bytes(threads, items, itemsize) // itemsize, items // WARP_SIZE), items)
         return cls(size, threads, items // run, run, blocks)
 
     @property
@@ -112,5 +110,14 @@ def _default_threads(capacity: int, blocks: int, itemsize: int) -> int:
     """Many items a thread spread the cost of a reduction; four threads' loads still fill whole sectors."""
     items = 16 if itemsize > 4 else 32
     if blocks > 1:
-        return min(max(capacity // (2 * items * blocks), 2 * WARP_SIZE), MAX_THREADS)
+        items *= 2 if itemsize > 2 else 4
+        return min(max(capacity // (items * blocks), _SMALL_BLOCK), MAX_THREADS)
+    if itemsize == 2 and 4096 <= capacity < _MOST_IN_A_BLOCK:
+        items *= 2
     return min(max(capacity // items, min(capacity * itemsize // WIDEST_BYTES, 4), 1), MAX_THREADS)
+
+
+def _run_bytes(threads: int, items: int, itemsize: int) -> int:
+    """For narrow types 16 take more registers where a row is ragged, and pay only at the extremes."""
+    is_extreme = threads < WARP_SIZE or items >= 64
+    return WIDEST_BYTES if itemsize > 2 or (itemsize == 2 and is_extreme) else WIDEST_BYTES // 2

@@ -17,3 +17,7 @@ def store(address: Reg, word: Reg) -> None:
 def count_round(address: Reg, highest: Reg) -> Reg:
     """Adds one to the word's low half, which goes from `highest` back to 0. Gives what it held."""
     return address.e.asm("atom.relaxed.gpu.inc.u32 $0, [$1], $2;", [UINT32], [address, highest], sync=True)[0]
+
+
+def nap(nanoseconds: Reg) -> None:
+    nanoseconds.e.asm("nanosleep.u32 $0;", [], [nanoseconds], sync=True)

@@ -88,8 +88,8 @@ def ballot(flag: Reg, mask: Reg | int) -> Reg:
     return _vote("ballot.b32", UINT32, flag, mask)
 
 
-def vote_any(flag: Reg) -> Reg:
-    return _vote("any.pred", BOOL, flag, WHOLE_WARP)
+def vote_any(flag: Reg, mask: Reg | int = WHOLE_WARP) -> Reg:
+    return _vote("any.pred", BOOL, flag, mask)
 
 
 def redux(verb: str, value: Reg, mask: Reg | int, modifiers: str = "") -> Reg:

@@ -23,11 +23,11 @@ def count_tree(share: Share, op: Operator, elements: Elements) -> Tree:
 
     # Word `i` of a run has a field for item `i` of each of its loads.
     runs = [[e.word(0)] * run for _ in range(0, loads, fields)]
-    presence = elements.presence(share.presence(elements.length))
+    presence = elements.counted(share.presence(elements.length))
     for item, ((flag,), is_present) in enumerate(zip(elements.operands, presence, strict=True)):
         load, i = divmod(item, run)
-        words, counts = runs[load // fields], (flag if flag.dtype == BOOL else flag.ne(0)) & is_present
-        words[i] = words[i].add_if(counts, 1 << bits * (load % fields))
+        words, is_set = runs[load // fields], flag if flag.dtype == BOOL else flag.ne(0)
+        words[i] = words[i].add_if(is_set & is_present, 1 << bits * (load % fields))
 
     def count(word: Reg, load: int) -> Reg:
         return word >> bits * (load % fields) & (1 << bits) - 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -30,9 +31,10 @@ class Elements(NamedTuple):
 
     def presence(self, inside: State | None) -> Sequence[Reg | None]:
         """Which items count, given which are no padding. None stands for true."""
-        if inside is None or self.valid is None:
-            return inside or self.valid or [None] * len(self.operands)
-        return [a & b for a, b in zip(inside, self.valid, strict=True)]
+        return (self.valid or [None] * len(self.operands)) if inside is None else self.counted(inside)
+
+    def counted(self, inside: State) -> State:
+        return inside if self.valid is None else tuple(map(operator.and_, inside, self.valid))
 
 
 class Folded(NamedTuple):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import operator
-import os
 from collections.abc import Sequence
 from functools import partial
 
@@ -58,21 +57,14 @@ def scatter(array: Array, indices: Sequence[Reg], items: Sequence[Reg], wanted: 
     e, are_fine = array.e, []
     for index, item, is_wanted in zip(indices, items, wanted, strict=True):
         start, step, exists = _counted(array, index)
-        if os.environ.get("ASM"):
-            e.asm(
-                "{.reg .pred p; setp.ne.u32 p, $0, 0; @p st.b32 [$1], $2;}",
-                [],
-                [e.word(is_wanted & exists), start.address(step.resize(INT64) * array.strides[0]), item],
-                True,
-            )
-        else:
-            with e.when(is_wanted & exists):
-                start.write(step.resize(INT64) * array.strides[0], [item])
+        with e.when(is_wanted & exists):
+            start.write(step.resize(INT64) * array.strides[0], [item])
         are_fine.append(exists | ~is_wanted)
     e.require(functools.reduce(operator.and_, are_fine), "rows.scatter was given an index out of range")
 
 
 def _counted(array: Array, index: Reg) -> tuple[Array, Reg, Reg]:
+    """As `_wrapped`, in the index's own width: where it counts from, how far, and whether that exists."""
     dtype = integer(max(index.dtype.bits, 32), index.dtype.signed)
     index, length = index.resize(dtype), array.shape[0]
     if not dtype.signed:

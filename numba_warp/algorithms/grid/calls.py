@@ -107,7 +107,7 @@ def _shown_padding(share: Share, scan: TreeScan) -> State | None:
 
 
 def _sparing_tree(share: Share, ops: Sequence[Operator], scan: TreeScan) -> Tree:
-    """A warp's tree, which is made again for its carries, so that only the items wait for those in registers."""
+    """A warp's tree, made again for its carries, so that only the items hold registers during the wait."""
     lanes, run = share.lanes(), share.placement.run
 
     def leaves(inside: State | None) -> list[Node]:

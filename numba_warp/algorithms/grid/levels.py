@@ -9,13 +9,13 @@ from collections.abc import Callable
 
 from ...core.grids import FAN_IN
 from ...core.groups import WARP_SIZE, doubling
-from ...emit import Reg, Scratch, State, barrier, word_count
+from ...emit import FixedMask, Reg, Scratch, State, barrier, word_count
 from ..block.place import Place
 from ..terms import Node, chain, dtypes_of, only_if, refill, states_of
 from ..warp.lanes import Lanes
 
-#: From a child's number, its node.
-Children = Callable[[Reg], Node]
+#: From the mask of the lanes that ask together, and a child's number: its node.
+Children = Callable[[Reg | int, Reg], Node]
 
 
 class Levels:
@@ -53,19 +53,12 @@ class Levels:
     def _cell(self, row: Reg | int, child: Reg | int) -> Reg:
         return self.e.word(row) * FAN_IN + child
 
-    def first(self, count: Reg, children: Children, others: Children | None = None) -> Children:
-        """The first `count` of the `children`. The rest are the `others`, or absent."""
-
-        def child(i: Reg) -> Node:
-            def other() -> State:
-                return states_of(others(i) if others else self.absent)
-
-            return refill(self.own, self.e.branch(i < count, lambda: states_of(children(i)), other))
-
-        return child
-
     def join_warps(self) -> Node:
-        return self.join(0, self.first(self.block.rows, lambda i: self.read(0, i)))
+        def warp(_: Reg | int, i: Reg) -> Node:
+            exists, absent = i < self.block.rows, states_of(self.absent)
+            return refill(self.own, self.e.branch(exists, lambda: states_of(self.read(0, i)), lambda: absent))
+
+        return self.join(0, warp)
 
     def join(self, row: Reg | int, children: Children) -> Node:
         """For a worker: fills the `row`, and gives the total."""
@@ -81,7 +74,7 @@ class Levels:
 
     def _join_in_lanes(self, row: Reg | int, children: Children) -> Node:
         lanes, lane = Lanes(self.e), self.e.lane()
-        node = children(lane)
+        node = children(lanes.mask, lane)
         for distance in doubling(1, FAN_IN):
             ends_pair = (~lane & 2 * distance - 1).eq(0)
             node = chain(only_if(ends_pair, refill(node, lanes.exchange(states_of(node), distance))), node)
@@ -98,7 +91,9 @@ class Levels:
                 distance, *node = state
                 return distance * 2, *states_of(chain(self.read(row, i - distance), refill(self.own, node)))
 
-            _, *node = e.loop(lambda state: (i & state[0]).ne(0), climb, (e.word(1), *states_of(children(i))))
+            _, *node = e.loop(
+                lambda state: (i & state[0]).ne(0), climb, (e.word(1), *states_of(children(FixedMask(1), i)))
+            )
             self.write(row, i, refill(self.own, node))
             return (i + 1,)
 

@@ -10,10 +10,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ...core.grids import FAN_IN, most_parents
-from ...core.scalars import BOOL, INT64, UINT32
-from ...emit import Array, Reg, State, barrier, relaxed, select
+from ...core.scalars import BOOL, INT64, UINT32, UINT64
+from ...emit import Array, Reg, Scratch, State, barrier, relaxed, select, sync_lanes
 from ..block.place import Place
 from ..terms import Node, refill, states_of
+from ..warp.lanes import Lanes
 from .levels import Levels
 from .workspace import Workspace
 
@@ -41,6 +42,12 @@ class _Step(NamedTuple):
         return (self.peers - self.eldest).apply("min", FAN_IN)
 
 
+def _meet(lanes: Lanes) -> State:
+    """A warp that a loop has split would stay so, and each of its shuffles would be slow."""
+    sync_lanes(lanes.e, lanes.mask)
+    return ()
+
+
 class GridReduce:
     """Make one before the work that leads to the warps' totals, which hides the wait for its tickets."""
 
@@ -50,10 +57,13 @@ class GridReduce:
         self.work.check_size("grid_reduce")
         self._tickets = self.work.first_word(blocks + most_parents(blocks))
         self._own = _Step(e.block_index().resize(UINT32), blocks.resize(UINT32), e.word(0))
-        (self._nodes_left,) = e.branch(block.rank.eq(0), self._take_tickets, lambda: [e.word(0)])
+        self._nodes_left, self._scans = e.branch(
+            block.rank.eq(0), self._take_tickets, lambda: [e.word(0), e.const(UINT64, 0)]
+        )
+        block.in_each_warp(Lanes(e), _meet)
 
     def _take_tickets(self) -> State:
-        """Gives how many nodes the level has where this block's work ends: 1 for the root."""
+        """Gives the nodes of the level where this block's work ends (1 for the root), and the first word."""
         e, work = self.e, self.work
         scans = relaxed.load(work.address(0))
 
@@ -66,14 +76,19 @@ class GridReduce:
         _, *last = e.loop(
             lambda state: state[0] & (_Step(*state[1:]).peers > 1), take, (e.const(BOOL, True), *self._own)
         )
-        e.require(scans.eq(0), "grid_reduce was given the workspace of a grid_scan: each call needs its own")
-        return (_Step(*last).peers,)
+        return _Step(*last).peers, scans
+
+    def _take_notes(self, notes: Scratch) -> None:
+        reason = "grid_reduce was given the workspace of a grid_scan: each call needs its own"
+        # Hidden from LLVM, which would test it before the first ticket, and so wait twice.
+        self.e.require(self._scans.opaque().eq(0), reason)
+        notes.write(self.e.word(0), [self._nodes_left])
 
     def total(self, own: Node) -> tuple[Node, Reg]:
         """From each warp's `own` total, the grid's, and whether this block is the one that has it."""
         e, work, tag = self.e, self.work, self.e.word(_TAG)
         levels = Levels(self.block, own, kept=1, notes=1)
-        levels.collect(lambda: levels.notes.write(e.word(0), [self._nodes_left]))
+        levels.collect(lambda: self._take_notes(levels.notes))
         ((nodes_left,),) = levels.notes.read(e.word(0), [UINT32])
 
         def climb(state: State) -> State:
@@ -81,12 +96,14 @@ class GridReduce:
             with e.when(levels.has_total):
                 work.publish(step.start + step.number, node, tag)
 
-            def child(i: Reg) -> Node:
-                found = work.wait_for(step.start + step.eldest + i, tag)
-                work.clear(step.start + step.eldest + i)
+            def child(mask: Reg | int, i: Reg) -> Node:
+                slot, exists = step.start + step.eldest + i, i < step.siblings
+                found = work.wait_for(mask, slot, tag, exists, levels.absent)
+                with e.when(exists):
+                    work.clear(slot)
                 return found
 
-            return *step.parent, *states_of(levels.join(0, levels.first(step.siblings, child)))
+            return *step.parent, *states_of(levels.join(0, child))
 
         with e.when(levels.is_worker & self.block.row.eq(0)):
             state = e.loop(

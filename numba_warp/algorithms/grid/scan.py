@@ -7,18 +7,19 @@ earlier. A word's tag is the number of the launch, which the last block advances
 
 from __future__ import annotations
 
-import os
-
 from ...core.grids import FAN_IN, LEVEL_BITS, LEVELS
 from ...core.scalars import INT64, UINT32, UINT64
 from ...emit import Array, Reg, State, barrier, relaxed
 from ..block.place import Place
 from ..terms import Node, refill, states_of
-from .levels import Children, Levels
+from .levels import Levels
 from .workspace import TAG_BITS, Workspace
 
 # Words that the grid does not reach get the launch's tag this often, so that no old tag comes round again.
 _RETAG_EVERY = 1 << TAG_BITS - 1
+# On a full card the nodes come late, and asking early slows their writers. Nanoseconds, for the first
+# worker and for the others.
+_NAPS_FROM, _NEAR_NAP, _FAR_NAP = 512, 1500, 3000
 
 
 class GridScan:
@@ -64,32 +65,34 @@ class GridScan:
         e, worker = self.e, self.block.row
         highest = (~self.index).lowest_bit() // LEVEL_BITS
 
-        def to_the_left(level: Reg, others: Children | None = None) -> Children:
+        def join(level: Reg, others: Node) -> Node:
+            """The children to the left of this block's ancestor, and then `others`."""
             shift = (level - 1) * LEVEL_BITS
             own = self.index >> shift
 
-            def child(i: Reg) -> Node:
-                return work.wait_for(((own & -FAN_IN) + i + 1 << shift) - 1, tag)
+            def child(mask: Reg | int, i: Reg) -> Node:
+                return work.wait_for(
+                    mask, ((own & -FAN_IN) + i + 1 << shift) - 1, tag, i < own % FAN_IN, others
+                )
 
-            return levels.first(own % FAN_IN, child, others)
+            return levels.join(level, child)
 
         def climb(state: State) -> State:
             level, node = state[0] + 1, refill(levels.own, state[1:])
-            return level, *states_of(levels.join(level, to_the_left(level, lambda i: node)))
+            return level, *states_of(join(level, node))
 
         def look_left(state: State) -> State:
-            levels.join(state[0], to_the_left(state[0]))
+            join(state[0], levels.absent)
             return (state[0] + levels.workers,)
 
-        if ns := os.environ.get("PRE"):
-            with e.when(worker.ne(0)):
-                e.asm(f"nanosleep.u32 {ns};", [], [], True)
         with e.when(worker.eq(0)):
             _, *node = e.loop(
                 lambda state: state[0] < highest, climb, (e.word(0), *states_of(levels.join_warps()))
             )
             with e.when(levels.has_total):
                 work.publish(self.index, refill(levels.own, node), tag)
+        with e.when(self.index >= _NAPS_FROM):
+            relaxed.nap(worker.eq(0).choose(e.word(_NEAR_NAP), _FAR_NAP))
         e.loop(lambda state: state[0] <= top, look_left, (highest + 1 + worker,))
 
     def _retag(self, work: Workspace, first: Reg, tag: Reg) -> None:

@@ -9,11 +9,22 @@ from __future__ import annotations
 
 import functools
 import operator
-import os
 
 from ...core.grids import MAX_BLOCKS, workspace_words
 from ...core.scalars import BOOL, INT64, UINT32, UINT64
-from ...emit import Array, Reg, State, join_words, pack, relaxed, split_words, unpack, word_count
+from ...emit import (
+    Array,
+    Reg,
+    State,
+    join_words,
+    pack,
+    relaxed,
+    select,
+    split_words,
+    unpack,
+    vote_any,
+    word_count,
+)
 from ..terms import Node, dtypes_of, refill, states_of
 
 _FLAGS_A_WORD = 4
@@ -62,25 +73,27 @@ class Workspace:
             own = (flag << bit for bit, flag in enumerate(flags[i * _FLAGS_A_WORD :][:_FLAGS_A_WORD]))
             relaxed.store(address, self.tagged(tag, values[i], sum(own, self.e.word(0))))
 
-    def wait_for(self, slot: Reg, tag: Reg) -> Node:
-        addresses = self._addresses(slot)
+    def wait_for(self, mask: Reg | int, slot: Reg, tag: Reg, is_wanted: Reg, otherwise: Node) -> Node:
+        """The lanes of `mask` loop together: left to end apart, they stay so, and each shuffle is slow."""
+        e, addresses = self.e, self._addresses(slot)
 
-        def poll(*_: State) -> State:
+        def poll() -> State:
             return tuple(map(relaxed.load, addresses))
-
-        def again(*_: State) -> State:
-            if ns := os.environ.get("NAP"):
-                self.e.asm(f"nanosleep.u32 {ns};", [], [], True)
-            return poll()
 
         def is_missing(words: State) -> Reg:
             differences = (split_words(word)[1] ^ tag << _FLAGS_A_WORD for word in words)
             return functools.reduce(operator.or_, differences) >= 1 << _FLAGS_A_WORD
 
-        lows, highs = zip(*map(split_words, self.e.loop(is_missing, again, poll())), strict=True)
+        words = e.loop(
+            lambda words: vote_any(is_missing(words), mask),
+            lambda words: e.branch(is_missing(words), poll, lambda: words),
+            e.branch(is_wanted, poll, lambda: [self.tagged(tag)] * self.words),
+        )
+        lows, highs = zip(*map(split_words, words), strict=True)
         values = iter(unpack(lows, self._values))
         flags = ((high >> bit & 1).ne(0) for high in highs for bit in range(_FLAGS_A_WORD))
-        return refill(self.like, [next(flags if dtype == BOOL else values) for dtype in dtypes_of(self.like)])
+        found = [next(flags if dtype == BOOL else values) for dtype in dtypes_of(self.like)]
+        return refill(self.like, select(is_wanted, found, states_of(otherwise)))
 
     def clear(self, slot: Reg) -> None:
         for address in self._addresses(slot):

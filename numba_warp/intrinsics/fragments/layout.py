@@ -145,6 +145,7 @@ class Layout:
         """Calls `f`, a device function or a lambda, once for each element of the fragments among `args`.
 
         The other arguments, arrays too, reach it unchanged. The result holds what `f` returns, or `dtype`.
+        A function that returns a tuple gives a tuple of fragments, and one may return nothing.
         """
 
     @device_function
