@@ -14,7 +14,7 @@ from numba.cuda.extending import core_models, lower_builtin, register_model
 from numba.cuda.vector_types import VectorType
 
 from ...core.scalars import UINT8, Scalar
-from ...core.types import SLICE, ArrayType, Function, Type, scalars_of
+from ...core.types import NOTHING, SLICE, ArrayType, Function, Type, scalars_of
 from ...emit import Emitter, State, flatten
 from ...emit.emitter import Operand
 from ...emit.functions import limit_registers, register_limit, shared_function
@@ -126,4 +126,4 @@ class _CallSite:
         values += [context.get_dummy_value()] * (len(signature.args) - len(values))
         returned = context.get_function(frontend.function_type(function), signature)(e.builder, values)
         kind = frontend.type_map.ours(signature.return_type)
-        return kind, flatten(e, [returned], kind)
+        return kind, () if kind == NOTHING else flatten(e, [returned], kind)  # None is a dummy pointer.

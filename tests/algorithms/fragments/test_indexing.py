@@ -100,3 +100,25 @@ def test_map_gives_what_its_function_returns(device):
     kernel.add_like("rows.map(lambda a: a, x, dtype=np.int8)", "x.astype(np.int8)")
     kernel.add_like("rows.map(lambda a: np.float16(a), x)", "x.astype(np.float16)")
     kernel.check(device)
+
+
+@cuda.jit(device=True)
+def mark(i, marks):
+    marks[i] += 1
+
+
+def test_map_of_a_function_that_gives_a_tuple_or_nothing(device):
+    rows = nw.Layout(7, threads=4)
+
+    @cuda.jit
+    def kernel(x, halves, odd, marks):
+        if rows.index() == 0:
+            half, is_odd = rows.map(lambda a: (a // 2, a % 2 == 1), rows.load(x))
+            rows.store(halves, half)
+            rows.store(odd, is_odd)
+            rows.map(mark, rows.load(x), marks)
+
+    x, outputs = np.array([5, 0, 3, 8, 2]), [np.zeros(5, "i8"), np.zeros(5, bool), np.zeros(9, "i4")]
+    device(kernel)[rows.launch(1)](x, *outputs)
+    for found, wanted in zip(outputs, (x // 2, x % 2 == 1, np.bincount(x)), strict=True):
+        np.testing.assert_array_equal(found, wanted)
