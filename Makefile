@@ -16,10 +16,10 @@ PYTEST := $(PYTHON) -m pytest -q -n $(WORKERS) --dist worksteal
 # It runs only what reaches the GPU: sm_100a is emulated on older cards, and torch is slow to load.
 sanitize = seq $(WORKERS) | xargs -P $(WORKERS) -I SHARE \
 	compute-sanitizer --tool $(1) --error-exitcode 1 --report-api-errors no \
-	$(PYTHON) -m pytest -q --device=gpu --shard=SHARE/$(WORKERS) -m "$(2)" -k "not sm_100a and not torch" $(3)
+	$(PYTHON) -m pytest -q --device=gpu --shard=SHARE/$(WORKERS) -m "not long_running and $(2)" -k "not sm_100a and not torch" $(3)
 # numba-cuda-mlir needs Python 3.11.
 MLIR_PYTEST := $(PYTHON) -c 'import sys; sys.exit(sys.version_info >= (3, 11))' || $(PYTEST) --compiler=mlir
-BLOCK_TESTS := tests/algorithms/block tests/algorithms/fragments tests/backends/control_flow tests/project/test_examples.py
+BLOCK_TESTS := tests/algorithms/block tests/algorithms/fragments tests/algorithms/grid tests/backends/control_flow tests/project/test_examples.py
 
 .PHONY: demo test test-slow test-mlir test-pythons test-gpu upstream upstream-quick lint docs notebooks wheel wheel-mlir mutations benchmark
 

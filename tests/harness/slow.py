@@ -21,6 +21,7 @@ SWEEPS = {
         "test_scan_of_floats_has_the_documented_grouping": 3,
         "test_they_combine_in_the_type_of_dst": 3,
     },
+    "algorithms/fragments/test_clusters.py": {"test_every_cluster_gives_the_same_bits": 3},
     "algorithms/fragments/test_reductions.py": {
         "test_every_layout_gives_the_same_bits": 3,
         "test_every_operator_and_method": 3,
@@ -33,6 +34,15 @@ SWEEPS = {
         "test_of_an_array": 3,
     },
     "algorithms/fragments/test_transfer.py": {"test_every_alignment": 2},
+    "algorithms/grid/test_results.py": {
+        "test_compound_operators_and_batches": 3,
+        "test_every_layout_gives_the_same_bits": 3,
+        "test_every_option_of_a_scan": 3,
+        "test_every_shape_of_block": 3,
+        "test_every_type_of_fragment": 5,
+        "test_every_type_of_scalar": 5,
+        "test_functions_that_do_not_commute": 3,
+    },
     "algorithms/thread/test_load_store.py": {"test_load": 2, "test_store": 2},
     "algorithms/warp/test_batches.py": {"test_16_bit_values_that_share_words": 4, "test_every_operator": 4},
     "algorithms/warp/test_ordering.py": {"test_sort_every_key_type": 2, "test_topk_every_key_type": 2},

@@ -17,7 +17,7 @@ pytestmark = [pytest.mark.host, pytest.mark.default_compiler]
 
 @pytest.mark.parametrize("dtype", [None, bool, "f2", ml_dtypes.bfloat16, types.float32, np.float64], ids=str)
 def test_a_default_layout_holds_its_row(dtype):
-    for size in (*range(1, 300), *(2**k + d for k in range(9, 17) for d in (-1, 0, 1)), 131072):
+    for size in (*range(1, 300), *(2**k + d for k in range(9, 17) for d in (-1, 0, 1)), 131072, 262144):
         rows = nw.Layout(size, dtype=dtype)
         assert rows.size == size <= 128 * rows.threads * rows.blocks
         assert rows.threads in [2**k for k in range(11)]
@@ -62,6 +62,10 @@ def test_a_layout_is_immutable(name):
         ({"threads": "32"}, "threads"),
         ({"size": 129, "threads": 1}, "128"),
         ({"blocks": 3}, "blocks"),
+        ({"blocks": 16}, "blocks"),
+        ({"blocks": 2, "threads": 32}, "whole block"),
+        ({"size": 262144, "blocks": 1}, "128"),
+        ({"size": 65536, "blocks": 2, "threads": 128}, "128"),
         ({"dtype": "no type"}, "dtype"),
     ],
     ids=str,

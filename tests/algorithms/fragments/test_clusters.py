@@ -109,7 +109,7 @@ def test_a_device_function_in_a_kernel_that_calls_index(device):
     def kernel(x, out):
         out[CLUSTER.index(), CLUSTER.rank()] = own_sum(x)
 
-    x, out = samples("i2", (3, 250)), np.zeros((3, 128), "i8")
+    x, out = samples("i2", (3, 250)), np.zeros((3, 128), "i4")
     device(kernel, TARGET)[CLUSTER.launch(3)](x, out)
     assert (out == x.sum(axis=1, keepdims=True)).all()
 

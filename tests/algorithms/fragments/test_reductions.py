@@ -174,3 +174,35 @@ def test_fastmath_changes_no_reduction(device):
     kernel.given(x=kernel.samples("f4"), y=kernel.samples("f8"))
     kernel.add(*(f"x.{name}()" for name in METHODS), "y.var()", "rows.reduce((1, x, 0.0), 'welford')")
     kernel.check(device)
+
+
+@pytest.mark.parametrize(("size", "threads", "real"), [(32, 2, "f4"), (512, 32, "f4"), (512, 64, "f8")])
+def test_the_first_of_many_equal_extremes(device, size, threads, real):
+    """Full warps with several loads find the key first. Zeros and NaNs tie with keys of other bits."""
+    kernel = RowKernel(nw.Layout(size, threads=threads, dtype=real), count=12)
+    kernel.lengths[4:] = size
+    pools = [[1, 2, -3], [0.0, -0.0, -1], [0.0, -0.0, 1], [np.nan, -np.nan, 5, -np.inf], [np.inf], [np.nan]]
+    rng = seeded(size, real)
+    x = np.array([rng.choice(pool, size) for pool in pools * 2], real)
+    kernel.given(x=x, k=rng.integers(-2, 2, x.shape).astype("i4"), i=kernel.samples("i2"))
+    kernel.add("x.argmax()", "k.argmin()", "rows.reduce((x, i), 'argmin')", "rows.reduce((k, i), 'argmax')")
+    kernel.add("rows.reduce((x, i), 'argmax', propagate_nan=True)")
+    kernel.check(device, pick(rng, TARGETS))
+
+
+@pytest.mark.parametrize(
+    ("size", "threads", "hint"), [(21, 2, None), (1024, 32, None), (1024, 64, "u1"), (640, 32, "f8")], ids=str
+)
+def test_counts_of_flags(device, size, threads, hint):
+    """Several loads are counted in one word, whose fields must hold a load that has every flag set."""
+    kernel = RowKernel(nw.Layout(size, threads=threads, dtype=hint), count=11)
+    w = kernel.flags(0)
+    w[0] = True
+    kernel.given(w=w, u=kernel.flags(1), c=kernel.scalars("i1"))
+    kernel.add(
+        "w.cumsum()",
+        "rows.scan(w, where=u, exclusive=True, initial=c, total=True)",
+        "rows.scan(w, exclusive=True, total=True, dtype=np.uint32)",
+        "rows.scan(w, dtype=np.int8)",
+    )
+    kernel.check(device, pick(seeded(size), TARGETS))

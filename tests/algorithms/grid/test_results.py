@@ -195,3 +195,11 @@ def test_flags_take_no_words(device):
 def test_fastmath_changes_no_bit(device):
     kernel = GridKernel(GROUPS[3], "scan(x)", "reduce(x)", "reduce(x, 'prod')", fastmath=True)
     kernel.check(device, x=finite("f4", kernel.shape(33)) * np.float32(1e-40))
+
+
+@pytest.mark.parametrize(("size", "threads", "hint"), [(32, 2, None), (1024, 64, "u1")], ids=str)
+def test_counts_of_flags(device, size, threads, hint):
+    calls = "scan(w)", "scan(w, valid=u, exclusive=True, dtype=np.uint32)", "scan(w, initial=-7)"
+    kernel = GridKernel(nw.Layout(size, threads=threads, dtype=hint), *calls)
+    w = kernel.flags(34)
+    kernel.check(device, "sm_90", some_lengths(kernel, 34), w=w, u=w[::-1].copy())

@@ -26,7 +26,7 @@ def test_other_schedules(group):
 
 @pytest.mark.parametrize("end", [2**28, 2**32, 2**64])
 def test_through_the_wrap_of_the_counter(device, end):
-    """Two large launches are a whole period of tags apart. Most of the small ones between are only counted."""
+    """Two large launches are a whole period of tags apart. Most of those between are only counted."""
     kernel, period = GridKernel(32, "scan(x)", words=1), 2**28
     launches = [(0, 70), (period // 2 - 2, 1), (None, 2), (period - 2, 3), (None, 1), (None, 70), (None, 70)]
     for seed, (count, blocks) in enumerate(launches):
