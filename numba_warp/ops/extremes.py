@@ -79,6 +79,7 @@ class _ExtremeOfFloats(Operator):
     """An `Extreme` whose state stays a float."""
 
     def __init__(self, extreme: Extreme) -> None:
+        self.on_keys = extreme
         self.verb, self.magnitude, self.propagate_nan = extreme.verb, extreme.magnitude, extreme.propagate_nan
         self.operands, self.results, self.identity = extreme.operands, extreme.results, extreme.identity
         self.state = (extreme.operands[0].widened,)

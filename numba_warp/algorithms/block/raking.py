@@ -11,14 +11,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...core.groups import WARP_SIZE, Group, ceil_power_of_two
-from ...core.scalars import UINT32
+from ...core.scalars import FLOAT32, UINT32
 from ...core.targets import Tier
 from ...emit import Reg, Scratch, State, pack, unpack, vote_any, word_count
-from ...ops import ArgExtreme, OnlineSoftmax, Operator, concatenate
+from ...ops import ArgExtreme, Extreme, FloatExtreme, OnlineSoftmax, Operator, concatenate
 from ..strategy import Strategy, choose, is_vote
 from ..terms import Term, chain, has_identity, refill, states_of
 from ..warp.lanes import Lanes
-from ..warp.single import reduce_state
+from ..warp.single import reduce_scalar, reduce_state
 from .place import Place
 
 _QUAD = 4  # the words of one wide read
@@ -82,6 +82,11 @@ def plan_rake(group: Group, ops: Sequence[Operator], words: int, has_valid: bool
     return rake if words <= min(_MOST_WORDS, _MOST_WORDS_IN_A_RUN // rake.run) else None
 
 
+def for_raking(op: Operator) -> Operator:
+    """A float32 extreme stays a float, so that only the rakers pay for its keys."""
+    return FloatExtreme(op) if isinstance(op, Extreme) and op.operands == (FLOAT32,) else op
+
+
 def rake_terms(
     block: Place, lanes: Lanes, rake: Rake, scratch: Scratch, terms: Sequence[Term]
 ) -> list[State]:
@@ -106,6 +111,8 @@ def rake_terms(
 
     def across_rakers(term: Term) -> State:
         padded = term.only_if(block.rank < rake.rakers) if rake.rakers % WARP_SIZE else term
+        if isinstance(term.op, FloatExtreme):
+            return (reduce_scalar(lanes, term.op.on_keys, *padded.state),)
         return reduce_state(lanes, *padded)[: len(term.state)]
 
     own_raker, own_quad = block.copy * rake.rakers + block.rank // rake.run, block.rank % rake.run // _QUAD

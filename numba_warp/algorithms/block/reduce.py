@@ -12,7 +12,7 @@ from ...core.groups import ALL_LANES, WARP_SIZE, Group
 from ...core.targets import Tier
 from ...emit import Emitter, Reg, Scratch, State, word_count
 from ...ops import FloatReduxExtreme, Operator, Skipping, concatenate, split_among
-from ..strategy import Strategy, choose, distinct_tiers
+from ..strategy import Strategy, choose, distinct_tiers, specialise
 from ..terms import Term, has_identity, with_identities
 from ..thread.tree import fold_pairwise
 from ..warp.batch import Bundle, in_term_order, plan_bundles, reduce_scattered, scattered_width
@@ -20,7 +20,7 @@ from ..warp.lanes import Lanes
 from ..warp.reduce import enter_for, warp_reduce
 from ..warp.single import reduce_state
 from .place import Place, single_warp
-from .raking import Rake, plan_rake, rake_terms
+from .raking import Rake, for_raking, plan_rake, rake_terms
 
 _SLOTS_IN_A_WIDE_READ = 4
 
@@ -59,10 +59,11 @@ def group_reduce(
 
     def build(tier: Tier) -> State:
         lanes = Lanes(e, in_warp, tier=tier)
-        terms = enter_for(lanes, ops, values, valid)
-        # Only float redux can combine its states, so no thread could fold a run of them.
-        if rake and not isinstance(terms[0].op, FloatReduxExtreme):
+        # Float redux needs no keys, which leaves raking little to save.
+        if rake and not isinstance(specialise(ops[0], in_warp, tier), FloatReduxExtreme):
+            terms = enter_for(lanes, [*map(for_raking, ops)], values, valid)
             return with_identities(ops, rake_terms(block, lanes, rake, scratch, terms))
+        terms = enter_for(lanes, ops, values, valid)
         return with_identities(ops, _reduce_terms(block, lanes, scratch, terms))
 
     return e.by_tier(distinct_tiers(ops, in_warp), build)
