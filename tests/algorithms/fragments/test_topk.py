@@ -21,6 +21,7 @@ def hard_rows(length, k, layout):
     last_bits = (np.float32(1).view("u4") + rng.permutation(length).astype("u4")).view("f4")
     constant = [np.full(length, value, "f4") for value in (2, -np.inf, np.nan)]
     with_nan = np.where(rng.random(length) < 0.01, np.nan, noise).astype("f4")
+    creeping = (np.float32(1).view("u4") + np.arange(length, dtype="u4") * 7 // length).view("f4")
     rows = [
         noise,
         ramp,
@@ -31,6 +32,8 @@ def hard_rows(length, k, layout):
         few_values,
         last_bits,
         with_nan,
+        creeping,
+        -creeping,
     ]
     return np.stack([*rows, *constant, np.where(noise > 1, 0.0, -0.0).astype("f4")])
 
