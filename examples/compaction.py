@@ -10,8 +10,6 @@ import numba_warp as nw
 
 from .tiling import launch_over
 
-TILES = nw.Layout(8192)
-
 
 @functools.cache
 def kernel(tiles: nw.Layout) -> Any:
@@ -34,9 +32,9 @@ def kernel(tiles: nw.Layout) -> Any:
     return compact_tiles
 
 
-def positives(x: np.ndarray, run: Any = nw.auto, tiles: nw.Layout = TILES) -> np.ndarray:
+def positives(x: np.ndarray, run: Any = nw.auto) -> np.ndarray:
     out, count = np.empty_like(x), np.zeros(1, np.int64)
-    launch_over(x, tiles, run(kernel(tiles)), out, count)
+    launch_over(x, kernel, run, out, count)
     return out[: count[0]]
 
 

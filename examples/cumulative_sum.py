@@ -10,8 +10,6 @@ import numba_warp as nw
 
 from .tiling import launch_over
 
-TILES = nw.Layout(8192)
-
 
 @functools.cache
 def kernel(tiles: nw.Layout) -> Any:
@@ -24,9 +22,9 @@ def kernel(tiles: nw.Layout) -> Any:
     return cumsum_tiles
 
 
-def cumulative_sum(x: np.ndarray, run: Any = nw.auto, tiles: nw.Layout = TILES) -> np.ndarray:
+def cumulative_sum(x: np.ndarray, run: Any = nw.auto) -> np.ndarray:
     out = np.empty_like(x)
-    launch_over(x, tiles, run(kernel(tiles)), out)
+    launch_over(x, kernel, run, out)
     return out
 
 

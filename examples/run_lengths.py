@@ -10,8 +10,6 @@ import numba_warp as nw
 
 from .tiling import launch_over
 
-TILES = nw.Layout(4096, threads=256)
-
 
 @functools.cache
 def kernel(tiles: nw.Layout) -> Any:
@@ -28,10 +26,10 @@ def kernel(tiles: nw.Layout) -> Any:
     return encode_tiles
 
 
-def encode(x: np.ndarray, run: Any = nw.auto, tiles: nw.Layout = TILES) -> tuple[np.ndarray, np.ndarray]:
+def encode(x: np.ndarray, run: Any = nw.auto) -> tuple[np.ndarray, np.ndarray]:
     """The values and lengths from which `np.repeat` makes `x`."""
     values, ends = np.empty_like(x), np.zeros(len(x), np.int32)
-    launch_over(x, tiles, run(kernel(tiles)), values, ends)
+    launch_over(x, kernel, run, values, ends)
     count = np.count_nonzero(ends)
     return values[:count], np.diff(ends[:count], prepend=0)
 

@@ -11,8 +11,6 @@ import numba_warp as nw
 
 from .tiling import launch_over
 
-TILES = nw.Layout(8192)
-
 
 @functools.cache
 def sum_kernel(tiles: nw.Layout) -> Any:
@@ -52,22 +50,22 @@ def moments_kernel(tiles: nw.Layout) -> Any:
     return moments_tiles
 
 
-def total(x: np.ndarray, run: Any = nw.auto, tiles: nw.Layout = TILES) -> np.float32:
+def total(x: np.ndarray, run: Any = nw.auto) -> np.float32:
     out = np.empty(1, np.float32)
-    launch_over(x, tiles, run(sum_kernel(tiles)), out)
+    launch_over(x, sum_kernel, run, out)
     return out[0]
 
 
-def argmax(x: np.ndarray, run: Any = nw.auto, tiles: nw.Layout = TILES) -> int:
+def argmax(x: np.ndarray, run: Any = nw.auto) -> int:
     """As NumPy's: the first NaN, or else the first of the largest numbers."""
     out = np.empty(1, np.int64)
-    launch_over(_not_empty(x), tiles, run(argmax_kernel(tiles)), out)
+    launch_over(_not_empty(x), argmax_kernel, run, out)
     return int(out[0])
 
 
-def mean_and_variance(x: np.ndarray, run: Any = nw.auto, tiles: nw.Layout = TILES) -> np.ndarray:
+def mean_and_variance(x: np.ndarray, run: Any = nw.auto) -> np.ndarray:
     out = np.empty(2, np.float32)
-    launch_over(_not_empty(x), tiles, run(moments_kernel(tiles)), out)
+    launch_over(_not_empty(x), moments_kernel, run, out)
     return out
 
 

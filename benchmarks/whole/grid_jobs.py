@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numba_warp as nw
 from examples import compaction, cumulative_sum, whole_array
+from examples.tiling import tiles_for
 
 from .. import library
 from ..case import Entry, WrongResult
@@ -29,7 +30,6 @@ SWEPT_SIZES, SWEPT_THREADS = (2048, 4096, 8192, 16384, 32768), (128, 256, 512, 1
 class GridJob(Job):
     group = GRID
     title: ClassVar[str]
-    tiles: ClassVar[nw.Layout]
     factory: ClassVar[Callable[[nw.Layout], Any]]
     #: The types of the arguments between `x` and the workspace.
     outputs: ClassVar[str]
@@ -65,7 +65,7 @@ class GridJob(Job):
                 NumbaKernel(type(self).factory, (tiles,), signature),
                 *tiles.launch(math.ceil(self.length / tiles.size)),
             )
-            for tiles in dict.fromkeys([self.tiles, *others])
+            for tiles in dict.fromkeys([tiles_for(self.length), *others])
         ]
         return ours + [
             Setting(CUB, guarantee, CUB_LIBRARY, entry=f"{self.cub_call}_{guarantee}")
@@ -81,7 +81,7 @@ class GridJob(Job):
 @dataclass(frozen=True)
 class ArrayScan(GridJob):
     title, outputs = "cumulative sum", "float32[::1]"
-    tiles, factory = cumulative_sum.TILES, cumulative_sum.kernel
+    factory = cumulative_sum.kernel
     cub_call, cub_guarantees = "cumulative_sum", ("default", "run_to_run")
     targets_when_long: ClassVar = {CUB: 1.0}
     compares_bits = True
@@ -113,7 +113,7 @@ class ArrayScan(GridJob):
 @dataclass(frozen=True)
 class ArraySum(GridJob):
     title, outputs = "sum", "float32[::1]"
-    tiles, factory = whole_array.TILES, whole_array.sum_kernel
+    factory = whole_array.sum_kernel
     cub_call, cub_guarantees = "sum", ("default", "not_guaranteed")
     targets_when_long: ClassVar = {CUB: 0.95}
 
@@ -131,7 +131,7 @@ class ArraySum(GridJob):
 @dataclass(frozen=True)
 class ArrayArgmax(GridJob):
     title, outputs = "argmax", "int64[::1]"
-    tiles, factory = whole_array.TILES, whole_array.argmax_kernel
+    factory = whole_array.argmax_kernel
     cub_call = "argmax"
     targets_when_long: ClassVar = {CUB: 0.95}
 
@@ -149,7 +149,7 @@ class ArrayArgmax(GridJob):
 @dataclass(frozen=True)
 class Compaction(GridJob):
     title, outputs = "x[x > 0]", "float32[::1], int64[::1]"
-    tiles, factory = compaction.TILES, compaction.kernel
+    factory = compaction.kernel
     cub_call = "compaction"
     targets_when_long: ClassVar = {CUB: 0.9, TORCH: 3.0}
 

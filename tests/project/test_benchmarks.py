@@ -26,6 +26,7 @@ from benchmarks.whole.cases import whole_kernels
 from benchmarks.whole.grid_jobs import CUB_LIBRARY, grid_jobs
 from benchmarks.whole.job import repeats_bits
 from benchmarks.whole.row_jobs import ITEMSIZES, RowJob
+from examples.tiling import tiles_for
 from numba_warp.backends import backend
 from numba_warp.backends.parameters import parameters
 
@@ -60,7 +61,7 @@ ROW_JOBS = [
 
 # One of each kind, on a few tiles and a ragged one.
 GRID_JOBS = [
-    dataclasses.replace(job, input_bytes=4 * (2 * job.tiles.size + 100))
+    dataclasses.replace(job, input_bytes=4 * (2 * tiles_for(0).size + 100))
     for job in {job.title: job for job in grid_jobs()}.values()
 ]
 

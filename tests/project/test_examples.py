@@ -94,7 +94,7 @@ def test_softmax(run, random, length, dtype):
     assert not out[2].astype(float).any()
 
 
-@pytest.mark.parametrize(("length", "dtype"), [(5, BFLOAT16), (9001, np.float32), (270_001, np.float32)])
+@pytest.mark.parametrize(("length", "dtype"), [(5, BFLOAT16), (9001, np.float32), (2140_001, np.float32)])
 def test_logsumexp(run, random, length, dtype):
     x, log_totals = masked_rows(random, length, dtype)
     assert_close(logsumexp.logsumexp(x, run), log_totals, absolute=1e-6)
@@ -215,7 +215,7 @@ def test_sampling(run, random, length, p):
     assert sampling.sample(logits, uniform, 50, p, run).tolist() == expected
 
 
-@pytest.mark.parametrize(("length", "share"), [(0, 1), (1, 1), (300, 0), (2**14, 0.9), (70_001, 0.3)])
+@pytest.mark.parametrize(("length", "share"), [(0, 1), (1, 1), (300, 0), (2**14, 0.9), (140_001, 0.3)])
 def test_compaction(run, random, length, share):
     x = (share - random.random(length)).astype(np.float32)
     np.testing.assert_array_equal(compaction.positives(x, run), x[x > 0])
@@ -228,7 +228,7 @@ def test_run_lengths(run, random, length, longest):
     assert [*zip(values, lengths, strict=True)] == [(key, len([*same])) for key, same in itertools.groupby(x)]
 
 
-@pytest.mark.parametrize("length", [0, 1, 70_001])
+@pytest.mark.parametrize("length", [0, 1, 140_001])
 def test_cumulative_sum_has_the_bits_of_one_row(run, random, length):
     x = random.standard_normal(length + 1, np.float32)
     expected = row_trees.scan(x[None], np.array([length])).values[0, :length]
