@@ -21,7 +21,7 @@ def distributed_sum(client: Client, array: dask.array.Array) -> np.float32:
 
 
 def local_cluster(workers: int = 2) -> Client:
-    return Client(n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    return Client(n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
 
 
 if __name__ == "__main__":

@@ -262,13 +262,13 @@ def tree_sum(x):
     return row_trees.reduce(np.append(x, x.dtype.type(0))[None], np.array([len(x)])).values.item()
 
 
-@pytest.mark.parametrize("length", [0, 1, 16384, 50_003])
+@pytest.mark.parametrize("length", [0, 1, 16384, 50_003, 140_001])
 def test_whole_array_sum_has_the_bits_of_one_row(run, random, length):
     x = random.standard_normal(length + 1, np.float32)[1:]
     assert whole_array.total(x, run) == tree_sum(x)
 
 
-@pytest.mark.parametrize("length", [1, 50_003])
+@pytest.mark.parametrize("length", [1, 50_003, 140_001])
 def test_whole_array_mean_and_variance(run, random, length):
     x = random.standard_normal(length, np.float32) + 100
     assert_close(whole_array.mean_and_variance(x, run), [x.mean(dtype=float), x.var(dtype=float)])
@@ -278,7 +278,7 @@ def test_whole_array_mean_and_variance(run, random, length):
     ("length", "background", "planted", "expected"),
     [
         (1, 0, {}, 0),
-        (50_003, 0, {50_002: 1}, 50_002),
+        (140_001, 0, {140_000: 1}, 140_000),
         (50_003, 0, {21_510: 2, 21_511: 2, 22_000: 2, 40_000: 2, 9: 1}, 21_510),
         (50_003, 0, {5: np.inf, 30_001: np.nan, 50_000: np.nan}, 30_001),
         (20_000, -np.inf, {}, 0),

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ...backends import backend_of, host_arguments
-from ..memory.host_arrays import allocation_skew, byte_bounds, untyped
+from ..memory.host_arrays import ALLOCATION_ALIGNMENT, allocation_skew, byte_bounds, untyped
 from ..ptx.program import Values
 
 
@@ -21,7 +21,7 @@ class _Mirror:
     """A device's copy of host arrays, whose ranges of bytes overlap. The lowest comes first."""
 
     def __init__(self, cuda: Any, arrays: list[Values]) -> None:
-        self.origin = byte_bounds(arrays[0])[0] - allocation_skew(arrays[0])
+        self.origin = _aligned_origin(arrays)
         self.staged = np.zeros(max(byte_bounds(array)[1] for array in arrays) - self.origin, np.uint8)
         for array in arrays:
             self.staged_view(array)[...] = untyped(array)
@@ -32,6 +32,19 @@ class _Mirror:
 
     def staged_view(self, array: Values) -> Values:
         return np.ndarray(array.shape, untyped(array).dtype, self.staged, self.offset(array), array.strides)
+
+
+def _aligned_origin(arrays: list[Values]) -> int:
+    """The host address that the buffer's first byte stands for."""
+    lowest, widest = byte_bounds(arrays[0])[0], max(arrays, key=lambda array: array.dtype.alignment)
+    origin = lowest - (lowest - byte_bounds(widest)[0] + allocation_skew(widest)) % ALLOCATION_ALIGNMENT
+    for array in arrays:
+        if (byte_bounds(array)[0] - origin) % array.dtype.alignment:
+            raise ValueError(
+                f"overlapping arrays of {widest.dtype} and {array.dtype} cannot both be aligned on a GPU: "
+                "pass a copy of one"
+            )
+    return origin
 
 
 def _overlapping_runs(arrays: list[Values]) -> list[list[Values]]:

@@ -24,7 +24,9 @@ def byte_bounds(array: Values) -> tuple[int, int]:
 
 def allocation_skew(array: Values) -> int:
     """How far past an aligned address the lowest byte would lie, if a GPU held the array that it views."""
-    return (byte_bounds(array)[0] - owner_of(array).ctypes.data) % ALLOCATION_ALIGNMENT
+    skew = (byte_bounds(array)[0] - owner_of(array).ctypes.data) % ALLOCATION_ALIGNMENT
+    # A view may start at any byte of a buffer. Numba's copy of it has aligned elements, so ours has too.
+    return skew - skew % array.dtype.alignment
 
 
 def host_bytes(address: int, size: int) -> Values:

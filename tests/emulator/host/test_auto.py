@@ -22,6 +22,7 @@ class Buffer:
     def view(self, offset, like):
         if not like.size:
             return like.copy()
+        assert offset % like.dtype.alignment == 0, "a GPU would fault"
         view = np.ndarray(like.shape, like.dtype, self.memory, offset, like.strides)
         return view[()] if isinstance(like, np.void) else view
 
@@ -63,6 +64,35 @@ def test_views(name, auto):
     add.py_func(*PAIRS[name](expected))
     auto(add)[1, 1](*PAIRS[name](x))
     np.testing.assert_array_equal(x, expected)
+
+
+@pytest.mark.parametrize("emulated", [False, True])
+@pytest.mark.parametrize(("dtype", "offset"), [(np.int16, 1), (np.int32, 3), (np.float64, 4), (np.int64, 23)])
+def test_an_array_at_an_odd_byte_of_a_buffer(auto, emulated, dtype, offset):
+    """As one that came over a network, or from a file with a header."""
+    x = np.zeros(offset + 48 * np.dtype(dtype).itemsize, np.uint8)[offset:].view(dtype).reshape(6, 8)
+    x[...] = np.arange(48).reshape(6, 8)
+    expected = x.cumsum(axis=1)
+    (nw.emulate if emulated else auto)(add)[1, 1](x[:, 1:], x[:, :-1])
+    np.testing.assert_array_equal(x, expected)
+
+
+@pytest.mark.parametrize("emulated", [False, True])
+def test_such_an_array_beside_its_buffer(auto, emulated):
+    @cuda.jit
+    def kernel(message, payload):
+        payload[1] = message[0] + payload[0]
+
+    message = np.uint8([5, 1, 1, 0, 0, 9, 9, 9, 9])
+    (nw.emulate if emulated else auto)(kernel)[1, 1](message, message[1:].view(np.int32))
+    assert message.tolist() == [5, 1, 1, 0, 0, 6, 1, 0, 0]
+
+
+def test_overlapping_arrays_that_cannot_both_be_aligned_are_refused(auto):
+    raw = np.ones(9, np.uint8)
+    with pytest.raises(ValueError, match=r"cannot both be aligned.*copy"):
+        auto(add)[1, 1](raw[:8].view(np.int32)[None], raw[1:].view(np.int32)[None])
+    assert (raw == 1).all()
 
 
 def test_only_a_views_own_elements_are_written_back(auto, monkeypatch):
