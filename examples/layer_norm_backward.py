@@ -42,7 +42,8 @@ def layer_norm_backward(
     """
     require_rows(x, weight)
     require_same_shape(x, dy)
-    rows, dx = nw.Layout(x.shape[1], dtype=x.dtype), np.empty_like(x)
+    # No 16-bit hint: it gives a thread more elements, and five such fragments would spill.
+    rows, dx = nw.Layout(x.shape[1]), np.empty_like(x)
     grid, block = rows.launch(min(len(x), groups))
     dweights, dbiases = np.empty((2, grid * rows.per_block, x.shape[1]), np.float32)
     run(kernel(rows))[grid, block](x, weight, dy, dx, dweights, dbiases)

@@ -34,7 +34,8 @@ def recurrence(a: np.ndarray, b: np.ndarray, run: Any = nw.auto) -> np.ndarray:
     require_rows(a)
     require_rows(b)
     require_same_shape(a, b)
-    rows, h = nw.Layout(b.shape[1], dtype=b.dtype), np.empty_like(b)
+    # No 16-bit hint: it gives a thread more elements, and a scan of pairs would spill.
+    rows, h = nw.Layout(b.shape[1]), np.empty_like(b)
     run(kernel(rows))[rows.launch(len(h))](a, b, h)
     return h
 

@@ -167,7 +167,7 @@ def test_quantise_fp8(run, random, length, dtype):
     assert (np.abs(codes.astype(float) - exact) <= np.abs(nearest - exact) + 1e-6 * np.abs(exact)).all()
 
 
-@pytest.mark.parametrize(("length", "dtype"), [(37, BFLOAT16), (1001, np.float32)])
+@pytest.mark.parametrize(("length", "dtype"), [(37, BFLOAT16), (1001, np.float32), (2050, BFLOAT16)])
 def test_recurrence(run, random, length, dtype):
     a, b = random.uniform(-1, 1, (2, 3, length)).astype(dtype)
     a[0] = 1 - np.abs(a[0]) / 64  # A long memory, which reaches across warps.
