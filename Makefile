@@ -3,6 +3,8 @@ CUDA ?= cu13
 VENV ?= .venv
 PYTHONS ?= 3.10 3.12 3.13
 WORKERS ?= $(shell nproc)
+# The checks start hundreds of Pythons, which would each compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 
 ifdef PYTHON
 ENVIRONMENT :=
@@ -21,20 +23,23 @@ sanitize = seq $(WORKERS) | xargs -P $(WORKERS) -I SHARE \
 MLIR_PYTEST := $(PYTHON) -c 'import sys; sys.exit(sys.version_info >= (3, 11))' || $(PYTEST) --compiler=mlir
 BLOCK_TESTS := tests/algorithms/block tests/algorithms/fragments tests/algorithms/grid tests/backends/control_flow tests/project/test_examples.py
 
-.PHONY: demo test test-slow test-mlir test-pythons test-gpu upstream upstream-quick lint docs notebooks wheel wheel-mlir mutations benchmark
+.PHONY: demo test test-slow test-mlir test-mlir-slow test-pythons test-gpu upstream upstream-quick lint docs notebooks wheel wheel-mlir mutations benchmark
 
 demo: $(ENVIRONMENT)
 	$(PYTHON) -m numba_warp
 
 test: $(ENVIRONMENT)
 	$(PYTEST) -m "not slow"
-	$(MLIR_PYTEST) --shard=1/20
+	$(MLIR_PYTEST) -m "not slow" --shard=1/20
 
 test-slow: $(ENVIRONMENT)
 	$(PYTEST) -m slow
 
 test-mlir: $(ENVIRONMENT)
-	$(MLIR_PYTEST)
+	$(MLIR_PYTEST) -m "not slow"
+
+test-mlir-slow: $(ENVIRONMENT)
+	$(MLIR_PYTEST) -m slow
 
 # Each version of CPython copies other code, so control flow is tested on all of them.
 test-pythons: $(PYTHONS:%=$(VENV)/python-%/installed-$(CUDA))

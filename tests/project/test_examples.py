@@ -1,6 +1,5 @@
 """Each example against NumPy. No kernel may use local memory or float64."""
 
-import functools
 import itertools
 import os
 import re
@@ -44,9 +43,8 @@ def random():
     return np.random.default_rng(0)
 
 
-@functools.cache
-def require_registers_and_float32(kernel, signature):
-    compiled = nw.compile_for(kernel, signature)
+def require_registers_and_float32(kernel, args):
+    compiled = nw.emulate(kernel).runner_for(args).compiled  # An emulated launch then reuses it.
     assert compiled.local_bytes == 0
     # A Python float beside a fragment is a float64 constant that is only converted.
     assert set(re.findall(r"(\w[\w.]*)\.f64", compiled.ptx)) <= {"mov", "cvt.rn.f32"}
@@ -62,7 +60,7 @@ def run(device):
 
         def __getitem__(self, config):
             def launch(*args):
-                require_registers_and_float32(self.kernel, tuple(map(self.kernel.typeof_pyval, args)))
+                require_registers_and_float32(self.kernel, args)
                 device(self.kernel)[config](*args)
 
             return launch
