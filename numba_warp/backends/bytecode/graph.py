@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dis
+import functools
 import itertools
 import re
 from collections.abc import Mapping
@@ -34,7 +35,7 @@ class Step:
     #: For a call, where the expression for the function begins.
     callee: Step | None = None
 
-    @property
+    @functools.cached_property
     def action(self) -> tuple[Any, ...]:
         """Equal for steps that do the same, whichever way round their branches are laid out."""
         name = self.instruction.opname.removesuffix("_CHECK")
