@@ -1,31 +1,21 @@
 """The heavy sweeps, of which `make test` runs a sample. Their other cases are marked `slow`."""
 
 import collections
-import itertools
 
 #: Every Nth case stays quick. N shares no factor with the number of targets, so that those take turns.
 SWEEPS = {
     "algorithms/block/test_allreduce.py": {
         "test_a_seeded_range_behind_one_named_barrier": 3,
-        "test_batches_with_a_stride": 2,
-        "test_every_span_and_stride": 2,
         "test_seeded_geometries_of_the_whole_block": 5,
         "test_seeded_ranges_behind_named_barriers": 3,
     },
-    "algorithms/block/test_known_cases.py": {"test_values": 2},
-    "algorithms/block/test_raking.py": {"test_every_length_of_run_and_ragged_rakers": 3, "test_operators": 2},
+    "algorithms/block/test_raking.py": {"test_every_length_of_run_and_ragged_rakers": 3},
     "algorithms/block/test_reduce.py": {
         "test_every_block_shape": 5,
         "test_every_operator": 3,
-        "test_keys_and_compound_states_cross_warps": 2,
         "test_wide_batches": 3,
     },
-    "algorithms/block/test_scan.py": {
-        "test_batches_and_compound_operators": 2,
-        "test_every_block_shape": 5,
-        "test_every_combination_of_options_on_a_sum": 2,
-        "test_every_operator": 3,
-    },
+    "algorithms/block/test_scan.py": {"test_every_block_shape": 5, "test_every_operator": 3},
     "algorithms/block/test_tile_runs.py": {"test_rows_at_every_alignment": 3},
     "algorithms/block/test_tiles.py": {
         "test_16_bit_tiles_in_shared_memory_in_place": 5,
@@ -35,14 +25,10 @@ SWEEPS = {
         "test_they_combine_in_the_type_of_dst": 3,
     },
     "algorithms/fragments/test_clusters.py": {"test_every_cluster_gives_the_same_bits": 3},
-    "algorithms/fragments/test_groups.py": {"test_the_most_elements_a_thread_can_hold": 2},
     "algorithms/fragments/test_reductions.py": {
-        "test_batches_scalars_and_dtype": 2,
-        "test_counts_of_flags": 2,
         "test_every_layout_gives_the_same_bits": 4,
         "test_every_operator_and_method": 5,
         "test_every_option_of_a_scan": 3,
-        "test_the_first_of_many_equal_extremes": 2,
     },
     "algorithms/fragments/test_sort.py": {"test_every_layout": 5, "test_every_type": 5},
     "algorithms/fragments/test_topk.py": {
@@ -50,11 +36,7 @@ SWEEPS = {
         "test_of_a_fragment": 5,
         "test_of_an_array": 5,
     },
-    "algorithms/fragments/test_transfer.py": {
-        "test_astype": 2,
-        "test_every_alignment": 2,
-        "test_narrow_floats": 3,
-    },
+    "algorithms/fragments/test_transfer.py": {"test_narrow_floats": 3},
     "algorithms/grid/test_results.py": {
         "test_compound_operators_and_batches": 3,
         "test_every_layout_gives_the_same_bits": 3,
@@ -64,21 +46,8 @@ SWEEPS = {
         "test_every_type_of_scalar": 9,
         "test_functions_that_do_not_commute": 5,
     },
-    "algorithms/grid/test_workspace.py": {"test_other_schedules": 2},
-    "algorithms/thread/test_load_store.py": {"test_load": 2, "test_store": 4},
-    "algorithms/warp/test_batches.py": {
-        "test_16_bit_values_that_share_words": 4,
-        "test_every_operator": 7,
-        "test_float_sums_have_the_bits_of_single_calls": 2,
-        "test_scatter_every_type": 2,
-    },
-    "algorithms/warp/test_known_cases.py": {"test_values": 2},
-    "algorithms/warp/test_ordering.py": {
-        "test_elements_that_are_not_valid_come_last": 2,
-        "test_sort_every_count": 2,
-        "test_sort_every_key_type": 2,
-        "test_topk_every_key_type": 2,
-    },
+    "algorithms/thread/test_load_store.py": {"test_store": 4},
+    "algorithms/warp/test_batches.py": {"test_16_bit_values_that_share_words": 4, "test_every_operator": 7},
     "algorithms/warp/test_reduce.py": {
         "test_argmin_and_argmax": 7,
         "test_every_operator_and_width": 7,
@@ -123,24 +92,26 @@ SWEEPS = {
     "project/test_benchmarks.py": {"test_numba_contender_matches_the_reference": 7},
     "project/test_examples.py": {
         "test_benchmarked_kernels_stay_in_registers_and_float32": 4,
-        "test_cross_entropy": 2,
-        "test_layer_norm_backward": 2,
-        "test_layer_norm_of_a_constant_row_is_zero": 2,
+        "test_dask_sum_has_the_bits_of_one_gpu": 3,
         "test_logsumexp": 3,
         "test_norms": 3,
         "test_recurrence": 3,
-        "test_router": 2,
         "test_router_picks_only_experts_that_exist": 3,
-        "test_softmax": 2,
-        "test_whole_array_mean_and_variance": 2,
     },
     "test_demo.py": {"test_it_runs_on_the_compiler_asked_for": 2},
 }
 
 
+#: Most cases here compile a large kernel, so of a test that is not listed every second one stays quick.
+HEAVY = ("algorithms/", "ops/", "project/test_examples.py")
+
+
 def slow_among(items):
-    seen = collections.defaultdict(itertools.count)
+    tests = collections.defaultdict(list)
     for item in items:
-        path, name = item.nodeid.removeprefix("tests/").partition("::")[0], item.originalname
-        if next(seen[path, name]) % SWEEPS.get(path, {}).get(name, 1):
-            yield item
+        tests[item.nodeid.removeprefix("tests/").partition("::")[0], item.originalname].append(item)
+    for (path, name), cases in tests.items():
+        step = SWEEPS.get(path, {}).get(name, 2 if path.startswith(HEAVY) else 1)
+        # The second case is the typical one: sm_90, or a size above the smallest.
+        first = min(1, len(cases) - 1)
+        yield from (case for index, case in enumerate(cases) if (index - first) % step)

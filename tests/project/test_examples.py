@@ -289,9 +289,7 @@ def test_whole_array_argmax(run, length, background, planted, expected):
 
 
 @pytest.mark.host
-@pytest.mark.parametrize(
-    "workers", [2, pytest.param(1, marks=pytest.mark.slow), pytest.param(3, marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize("workers", [1, 2, 3])
 def test_dask_sum_has_the_bits_of_one_gpu(random, workers):
     dask_array = pytest.importorskip("dask.array")
     pytest.importorskip("distributed")
