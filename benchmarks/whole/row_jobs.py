@@ -45,9 +45,8 @@ class RowJob(Job):
 
     @property
     def name(self) -> str:
-        return f"{self.title}, {self.dtype}, rows of {self.length}" + f", blocks={self.blocks}" * bool(
-            self.blocks
-        )
+        cluster = f", blocks={self.blocks}" if self.blocks else ""
+        return f"{self.title}, {self.dtype}, rows of {self.length}{cluster}"
 
     @property
     def targets(self) -> dict[str, float]:

@@ -17,6 +17,10 @@ class Term(NamedTuple):
     def holding(self, state: State) -> Term:
         return Term(self.op, state)
 
+    def partial(self) -> Term:
+        """This term, under the operator that joins the results of parts."""
+        return Term(self.op.for_partials, self.state)
+
     def skippable(self) -> Term:
         """This term, under an operator that has a neutral state."""
         if self.op.neutral is not None:

@@ -16,7 +16,7 @@ from ...core.targets import Tier
 from ...emit import Reg, Scratch, State, pack, unpack, vote_any, word_count
 from ...ops import ArgExtreme, Extreme, FloatExtreme, OnlineSoftmax, Operator, concatenate
 from ..strategy import Strategy, choose, is_vote
-from ..terms import Term, chain, has_identity, refill, states_of
+from ..terms import Term, chain, dtypes_of, has_identity, refill, states_of
 from ..warp.lanes import Lanes
 from ..warp.single import reduce_scalar, reduce_state
 from .place import Place
@@ -92,7 +92,7 @@ def rake_terms(
 ) -> list[State]:
     """Each term's result."""
     e, results = block.e, scratch.after(rake.slot_words)
-    dtypes = [value.dtype for value in states_of(terms)]
+    dtypes = dtypes_of(terms)
     planes = [
         [scratch.after((word * rake.quads + quad) * rake.plane_words) for quad in range(rake.quads)]
         for word in range(word_count(dtypes))

@@ -50,7 +50,7 @@ class _BlockScan:
     def __init__(self, block: Place, scan: Scan) -> None:
         self.e, self.block, self.scan = block.e, block, scan
         self.slot = block.rows - 1 - block.row if scan.reverse else block.row
-        self.partials = [Term(term.op.for_partials, term.state).absent() for term in scan.terms]
+        self.partials = [term.partial().absent() for term in scan.terms]
         self.carry_types = dtypes_of(self.partials)
         self.slot_types = self.carry_types + ([] if scan.head is None else [BOOL])
         rows = block.group.rows

@@ -6,7 +6,7 @@ import functools
 import itertools
 from collections.abc import Callable, Sequence
 
-from ...core.groups import WARP_SIZE, Group
+from ...core.groups import WARP_SIZE, WIDEST_BYTES, Group
 from ...core.scalars import INT64, UINT64
 from ...core.targets import Tier
 from ...emit import WHOLE_WARP, Array, Reg, Shuffle, State, shuffle, word_count
@@ -18,7 +18,6 @@ from ..warp.lanes import Lanes
 from ..warp.single import reduce_state
 from .tiling import Lines, Settle, Tile
 
-_WIDEST_BYTES = 16
 # The words of a run's states. More cost registers and compile time: a scan holds a result for each element.
 _WORDS_TO_REDUCE, _WORDS_TO_SCAN = 8, 4
 
@@ -53,7 +52,7 @@ class _TileOfRuns(Tile):
         self.elements, self.anchor = src, out or src
         widest = max(src.array.itemsize, self.anchor.array.itemsize)
         words = sum(word_count(op.state) for op in ops)
-        self.run = min(_WIDEST_BYTES // widest, (_WORDS_TO_SCAN if out else _WORDS_TO_REDUCE) // words)
+        self.run = min(WIDEST_BYTES // widest, (_WORDS_TO_SCAN if out else _WORDS_TO_REDUCE) // words)
         zero, size = src.length.like(0), self.anchor.array.itemsize
         first = _Line(self.anchor, zero, src.length)
         is_misaligned = ((first.address(zero) | self.anchor.line_stride) & self.run * size - 1).ne(0)

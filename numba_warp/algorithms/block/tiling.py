@@ -10,7 +10,7 @@ from ...core.groups import MAX_THREADS, WARP_SIZE, Group
 from ...core.scalars import INT64, UINT32
 from ...emit import WHOLE_WARP, Array, Emitter, Reg, Scratch, Shuffle, State, select, shuffle, word_count
 from ...ops import Operator
-from ..terms import Term, chain, enter, refill, states_of
+from ..terms import Term, chain, dtypes_of, enter, refill, states_of
 from ..warp.lanes import Lanes
 from ..warp.scan import doubling_scan
 
@@ -100,7 +100,7 @@ class Tile:
         self.tiling = _Tiling(self.e, src)
         zeros = [self.e.const(dtype, 0) for op in ops for dtype in op.operands]
         self.nothing = [term.absent() for term in enter(ops, zeros)]
-        self.dtypes = [value.dtype for value in states_of(self.nothing)]
+        self.dtypes = dtypes_of(self.nothing)
         # Barriers open and close every call, so all calls can use the same scratch.
         self.totals = Scratch.allocate(self.e, MAX_THREADS * word_count(self.dtypes), pool="tile")
 

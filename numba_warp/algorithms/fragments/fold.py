@@ -61,8 +61,7 @@ class Folded(NamedTuple):
             return states_of(term.holding(reduce_state(lanes, *term)) for term in terms)
 
         tiers = [tier for tier in distinct_tiers(self.ops, self.lanes.group) if tier < Tier.FLOAT_REDUX]
-        totals = refill(terms, self.lanes.e.by_tier(tiers, build))
-        return [Term(op.for_partials, state) for op, state in totals]
+        return [term.partial() for term in refill(terms, self.lanes.e.by_tier(tiers, build))]
 
 
 def _as_keys(op: Operator, term: Term) -> Term:

@@ -36,17 +36,17 @@ def _wrapped(index: Reg, length: Reg) -> tuple[Reg, Reg]:
     return position, position.view(UINT64) < length.view(UINT64)
 
 
-def _offsets(array: Array, indices: Sequence[Reg], wanted: Sequence[Reg], function: str) -> State:
+def _gather_offsets(array: Array, indices: Sequence[Reg], wanted: Sequence[Reg]) -> State:
     """One test for all of them, so that no trap stands between two accesses."""
     positions, inside = zip(*(_wrapped(index, array.shape[0]) for index in indices), strict=True)
     are_fine = (ok | ~is_wanted for ok, is_wanted in zip(inside, wanted, strict=True))
-    array.e.require(functools.reduce(operator.and_, are_fine), f"{function} was given an index out of range")
+    array.e.require(functools.reduce(operator.and_, are_fine), "rows.gather was given an index out of range")
     return tuple(position * array.strides[0] for position in positions)
 
 
 def gather(array: Array, indices: Sequence[Reg], wanted: Sequence[Reg]) -> State:
     """Items that are not wanted are 0."""
-    e, offsets = array.e, _offsets(array, indices, wanted, "rows.gather")
+    e, offsets = array.e, _gather_offsets(array, indices, wanted)
     nothing = [e.const(array.dtypes[0], 0)]
     reads = (partial(array.read, offset) for offset in offsets)
     return tuple(e.branch(flag, read, lambda: nothing)[0] for flag, read in zip(wanted, reads, strict=True))

@@ -103,7 +103,7 @@ class TreeScan(NamedTuple):
         terms = enter(in_scan_order(ops, self.reverse), operands)
         if self.tracks_presence:
             terms.append(Term(ANY, (operands[0].e.const(BOOL, True),)))
-        terms = [Term(term.op.for_partials, term.state).skippable() for term in terms]
+        terms = [term.partial().skippable() for term in terms]
         return terms if is_present is None else only_if(is_present, terms)
 
     def _leave(self, node: Node, is_present: Reg | None) -> State:

@@ -21,7 +21,7 @@ from .scan import GridScan
 
 
 def _skippable(node: Node) -> Node:
-    return [Term(term.op.for_partials, term.state).skippable() for term in node]
+    return [term.partial().skippable() for term in node]
 
 
 def _of_threads(block: Place, node: Node) -> Node:
