@@ -47,6 +47,11 @@ class Source:
     meaning: object
 
 
+def keywords(options):
+    """As source, to follow a call's other arguments."""
+    return "".join(f", {name}={value!r}" for name, value in options.items())
+
+
 def written_lambda(text):
     return Source(text, eval(text))
 

@@ -11,9 +11,8 @@ from ..harness.rows import RowKernel
 from ..harness.samples import pick, seeded
 from ..oracle.elementwise import APPROXIMATE, Refused
 from ..oracle.fragments import Fragment
-from ..oracle.values import BOOL, INTEGERS, Expected
+from ..oracle.values import BOOL, FRAGMENT_DTYPES, INTEGERS, Expected
 
-DTYPES = (BOOL, *INTEGERS, np.dtype("f4"), np.dtype("f8"))
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 BINARY = [f"({{}} {sign} {{}})" for sign in ("+", "-", "*", "/", "//", "%", "&", "|", "^", "<<", ">>")]
 BINARY += [f"({{}} {sign} {{}})" for sign in COMPARISONS]
@@ -37,7 +36,7 @@ def is_allowed(kernel, text):
         return False
 
 
-@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("dtype", FRAGMENT_DTYPES, ids=str)
 def test_every_operation_on_one_type(device, dtype):
     kernel = one_a_thread()
     x, y, z = (kernel.samples(dtype, seed) for seed in range(3))
@@ -57,7 +56,9 @@ def test_every_operation_on_one_type(device, dtype):
 def test_generated_expressions(device, seed):
     kernel, rng = one_a_thread(), seeded("expressions", seed)
     names = [f"v{k}" for k in range(4)]
-    kernel.given(**{name: kernel.samples(DTYPES[(2 * seed + 3 * k) % 11], k) for k, name in enumerate(names)})
+    kernel.given(
+        **{name: kernel.samples(FRAGMENT_DTYPES[(2 * seed + 3 * k) % 11], k) for k, name in enumerate(names)}
+    )
     kernel.given(real=kernel.scalars("f8"), flag=kernel.scalars("?"), small=kernel.scalars("u1") >> 1)
     scalars = ["real", "flag", "small", "n", "3", "-1", "0.1", "True", "300"]
 

@@ -13,6 +13,7 @@ FLOATS = (*HALVES, np.dtype("f4"), np.dtype("f8"))
 COMPLEXES = (np.dtype("c8"), np.dtype("c16"))
 REALS = (BOOL, *INTEGERS, *FLOATS)
 DTYPES = (*REALS, *COMPLEXES)
+FRAGMENT_DTYPES = tuple(dtype for dtype in REALS if dtype not in HALVES)
 
 
 def retuple(model, items):

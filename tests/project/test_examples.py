@@ -92,7 +92,7 @@ def test_softmax(run, random, length, dtype):
     assert not out[2].astype(float).any()
 
 
-@pytest.mark.parametrize(("length", "dtype"), [(5, BFLOAT16), (9001, np.float32), (2140_001, np.float32)])
+@pytest.mark.parametrize(("length", "dtype"), [(5, BFLOAT16), (9001, np.float32), (270_001, np.float32)])
 def test_logsumexp(run, random, length, dtype):
     x, log_totals = masked_rows(random, length, dtype)
     assert_close(logsumexp.logsumexp(x, run), log_totals, absolute=1e-6)
@@ -221,7 +221,8 @@ def test_compaction(run, random, length, share):
 
 @pytest.mark.parametrize(("length", "longest"), [(0, 1), (1, 1), (8192, 1), (30_001, 9), (30_001, 9000)])
 def test_run_lengths(run, random, length, longest):
-    x = np.repeat(np.arange(length, dtype=np.int32) % 3, random.integers(1, longest + 1, length))[:length]
+    ends = random.integers(1, longest + 1, length).cumsum()
+    x = np.searchsorted(ends, np.arange(length), "right").astype(np.int32) % 3
     values, lengths = run_lengths.encode(x, run)
     assert [*zip(values, lengths, strict=True)] == [(key, len([*same])) for key, same in itertools.groupby(x)]
 

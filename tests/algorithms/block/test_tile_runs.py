@@ -7,10 +7,10 @@ import numba_warp as nw
 
 from ... import oracle
 from ...harness.compiler import cuda
-from ...harness.kernels import define
+from ...harness.kernels import define, keywords
 from ...harness.samples import pick, samples, seeded
 from ...oracle.values import BFLOAT16
-from .test_tiles import FENCE, run_reductions, run_scans, written
+from .test_tiles import FENCE, run_reductions, run_scans
 
 # Around a run, a warp's runs, and the length from which runs follow the alignment.
 SHAPES = [
@@ -52,7 +52,7 @@ def test_rows_at_every_alignment(device, source, result, op, target, options):
         def kernel(x, y, totals, rows, columns, x_skip, y_skip):
             src, dst = x[:rows, x_skip : x_skip + columns], y[:rows, y_skip : y_skip + columns]
             nw.tile_reduce(src, totals[:rows], op)
-            nw.tile_scan(src, dst, op{written(options)})
+            nw.tile_scan(src, dst, op{keywords(options)})
         """,
         op=op,
     )

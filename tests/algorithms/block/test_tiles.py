@@ -9,7 +9,7 @@ import numba_warp as nw
 
 from ... import oracle
 from ...harness.compiler import cuda
-from ...harness.kernels import define
+from ...harness.kernels import define, keywords
 from ...harness.samples import compose_packed, finite, pick, samples, seeded
 from ...harness.slots import scalar_type
 from ...oracle.values import BFLOAT16, HALVES, Expected
@@ -60,16 +60,12 @@ def geometries(rng, count):
         yield shape, pick(rng, BLOCKS), pick(rng, list(VIEWS))
 
 
-def written(options):
-    return "".join(f", {name}={value!r}" for name, value in options.items())
-
-
 def run_scans(device, target, source, result, op, count, with_initial=False, **options):
     kernel = define(
         f"""
         def kernel(src, dst, rows, columns, initial):
             b = cuda.blockIdx.x
-            nw.tile_scan(src[b, :rows, :columns], dst[b, :rows, :columns], op{written(options)}
+            nw.tile_scan(src[b, :rows, :columns], dst[b, :rows, :columns], op{keywords(options)}
                          {", initial=initial[b]" if with_initial else ""})
         """,
         op=op,
@@ -99,7 +95,7 @@ def run_reductions(device, target, source, result, op, count, axis, **options):
         f"""
         def kernel(src, dst, rows, columns, lines):
             b = cuda.blockIdx.x
-            nw.tile_reduce(src[b, :rows, :columns], dst[b, :lines, 0], op, axis={axis}{written(options)})
+            nw.tile_reduce(src[b, :rows, :columns], dst[b, :lines, 0], op, axis={axis}{keywords(options)})
         """,
         op=op,
     )

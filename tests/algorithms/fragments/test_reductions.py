@@ -11,9 +11,8 @@ from ...harness.compiler import cuda
 from ...harness.kernels import TARGETS
 from ...harness.rows import RowKernel, lengths_for
 from ...harness.samples import finite, moments, pick, recurrence, seeded, softmax_states, variants_for
-from ...oracle.values import BFLOAT16, BOOL, INTEGERS
+from ...oracle.values import BFLOAT16, FRAGMENT_DTYPES
 
-DTYPES = (BOOL, *INTEGERS, np.dtype("f4"), np.dtype("f8"))
 METHODS = ("sum", "prod", "min", "max", "argmin", "argmax", "any", "all", "mean", "var", "cumsum")
 #: Size, threads and hint.
 LAYOUTS = [
@@ -52,7 +51,7 @@ def test_every_layout_gives_the_same_bits(device, size, threads, hint):
     kernel.check(device, pick(seeded(size), TARGETS))
 
 
-@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("dtype", FRAGMENT_DTYPES, ids=str)
 def test_every_operator_and_method(device, dtype):
     rng = seeded(dtype.name)
     kernel = RowKernel(nw.Layout(13, threads=4), count=35)

@@ -8,7 +8,7 @@ import pytest
 import numba_warp as nw
 
 from ...harness.grids import GridKernel
-from ...harness.kernels import TARGETS
+from ...harness.kernels import TARGETS, keywords
 from ...harness.rows import lengths_for
 from ...harness.samples import (
     finite,
@@ -20,15 +20,10 @@ from ...harness.samples import (
     softmax_states,
     variants_for,
 )
-from ...oracle.values import BFLOAT16, BOOL, COMPLEXES, INTEGERS
+from ...oracle.values import BFLOAT16, COMPLEXES, FRAGMENT_DTYPES
 
-ROW_DTYPES = (BOOL, *INTEGERS, np.dtype("f4"), np.dtype("f8"))
 #: A block of whole warps, one with a short warp, and fragments in part of a warp and in a block.
 GROUPS = [64, 40, nw.Layout(16, threads=4), nw.Layout(256, threads=64)]
-
-
-def keywords(options):
-    return "".join(f", {name}={value!r}" for name, value in options.items())
 
 
 def some_lengths(kernel, blocks):
@@ -113,12 +108,12 @@ def check_some_operators(device, group, dtype):
         kernel.check(device, "sm_100a" if dtype == "f4" else "sm_90", some_lengths(kernel, blocks), x=x, w=w)
 
 
-@pytest.mark.parametrize("dtype", [*ROW_DTYPES, np.dtype("f2"), BFLOAT16, *COMPLEXES], ids=str)
+@pytest.mark.parametrize("dtype", [*FRAGMENT_DTYPES, np.dtype("f2"), BFLOAT16, *COMPLEXES], ids=str)
 def test_every_type_of_scalar(device, dtype):
     check_some_operators(device, 40, dtype)
 
 
-@pytest.mark.parametrize("dtype", ROW_DTYPES, ids=str)
+@pytest.mark.parametrize("dtype", FRAGMENT_DTYPES, ids=str)
 def test_every_type_of_fragment(device, dtype):
     check_some_operators(device, nw.Layout(32, threads=16), dtype)
 
