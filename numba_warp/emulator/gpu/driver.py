@@ -15,7 +15,6 @@ from cuda.bindings import nvrtc
 
 from ...backends import backend_of
 from ...backends.driver import DriverError
-from ...core.groups import MAX_SHARED_BYTES
 from ...core.targets import Target
 from ..geometry import Launch, dim3
 from ..host.launch import emulate
@@ -25,7 +24,7 @@ from ..ptx.program import Values
 from .allocations import CAPACITY
 from .device import GPU
 from .modules import Module, as_driver_errors
-from .properties import attributes, resident_blocks
+from .properties import attributes
 
 _WITHOUT_EFFECT = (
     *("cuCtxSynchronize", "cuDevicePrimaryCtxRelease", "cuDevicePrimaryCtxReset", "cuLibraryUnload"),
@@ -200,14 +199,15 @@ class Driver:
 
     def cuKernelSetAttribute(self, attribute: Any, value: int, kernel: int, device: int) -> None:
         name = attribute.name.removeprefix("CU_FUNC_ATTRIBUTE_")
-        is_within_default = name == "MAX_DYNAMIC_SHARED_SIZE_BYTES" and value <= MAX_SHARED_BYTES
-        if name != "PREFERRED_SHARED_MEMORY_CARVEOUT" and not is_within_default:
+        if name == "MAX_DYNAMIC_SHARED_SIZE_BYTES":
+            GPU.loaded[int(kernel)].set_max_dynamic_shared_bytes(value)
+        elif name != "PREFERRED_SHARED_MEMORY_CARVEOUT":
             raise NotImplementedError(f"The emulated GPU cannot set a kernel's {name} to {value}")
 
     def cuOccupancyMaxActiveBlocksPerMultiprocessor(
         self, kernel: int, threads: int, shared_bytes: int, flags: int = 0
     ) -> int:
-        return resident_blocks(GPU.loaded[kernel].compiled, threads, shared_bytes)
+        return GPU.loaded[int(kernel)].resident_blocks(threads, shared_bytes)
 
     cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags = cuOccupancyMaxActiveBlocksPerMultiprocessor
 

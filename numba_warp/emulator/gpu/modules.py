@@ -21,10 +21,10 @@ from ... import linker, toolchain
 from ...backends.base import LoweredKernel
 from ...backends.driver import DriverError, Source
 from ...core import cubins
-from ...core.groups import MAX_THREADS
+from ...core.groups import MAX_SHARED_BYTES, MAX_THREADS
 from ...core.targets import Target
 from ..faults import Findings
-from ..geometry import MULTIPROCESSORS, WARP, Launch, warps_that_fit
+from ..geometry import MULTIPROCESSORS, WARP, Launch, max_block_shared_bytes, warps_that_fit
 from ..host.launch import DEFAULT_MAX_STEPS
 from ..host.reports import conclude
 from ..host.runner import Outcome, Runner
@@ -120,7 +120,23 @@ class Kernel:
             "max_threads_per_block": min(MAX_THREADS, WARP * warps_that_fit(registers), *bounds),
         }
         self.attributes = SimpleNamespace(**{name: _Attribute(value) for name, value in figures.items()})
+        #: The kernel's attribute MAX_DYNAMIC_SHARED_SIZE_BYTES.
+        self.max_dynamic_shared_bytes = max(MAX_SHARED_BYTES - shared, 0)
         self._runners: dict[bool, Runner] = {}
+
+    def set_max_dynamic_shared_bytes(self, size: int) -> None:
+        most = max_block_shared_bytes(self.module.target) - self.compiled.shared_bytes
+        if not 0 <= size <= most:
+            raise DriverError(
+                "INVALID_VALUE", f"the kernel can have 0 to {most} bytes of dynamic shared memory, not {size}"
+            )
+        self.max_dynamic_shared_bytes = size
+
+    def resident_blocks(self, threads: int, dynamic_shared_bytes: int) -> int:
+        """Returns how many blocks one multiprocessor holds at once, or 0 if the launch would be refused."""
+        if dynamic_shared_bytes > self.max_dynamic_shared_bytes:
+            return 0
+        return resident_blocks(self.compiled, threads, dynamic_shared_bytes)
 
     def launch(
         self, config: tuple[Any, ...], cooperative: bool, parameters: Sequence[Any], source: Source | None
@@ -129,6 +145,7 @@ class Kernel:
             runner = self._runner(cooperative)
             with as_driver_errors():
                 runner.check(launch := Launch.parse(config))
+            self._require_shared_memory_allowed(launch)
             if cooperative:
                 self._require_resident(launch)
             words = [GPU.memory.on_device(_bits(parameter)) for parameter in parameters]
@@ -159,8 +176,17 @@ class Kernel:
             self._runners[cooperative] = Runner(image, self.module.executable)
         return self._runners[cooperative]
 
+    def _require_shared_memory_allowed(self, launch: Launch) -> None:
+        if launch.dynamic_shared_bytes > self.max_dynamic_shared_bytes:
+            raise DriverError(
+                "INVALID_VALUE",
+                f"the launch asks for {launch.dynamic_shared_bytes} bytes of dynamic shared memory, and the "
+                f"kernel allows {self.max_dynamic_shared_bytes}: first raise its "
+                "MAX_DYNAMIC_SHARED_SIZE_BYTES with cuKernelSetAttribute",
+            )
+
     def _require_resident(self, launch: Launch) -> None:
-        most = MULTIPROCESSORS * resident_blocks(self.compiled, launch.threads, launch.dynamic_shared_bytes)
+        most = MULTIPROCESSORS * self.resident_blocks(launch.threads, launch.dynamic_shared_bytes)
         if launch.blocks > most:
             raise DriverError(
                 "COOPERATIVE_LAUNCH_TOO_LARGE", f"at most {most} such blocks run at once, not {launch.blocks}"

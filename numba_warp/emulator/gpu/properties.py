@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...core.groups import MAX_SHARED_BYTES, MAX_THREADS
 from ...core.targets import Target
 from ...toolchain import CompiledKernel
-from ..geometry import MAX_BLOCK, MAX_GRID, MULTIPROCESSORS, WARP, warps_that_fit
+from ..geometry import MAX_BLOCK, MAX_GRID, MULTIPROCESSORS, WARP, max_block_shared_bytes, warps_that_fit
 
 
 def attributes(target: Target) -> dict[str, int]:
@@ -20,7 +20,7 @@ def attributes(target: Target) -> dict[str, int]:
         **{f"MAX_BLOCK_DIM_{axis}": most for axis, most in zip("XYZ", MAX_BLOCK, strict=True)},
         **{f"MAX_GRID_DIM_{axis}": most for axis, most in zip("XYZ", MAX_GRID, strict=True)},
         "MAX_SHARED_MEMORY_PER_BLOCK": MAX_SHARED_BYTES,
-        "MAX_SHARED_MEMORY_PER_BLOCK_OPTIN": MAX_SHARED_BYTES,
+        "MAX_SHARED_MEMORY_PER_BLOCK_OPTIN": max_block_shared_bytes(target),
         "RESERVED_SHARED_MEMORY_PER_BLOCK": target.reserved_shared_bytes,
         "MAX_SHARED_MEMORY_PER_MULTIPROCESSOR": limits.shared_kilobytes << 10,
         "MAX_THREADS_PER_MULTIPROCESSOR": limits.threads,
@@ -43,7 +43,7 @@ def resident_blocks(kernel: CompiledKernel, threads: int, dynamic_shared_bytes: 
     """Returns how many blocks of the kernel one multiprocessor holds at once."""
     target = Target.parse(kernel.target)
     limits, shared = target.multiprocessor, kernel.shared_bytes + dynamic_shared_bytes
-    if not 0 < threads <= MAX_THREADS or shared > MAX_SHARED_BYTES:
+    if not 0 < threads <= MAX_THREADS or shared > max_block_shared_bytes(target):
         return 0
     warps = min(limits.threads // WARP, warps_that_fit(kernel.registers))
     by_memory = (limits.shared_kilobytes << 10) // max(shared + target.reserved_shared_bytes, 1)

@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.groups import MAX_SHARED_BYTES
 from ...core.targets import Target
 from ...toolchain import Image
 from ..faults import Fault
-from ..geometry import WARP, Batch, Launch, warps_that_fit
+from ..geometry import WARP, Batch, Launch, max_block_shared_bytes, warps_that_fit
 from ..instructions.table import Opcode
 from ..memory.address_space import Memory
 from ..ptx.parser import parse
@@ -70,17 +69,18 @@ class Runner:
                 f"{_COOPERATIVE_THREADS}, not {launch.blocks * launch.threads}"
             )
         self._in_clusters(launch)
+        target = Target.parse(self.compiled.target)
         # The linker of CUDA 12.4 leaves this check to the driver.
-        if self.compiled.shared_bytes > (most := Target.parse(self.compiled.target).max_static_shared_bytes):
+        if self.compiled.shared_bytes > (most := target.max_static_shared_bytes):
             raise ValueError(
                 f"The kernel has {self.compiled.shared_bytes} bytes of static shared memory, "
                 f"and the limit is {most}"
             )
-        available = max(MAX_SHARED_BYTES - self.compiled.shared_bytes, 0)
+        available = max_block_shared_bytes(target) - self.compiled.shared_bytes
         if launch.dynamic_shared_bytes > available:
             raise ValueError(
                 f"dynamic_shared_bytes={launch.dynamic_shared_bytes} exceeds the {available} bytes that "
-                "this kernel's static shared memory leaves"
+                f"a block on {target.name} can have beside this kernel's static shared memory"
             )
 
     def _in_clusters(self, launch: Launch) -> Launch:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from cuda.bindings.driver import CUfunction_attribute
 from cuda.core._utils.cuda_utils import CUDAError
 from numba import cuda
 
@@ -9,7 +10,7 @@ import numba_warp as nw
 from numba_warp.emulator.gpu.device import GPU
 from numba_warp.emulator.host.runner import Runner
 
-from .project_either import double, fault_at
+from .project_either import CudaAPIError, double, fault_at
 
 
 def test_a_cooperative_launch_and_its_limit():
@@ -27,6 +28,36 @@ def test_a_cooperative_launch_and_its_limit():
     assert most == 132 * 3
     with pytest.raises(CUDAError, match="COOPERATIVE_LAUNCH_TOO_LARGE"):
         mirror[most + 1, 512](x)
+
+
+def test_more_than_48_kib_of_shared_memory_must_be_asked_for():
+    @cuda.jit("void(int32[::1])")
+    def swap(x):
+        shared, t = cuda.shared.array(0, np.int32), cuda.threadIdx.x
+        shared[shared.size - 1 - t] = x[t]
+        cuda.syncthreads()
+        x[t] = shared[shared.size - 2 + t]
+
+    def allow(size):
+        attribute = CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+        cuda.cudadrv.driver.driver.cuKernelSetAttribute(attribute, size, function.handle, 0)
+
+    def resident(size):
+        return cuda.current_context().get_active_blocks_per_multiprocessor(function, 32, size)
+
+    function = swap.overloads[swap.signatures[0]].library.get_cufunc()
+    x, most = np.array([1, 2], np.int32), cuda.get_current_device().MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
+    assert (most, resident(48 << 10), resident(49 << 10)) == (99 << 10, 2, 0)
+    with pytest.raises(CUDAError, match=r"INVALID_VALUE: .*allows 49152: .*cuKernelSetAttribute"):
+        swap[1, 2, 0, most](x)
+    with pytest.raises(CudaAPIError, match=f"INVALID_VALUE: .*0 to {most} bytes"):
+        allow(most + 1)
+    allow(most)
+    swap[1, 2, 0, most](x)
+    assert (x.tolist(), resident(49 << 10), resident(most), resident(most + 1)) == ([2, 1], 2, 1, 0)
+    allow(8)
+    with pytest.raises(CUDAError, match="allows 8"):
+        swap[1, 2, 0, 12](x)
 
 
 def test_forall_keeps_to_launch_bounds():

@@ -117,12 +117,34 @@ def test_auto_says_once_that_it_emulates(monkeypatch, capsys):
         ((2.0, 32), TypeError, "grid=2.0"),
         ((1, (1, 1, 1, 1)), TypeError, "1 to 3"),
         ((1, 1, 0, -1), ValueError, "dynamic_shared_bytes=-1"),
-        ((1, 1, 0, 2**16), ValueError, "49152"),
+        ((1, 1, 0, 2**18), ValueError, "232448"),
     ],
 )
 def test_bad_configuration(config, error, message):
     with pytest.raises(error, match=message):
         nw.emulate(fill)[config](np.zeros(4), 1.0)
+
+
+@pytest.mark.parametrize(("target", "kilobytes"), [("sm_75", 64), ("sm_86", 99), ("sm_90", 227)])
+def test_a_block_can_have_all_of_its_targets_shared_memory(target, kilobytes):
+    """The limits are those of the CUDA programming guide's table of compute capabilities."""
+
+    def reverse(x):
+        static, dynamic = cuda.shared.array(256, np.int32), cuda.shared.array(0, np.int32)
+        t = cuda.threadIdx.x
+        static[t] = t
+        for i in range(t, x.size, 256):
+            dynamic[i] = x[i]
+        cuda.syncthreads()
+        for i in range(static[255 - t], x.size, 256):
+            x[i] = dynamic[x.size - 1 - i]
+
+    x = np.arange((kilobytes - 1) * 256, dtype=np.int32)
+    emulated = nw.emulate(reverse, target, strict=True)
+    emulated[1, 256, 0, x.nbytes](x)
+    np.testing.assert_array_equal(x, np.arange(x.size)[::-1])
+    with pytest.raises(ValueError, match=f"exceeds the {x.nbytes} bytes that a block on {target} can have"):
+        emulated[1, 256, 0, x.nbytes + 1](x)
 
 
 def test_bad_calls():
