@@ -12,24 +12,54 @@ from ..instructions.table import Opcode
 from ..memory import atomics
 from ..ptx.program import DTYPES, Instruction, Values, broadcast, pick
 from .addressing import SCOPES, SPACES, STRONG, Ordering, join, locator
-from .registers import LockstepGroup, PtxStep, reader
+from .registers import LockstepGroup, PtxStep, Reader, reader
 from .taint import clean_step, require_clean
 
 
 def atomic(instruction: Instruction) -> PtxStep:
-    opcode = Opcode.parse(instruction.opcode).allow(*SPACES, *STRONG, *SCOPES, *atomics.UPDATES, "noftz")
+    opcode = Opcode.parse(instruction.opcode)
+    opcode.allow(*SPACES, *STRONG, *SCOPES, *atomics.UPDATES, "noftz", "v2", "v4")
+    is_vector = bool(opcode.modifiers & {"v2", "v4"})
     if opcode.type.endswith("x2") or (opcode.is_float and "add" not in opcode.modifiers):
+        raise opcode.unsupported()
+    if is_vector and opcode.name != "red":
         raise opcode.unsupported()
     readers = [reader(operand, opcode.type) for operand in instruction.sources[1:]]
     update = atomics.FLOAT_ADD if opcode.is_float else atomics.UPDATES[opcode.one_of(atomics.UPDATES)]
-    apply = updater(instruction, opcode, update, Ordering.of(opcode, is_strong=True))
+    ordering = Ordering.of(opcode, is_strong=True)
+    if is_vector:
+        return _vector_step(instruction, opcode, update, ordering, readers)
+    apply = updater(instruction, opcode, update, ordering)
     return clean_step(instruction, lambda group: apply(group, [read(group) for read in readers]))
 
 
+def _vector_step(
+    instruction: Instruction,
+    opcode: Opcode,
+    update: atomics.Update,
+    ordering: Ordering,
+    readers: list[Reader],
+) -> PtxStep:
+    """A vector is aligned as a whole, but each of its elements is a separate atomic update."""
+    size = opcode.dtype.itemsize
+    check_whole = locator(instruction, opcode, size * len(readers), "atomically updates")
+    elements = [updater(instruction, opcode, update, ordering, size * i) for i in range(len(readers))]
+
+    def step(group: LockstepGroup) -> None:
+        check_whole(group)
+        for apply, read in zip(elements, readers, strict=True):
+            apply(group, [read(group)])
+
+    return step
+
+
 def updater(
-    instruction: Instruction, opcode: Opcode, update: atomics.Update, ordering: Ordering
+    instruction: Instruction, opcode: Opcode, update: atomics.Update, ordering: Ordering, skip: int = 0
 ) -> Callable[[LockstepGroup, list[Values]], Values]:
-    """Returns a function that updates memory atomically, and returns the old value that each thread read."""
+    """Returns a function that updates memory atomically, and returns the old value that each thread read.
+
+    The updated element lies `skip` bytes past the instruction's address.
+    """
     dtype = DTYPES[opcode.type]
     size, reads = dtype.itemsize, opcode.name == "atom"
     locate = locator(instruction, opcode, size, "atomically updates")
@@ -44,7 +74,7 @@ def updater(
         for region, chosen, offsets in parts:
             threads = group.threads[chosen]
             order = state.random.permutation(threads.size) if state.random else slice(None)
-            threads, offsets = threads[order], pick(offsets, order)
+            threads, offsets = threads[order], pick(offsets + skip if skip else offsets, order)
             marks = region.load_marks(offsets, size, threads)
             if marks is not None and update is not atomics.UPDATES["exch"]:
                 problem = f"atomically updates an element of {region.name} that nothing wrote."
