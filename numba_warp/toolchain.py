@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from . import linker
 from .backends import backend_of
-from .backends.base import LoweredKernel
+from .backends.base import Backend, LoweredKernel
 from .core.targets import Target, TargetLike
 
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"[^"\n]*"', re.DOTALL)
@@ -102,23 +102,28 @@ def build(kernel: Any, types: tuple[Any, ...], target: Target, lines: bool = Fal
     backend = backend_of(kernel)
     lowered = backend.lower_kernel(kernel, types, target, lines)
     has_lines = lines or bool(kernel.targetoptions.get("lineinfo"))
-    objects = linker.optimise_together(lowered.objects, target, has_lines)
+    return assemble(backend, kernel.__name__, lowered, target, has_lines)
+
+
+def assemble(backend: Backend, name: str, lowered: LoweredKernel, target: Target, lines: bool = False) -> Image:
+    """Links and assembles a kernel that has been lowered. `name` is for errors."""
+
+    def check_shared_memory(needed: int) -> None:
+        if needed > target.max_static_shared_bytes:
+            raise backend.TypingError(
+                f"{name} needs {needed} bytes of static shared memory, counting the scratch of its "
+                f"collectives, and the limit is {target.max_static_shared_bytes}: use smaller shared arrays, "
+                "smaller batches or dynamic shared memory"
+            ) from None
+
+    objects = linker.optimise_together(lowered.objects, target, lines)
     modules = linker.ptx_modules(objects)
     # Given too much shared memory, CUDA 12.4's linker succeeds, and 12.8's fails without saying why.
     try:
         cubin, _ = linker.assemble(objects, target, lowered.max_registers)
     except Exception:
-        _check_shared_memory(kernel, linker.declared_shared_bytes(modules), target)
+        check_shared_memory(linker.declared_shared_bytes(modules))
         raise
     usage = linker.usage(cubin, lowered.entry, target)
-    _check_shared_memory(kernel, usage.shared_bytes, target)
+    check_shared_memory(usage.shared_bytes)
     return Image(CompiledKernel(target.name, *usage, cubin, "\n".join(modules)), modules, lowered)
-
-
-def _check_shared_memory(kernel: Any, needed: int, target: Target) -> None:
-    if needed > target.max_static_shared_bytes:
-        raise backend_of(kernel).TypingError(
-            f"{kernel.__name__} needs {needed} bytes of static shared memory, counting the scratch of its "
-            f"collectives, and the limit is {target.max_static_shared_bytes}: use smaller shared arrays, "
-            "smaller batches or dynamic shared memory"
-        ) from None

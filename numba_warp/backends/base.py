@@ -6,10 +6,12 @@ import abc
 import functools
 import importlib
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
 from cuda.core import ObjectCode
+from llvmlite import ir
 
 from ..core.targets import Target
 from .usage import Usage
@@ -70,6 +72,20 @@ class Backend(abc.ABC):
     @abc.abstractmethod
     def lower_kernel(self, kernel: Any, types: tuple[Any, ...], target: Target, lines: bool) -> LoweredKernel:
         """Lowers a kernel as a launch would, but for any target and with no GPU."""
+
+    @abc.abstractmethod
+    def without_gpu(self, target: Target) -> AbstractContextManager[None]:
+        """For a while, makes the calling thread type device functions as `lower_kernel` does."""
+
+    def lower_module(self, module: Any, target: Target) -> LoweredKernel:
+        """Lowers an LLVM module of our own, whose kernel has the module's name. Only NVVM takes part."""
+        nvvm = self.module("cudadrv.nvvm")
+        module.data_layout = nvvm.NVVM().data_layout
+        module.add_named_metadata("nvvmir.version", [*map(ir.IntType(32), nvvm.NVVM().get_ir_version())])
+        text = str(module)
+        ptx = nvvm.compile_ir(text, arch=target.name.replace("sm", "compute"), opt=3)
+        code = ObjectCode.from_ptx(bytes(ptx).rstrip(b"\0"))
+        return LoweredKernel(module.name, text, [code], None, False, lambda read: None)
 
     @property
     @abc.abstractmethod

@@ -100,11 +100,14 @@ class Target:
         return 1024 if self.major >= 8 else 0
 
     @property
+    def max_shared_bytes(self) -> int:
+        """The most shared memory, static and dynamic together, that one block can have."""
+        return (self.multiprocessor.shared_kilobytes << 10) - self.reserved_shared_bytes
+
+    @property
     def max_static_shared_bytes(self) -> int:
         """The limit on static shared memory, which exceeds 48 KiB only for a target with the suffix "a"."""
-        if self.suffix != "a":
-            return MAX_SHARED_BYTES
-        return (self.multiprocessor.shared_kilobytes << 10) - self.reserved_shared_bytes
+        return self.max_shared_bytes if self.suffix == "a" else MAX_SHARED_BYTES
 
     @property
     def has_int_redux(self) -> bool:

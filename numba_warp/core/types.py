@@ -51,6 +51,8 @@ class ArrayType:
     layout: str
     mutable: bool
     aligned: bool
+    #: Whether the host has found it aligned but not contiguous, so that it needs no code for other cases.
+    is_strided: bool = False
 
     def __str__(self) -> str:
         return f"{'' if self.mutable else 'readonly '}array({self.dtype}, {self.ndim}d, {self.layout})"

@@ -30,7 +30,7 @@ class Array:
         self.itemsize = sum(dtype.stored_bits for dtype in self.dtypes) // 8
         registers = [Reg(e, INT64, size) for size in sizes]
         self.shape, self.strides = registers[: kind.ndim], registers[kind.ndim :]
-        self.is_contiguous = kind.layout != "A"
+        self.is_contiguous, self.is_strided = kind.layout != "A", kind.is_strided
         if self.is_contiguous:
             self.strides[-1 if kind.layout == "C" else 0] = e.const(INT64, self.itemsize)
 
@@ -45,7 +45,7 @@ class Array:
 
         numba-cuda types every argument as aligned, even a view of one field of a packed record array.
         """
-        if self.is_contiguous or not self.aligned or self.itemsize == 1:
+        if self.is_contiguous or self.is_strided or not self.aligned or self.itemsize == 1:
             return build(self)
         unaligned = copy.copy(self)
         unaligned.aligned = False

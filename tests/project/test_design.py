@@ -27,6 +27,7 @@ MAY_IMPORT = {
     "linker": {"core"},
     "toolchain": {"backends", "core", "linker"},
     "emulator": {"backends", "core", "linker", "toolchain"},
+    "arrays": {"backends", "core", "emit", "emulator", "functions", "intrinsics", "toolchain"},
     "demo": set(),
 }
 SCOPES = ["thread", "warp", "block", "cluster", "fragments", "grid"]
@@ -94,7 +95,7 @@ def test_each_compiler_is_named_only_in_its_back_end():
 
 
 def test_only_the_emitter_and_the_back_ends_speak_llvmlite():
-    assert folders_importing("llvmlite") == {"emit", "backends/numba_cuda", "backends/mlir"}
+    assert folders_importing("llvmlite") == {"emit", "backends", "backends/numba_cuda", "backends/mlir"}
 
 
 COMMON = "dtype=None, propagate_nan=False"

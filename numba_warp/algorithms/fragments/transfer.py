@@ -65,7 +65,7 @@ class _Access:
         singly: Callable[[], Registers],
     ) -> Registers:
         """Emits `whole` for an aligned row without padding, `singly` for a strided one, else `with_edges`."""
-        if self.run == 1 or self.run_bytes < 4 or not self.array.aligned:
+        if self.run == 1 or self.run_bytes < 4 or self.array.is_strided or not self.array.aligned:
             return singly()
         is_whole = self.misalignment().eq(0) & self.thread.is_full(self.length)
         contiguous = partial(self.e.branch, is_whole, whole, with_edges, likely=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 from numba_cuda_mlir import cuda
@@ -17,7 +18,7 @@ from ...core.targets import Target
 from .. import PACKAGES
 from ..base import Backend, LoweredKernel
 from . import fragments
-from .kernels import lower_kernel
+from .kernels import lower_kernel, private_compilations
 from .lowering import MlirFrontend
 from .patches import patch_compiler
 
@@ -73,6 +74,10 @@ class Mlir(Backend):
 
     def lower_kernel(self, kernel: Any, types: tuple[Any, ...], target: Target, lines: bool) -> LoweredKernel:
         return lower_kernel(self, kernel, types, target, lines)
+
+    def without_gpu(self, target: Target) -> AbstractContextManager[None]:
+        mlir_target.ensure_initialized()
+        return private_compilations(target, lines=False)
 
 
 BACKEND = Mlir()

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 from cuda.core import ObjectCode
@@ -18,14 +20,20 @@ from ..usage import USAGE
 from .patches import without_gpu
 
 
+def _adapted(target: Target, lines: bool, options: JitOptions) -> JitOptions:
+    return with_lines(options, lines) | {"chip": target.name}
+
+
+def private_compilations(target: Target, lines: bool) -> AbstractContextManager[None]:
+    adapt = functools.partial(_adapted, target, lines)
+    return without_gpu(target, lines, PrivateCompilations((target, lines), adapt))
+
+
 def lower_kernel(
     backend: Backend, kernel: Any, types: tuple[Any, ...], target: Target, lines: bool
 ) -> LoweredKernel:
-    def adapt(options: JitOptions) -> JitOptions:
-        return with_lines(options, lines) | {"chip": target.name}
-
-    options = adapt(kernel.targetoptions)
-    with without_gpu(target, lines, PrivateCompilations((target, lines), adapt)):
+    options = _adapted(target, lines, kernel.targetoptions)
+    with private_compilations(target, lines):
         mlir_target.ensure_initialized()
         result = mlir_compiler.compile_mlir(kernel.py_func, numba_types.void, types, options)
         mlir_optimization.optimize(result)

@@ -87,7 +87,7 @@ class Writer:
         is_text = variable.global_constant
         content = quoted(variable.initializer.constant) if is_text else ""
         self.declarations[symbol] = (
-            f"llvm.mlir.global internal {'constant' * is_text} {symbol}({content}) "
+            f"llvm.mlir.global {variable.linkage} {'constant' * is_text} {symbol}({content}) "
             f"{{addr_space = {variable.addrspace} : i32, alignment = {variable.align or 1} : i64}} "
             f": {spell(variable.value_type)}"
         )

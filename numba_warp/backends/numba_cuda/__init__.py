@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 from numba import cuda
@@ -81,6 +82,11 @@ class NumbaCuda(Backend):
         from .kernels import lower_kernel
 
         return lower_kernel(self, kernel, types, target, lines)
+
+    def without_gpu(self, target: Target) -> AbstractContextManager[None]:
+        from .kernels import private_compilations
+
+        return private_compilations(target, lines=False)
 
 
 @functools.lru_cache(maxsize=256)

@@ -6,6 +6,7 @@ import functools
 import os
 import re
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 from cuda.core import ObjectCode
@@ -28,6 +29,11 @@ _DEBUG_FLAG_FIX = ('i32 2, !"Debug Info Version"', 'i32 1, !"Debug Info Version"
 _VARIABLE_INFO = re.compile(r'^ *call void @"llvm\.dbg\.(?:value|declare)".*$', re.MULTILINE)
 
 
+def private_compilations(target: Target, lines: bool) -> AbstractContextManager[None]:
+    adapt = functools.partial(with_lines, lines=lines)
+    return without_gpu(target, PrivateCompilations((target, lines), adapt))
+
+
 def lower_kernel(
     backend: Backend, kernel: Any, types: tuple[Any, ...], target: Target, lines: bool
 ) -> LoweredKernel:
@@ -36,8 +42,7 @@ def lower_kernel(
     nvvm_options = {"fastmath": options.get("fastmath", False), "opt": 3 if options.get("opt", True) else 0}
     if debug:
         nvvm_options["g"] = None
-    adapt = functools.partial(with_lines, lines=lines)
-    with without_gpu(target, PrivateCompilations((target, lines), adapt)):
+    with private_compilations(target, lines):
         result = compiler.compile_cuda(
             kernel.py_func,
             cuda.types.void,

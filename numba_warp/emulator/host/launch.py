@@ -113,7 +113,7 @@ class Auto(_Launcher):
         if _has_gpu(backend_of(self.kernel).cuda):
             return _Configured(self, config, functools.partial(self._launch_on_gpu, self.kernel[config]))
         emulated = emulate(self.kernel)
-        _announce_emulator()
+        announce_emulator()
         return emulated[config]
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -130,7 +130,7 @@ def _has_gpu(cuda: Any) -> bool:
 
 
 @functools.cache
-def _announce_emulator() -> None:
+def announce_emulator() -> None:
     print("numba_warp: no GPU found, so kernels run on the emulator.", file=sys.stderr)
 
 

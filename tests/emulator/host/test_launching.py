@@ -99,7 +99,7 @@ def test_an_assertion_beside_a_collective_is_raised():
 
 def test_auto_says_once_that_it_emulates(monkeypatch, capsys):
     monkeypatch.setattr(launch, "_has_gpu", lambda cuda: False)
-    launch._announce_emulator.cache_clear()
+    launch.announce_emulator.cache_clear()
     for _ in range(2):
         nw.auto(fill)[1, 4](np.zeros(4), 1.0)
     assert capsys.readouterr().err.count("emulator") == 1
