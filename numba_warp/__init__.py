@@ -19,6 +19,7 @@ from .intrinsics.shuffle import shfl_down_sync, shfl_sync, shfl_up_sync, shfl_xo
 from .intrinsics.tile import tile_reduce, tile_scan
 
 if TYPE_CHECKING:
+    from .arrays.rowwise import rowwise
     from .emulator import KernelFault, KernelWarning, auto, emulate
     from .emulator.gpu.install import install_emulator
     from .explanation import explain
@@ -33,6 +34,7 @@ _LAZY = {
     "emulate": "emulator",
     "explain": "explanation",
     "install_emulator": "emulator.gpu.install",
+    "rowwise": "arrays.rowwise",
 }
 
 __all__ = [
@@ -53,6 +55,7 @@ __all__ = [
     "grid_workspace",
     "install_emulator",
     "load",
+    "rowwise",
     "shfl_down_sync",
     "shfl_sync",
     "shfl_up_sync",

@@ -60,16 +60,24 @@ def compile_for(kernel: Any, signature: Any, target: TargetLike = "sm_90") -> Co
     """Compile and assemble a kernel for `target`. No GPU is needed.
 
     Args:
-        kernel: A `@cuda.jit` kernel of either compiler, whose options are honoured, or a plain function.
-        signature: A tuple of that compiler's types, or a string as for `cuda.jit`.
+        kernel: A `@cuda.jit` kernel of either compiler, whose options are honoured, a plain function, or a
+            `rowwise` function.
+        signature: A tuple of that compiler's types, a string as for `cuda.jit`, or a tuple of example
+            arguments. A `rowwise` function takes only example arguments.
         target: `"sm_75"` to `"sm_121"` with an optional `a` or `f`, or a tuple such as `(9, 0)`.
 
     Returns:
         An object with `ptx`, `cubin`, `shared_bytes`, `local_bytes`, `registers` and `count(opcode)`.
     """
     parsed, backend = usable_target(kernel, target, "compile_for"), backend_of(kernel)
+    if is_rowwise(kernel):
+        return kernel.compiled_for(signature if isinstance(signature, tuple | list) else (signature,), parsed)
     kernel = backend.as_kernel(kernel, "compile_for")
-    return build(kernel, backend.argument_types(signature, "compile_for"), parsed).compiled
+    return build(kernel, backend.argument_types(kernel, signature, "compile_for"), parsed).compiled
+
+
+def is_rowwise(kernel: Any) -> bool:
+    return hasattr(type(kernel), "is_rowwise")
 
 
 def usable_target(kernel: Any, target: TargetLike | Target, caller: str) -> Target:
@@ -105,7 +113,9 @@ def build(kernel: Any, types: tuple[Any, ...], target: Target, lines: bool = Fal
     return assemble(backend, kernel.__name__, lowered, target, has_lines)
 
 
-def assemble(backend: Backend, name: str, lowered: LoweredKernel, target: Target, lines: bool = False) -> Image:
+def assemble(
+    backend: Backend, name: str, lowered: LoweredKernel, target: Target, lines: bool = False
+) -> Image:
     """Links and assembles a kernel that has been lowered. `name` is for errors."""
 
     def check_shared_memory(needed: int) -> None:

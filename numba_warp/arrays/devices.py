@@ -6,11 +6,11 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from .. import backends
 from ..core.targets import Target
+from .dtypes import REAL, is_real, native
 from .gpus import Gpu, built_for, ordinal_of, real_gpu
 from .kernels import Launch, compiler_name
 from .libraries import (
@@ -24,9 +24,6 @@ from .libraries import (
 )
 from .views import Shape, View
 
-FLOAT8_DTYPES = np.dtype(ml_dtypes.float8_e4m3fn), np.dtype(ml_dtypes.float8_e5m2)
-HALF_DTYPES = np.dtype(np.float16), np.dtype(ml_dtypes.bfloat16)
-_REAL = {*map(np.dtype, "?bBhHiIlLqQfd"), *HALF_DTYPES, *FLOAT8_DTYPES}
 _HOST = NumPy()
 
 
@@ -73,7 +70,10 @@ class Device:
         backend = backends.backend(compiler_name())
         backend.check_usable(self.caller)
         if backend.cuda.is_available():
-            self._library, self._ordinal = numba_library(compiler_name()), backend.cuda.current_context().device.id
+            self._library, self._ordinal = (
+                numba_library(compiler_name()),
+                backend.cuda.current_context().device.id,
+            )
             self.gpu = _emulated_gpu() or real_gpu(self._ordinal)
         else:
             from ..emulator.host.launch import announce_emulator
@@ -98,17 +98,20 @@ class Device:
             view = View.of_numpy(host_array(array)) if library is None else library.describe(array)
         except TypeError as error:
             raise TypeError(f"{self.caller}: {error}") from None
-        if view.dtype not in _REAL:
+        if view.dtype not in REAL:
             self._check_dtype(view.dtype, allow_complex)
         return view, library is None
 
     def _check_dtype(self, dtype: np.dtype[Any], allow_complex: bool) -> None:
-        native = dtype if dtype.isnative else dtype.newbyteorder()
-        if native in _REAL or (allow_complex and native in (np.complex64, np.complex128)):
+        if is_real(dtype) or (allow_complex and native(dtype) in (np.complex64, np.complex128)):
             return
         if dtype.kind == "c" and not allow_complex:
-            raise TypeError(f"{self.caller}: an array is complex: pass its real and imaginary parts separately")
-        raise TypeError(f"{self.caller}: an array holds {dtype}, and must hold bool or numbers of up to 64 bits")
+            raise TypeError(
+                f"{self.caller}: an array is complex: pass its real and imaginary parts separately"
+            )
+        raise TypeError(
+            f"{self.caller}: an array holds {dtype}, and must hold bool or numbers of up to 64 bits"
+        )
 
     def view(self, array: Any, allow_complex: bool = False) -> View:
         """Returns a view of an argument that the GPU can reach. A host array is copied there.
@@ -124,9 +127,8 @@ class Device:
         # A broadcast axis is copied once, and the other axes keep their order in memory.
         distinct = array[(..., *(slice(None if stride else 1) for stride in array.strides))]
         axes = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
-        native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
-        dense = np.asarray(distinct.transpose(axes), native, order="C")
-        copy = self.empty(dense.shape, native)
+        dense = np.asarray(distinct.transpose(axes), native(array.dtype), order="C")
+        copy = self.empty(dense.shape, dense.dtype)
         if dense.size:
             self.gpu.upload(copy, dense, self.stream)
         copy = copy.transposed(np.argsort(axes).tolist())

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
+import re
 import sys
+import urllib.parse
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -12,7 +15,7 @@ from .. import toolchain
 from ..backends.base import LoweredKernel
 from ..core.targets import Target
 from ..emulator import geometry
-from ..emulator.faults import Findings
+from ..emulator.faults import Fault, Findings
 from ..emulator.gpu.device import GPU
 from ..emulator.host.launch import DEFAULT_MAX_STEPS
 from ..emulator.host.reports import conclude
@@ -20,8 +23,11 @@ from ..emulator.host.runner import Outcome, Runner
 from ..emulator.memory.address_space import Memory
 from ..emulator.memory.host_arrays import host_bytes
 from ..emulator.memory.unwritten import mark_written
+from ..emulator.ptx.program import SourceLine
 from .kernels import Launch
 from .views import View
+
+_LINE_NOTE = re.compile(r" @(\S+):(\d+)(?=\.$)")
 
 
 @dataclass(frozen=True)
@@ -49,7 +55,10 @@ class Emulator:
             words = np.array([word % 2**64 for word in (*addresses, *numbers)], np.uint64)
             return runner.run(shape, memory, list(words.reshape(-1, 1)), self.max_steps, output, self.seed)
 
-        conclude(run(runner, sys.stdout.write), kernel.name, None, run, stacklevel=1)
+        outcome = run(runner, sys.stdout.write)
+        if outcome.fault:
+            _move_line_to_site(outcome.fault)
+        conclude(outcome, kernel.name, None, run, stacklevel=1)
 
     def _address(self, memory: Memory, number: int, view: View) -> int:
         if not view.size:
@@ -80,6 +89,13 @@ class Emulator:
 
     def is_capturing(self, stream: int) -> bool:
         return False
+
+
+def _move_line_to_site(fault: Fault) -> None:
+    """Lets the report quote the user's line, which a translated function's trap has at the end of its reason."""
+    if found := _LINE_NOTE.search(fault.problem):
+        line = SourceLine(os.fsdecode(urllib.parse.unquote_to_bytes(found[1])), int(found[2]))
+        fault.problem, fault.site[0].lines = _LINE_NOTE.sub("", fault.problem), (line,)
 
 
 class EmulatedGpu(Emulator):

@@ -104,7 +104,9 @@ class RealGpu:
         function = kernel.loaded.get(self) or self._load(launch)
         count = len(views) + len(numbers)
         struct.pack_into(f"{count}q", _words.values, 0, *[view.address for view in views], *numbers)
-        (status,) = cu.cuLaunchKernel(function, grid, 1, 1, block, 1, 1, shared_bytes, stream, _words.addresses, 0)
+        (status,) = cu.cuLaunchKernel(
+            function, grid, 1, 1, block, 1, 1, shared_bytes, stream, _words.addresses, 0
+        )
         if status:
             raise _error(cu.cuLaunchKernel, status)
 

@@ -15,15 +15,15 @@ import numpy as np
 
 from .. import backends, functions, toolchain  # noqa: F401 (`functions` defines what traced code calls)
 from ..core.dtypes import parse_dtype
-from ..core.scalars import FLOAT64, INT64
+from ..core.scalars import FLOAT64
 from ..core.targets import Codegen, Target
-from ..core.types import NOTHING, ArrayType
+from ..core.types import NOTHING
 from ..emit import Emitter, Reg, convert
 from ..emit.addresses import global_pointer
 from ..emit.kernels import kernel_module
 from ..intrinsics.device_call import Call, DeviceCall, Lowering
 from ..intrinsics.fragments import Layout
-from ..intrinsics.fragments.tracing import Trace, Traced
+from ..intrinsics.fragments.tracing import Trace, Traced, traced_array
 
 #: A kernel's parameters may take 4 KiB.
 MOST_WORDS = 512
@@ -72,12 +72,6 @@ class Parameters:
     def array(self, address: Reg, dtype: Any, length: Reg, stride: Reg | None = None) -> Any:
         """Returns a traced 1-D array in global memory. It is contiguous unless it has a `stride` in bytes."""
         return traced_array(self.trace, global_pointer(address), dtype, length, stride)
-
-
-def traced_array(trace: Trace, pointer: Reg, dtype: Any, length: Reg, stride: Reg | None = None) -> Any:
-    layout = "C" if stride is None else "A"
-    kind = ArrayType(parse_dtype(dtype), 1, layout, mutable=True, aligned=True, is_strided=stride is not None)
-    return Traced(trace, kind, (pointer, length, length.e.const(INT64, 0) if stride is None else stride))
 
 
 def as_word(number: Any) -> int:

@@ -10,15 +10,12 @@ import sys
 from collections.abc import Callable
 from typing import Any, Protocol
 
-import ml_dtypes
 import numpy as np
 
 from .. import backends
+from .dtypes import EXTRA_FLOATS, dtype_named
 from .kernels import compiler_name
 from .views import Shape, View, dense_strides
-
-#: The float types that NumPy takes from ml_dtypes, and the integers that have their sizes.
-_EXTRA_FLOATS = {"bfloat16": "int16", "float8_e4m3fn": "uint8", "float8_e5m2": "uint8"}
 
 
 class Library(Protocol):
@@ -39,11 +36,12 @@ class Torch:
 
     def dtype_of(self, tensor: Any) -> np.dtype[Any]:
         if (dtype := self._dtypes.get(tensor.dtype)) is None:
-            name = str(tensor.dtype).removeprefix("torch.")
             try:
-                dtype = np.dtype(getattr(ml_dtypes, name) if name in _EXTRA_FLOATS else name)
+                dtype = dtype_named(str(tensor.dtype).removeprefix("torch."))
             except TypeError:
-                raise TypeError(f"a tensor of {tensor.dtype} is not supported: convert it with .to()") from None
+                raise TypeError(
+                    f"a tensor of {tensor.dtype} is not supported: convert it with .to()"
+                ) from None
             self._dtypes[tensor.dtype] = dtype
         return dtype
 
@@ -81,11 +79,11 @@ class Torch:
     def to_numpy(self, tensor: Any) -> np.ndarray:
         """Returns an array that shares the memory of a CPU tensor."""
         tensor, dtype = self._checked(tensor).detach(), self.dtype_of(tensor)
-        bits = _EXTRA_FLOATS.get(dtype.name)
+        bits = EXTRA_FLOATS.get(dtype.name)
         return tensor.view(getattr(self._torch, bits)).numpy().view(dtype) if bits else tensor.numpy()
 
     def from_numpy(self, array: np.ndarray) -> Any:
-        bits = _EXTRA_FLOATS.get(array.dtype.name, array.dtype)
+        bits = EXTRA_FLOATS.get(array.dtype.name, array.dtype)
         return self._torch.from_numpy(array.view(bits)).view(self._own_dtype(array.dtype))
 
     def note_written(self, tensor: Any) -> None:
@@ -181,6 +179,12 @@ def device_library(value: Any) -> Library | None:
     if (cupy := sys.modules.get("cupy")) and isinstance(value, cupy.ndarray):
         return cupy_library()
     return numba_library("mlir" if type(value).__module__.startswith("numba_cuda_mlir.") else compiler_name())
+
+
+def is_writable(array: Any) -> bool:
+    if isinstance(array, np.ndarray):
+        return array.flags.writeable
+    return is_tensor(array) or not array.__cuda_array_interface__["data"][1]
 
 
 def host_array(value: Any) -> np.ndarray:

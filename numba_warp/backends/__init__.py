@@ -25,6 +25,8 @@ def backend(name: str) -> Backend:
 
 def backend_of(kernel: Any) -> Backend:
     """Returns the back end of a kernel's compiler. A plain function belongs to numba-cuda."""
+    if hasattr(type(kernel), "is_rowwise"):
+        return backend(versions.usable_backend())
     is_mlir = type(kernel).__module__.startswith("numba_cuda_mlir.")
     return backend("mlir" if is_mlir else "numba_cuda")
 

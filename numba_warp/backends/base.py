@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from cuda.core import ObjectCode
 from llvmlite import ir
 
@@ -31,6 +32,10 @@ class LoweredKernel:
     stored_exception: Callable[[Callable[[str], int]], BaseException | None]
     #: None if the kernel reaches none of our calls.
     usage: Usage | None = None
+
+
+def _names_type(thing: Any) -> bool:
+    return isinstance(thing, str | type | np.dtype) or hasattr(thing, "can_convert_to")
 
 
 class Backend(abc.ABC):
@@ -123,11 +128,14 @@ class Backend(abc.ABC):
             )
         return dispatcher
 
-    def argument_types(self, signature: Any, caller: str) -> tuple[Any, ...]:
+    def argument_types(self, kernel: Any, signature: Any, caller: str) -> tuple[Any, ...]:
+        """Returns the types that a signature names, or that a launch with these example arguments has."""
         sigutils = self.module("core.sigutils")
+        if isinstance(signature, tuple) and signature and not any(map(_names_type, signature)):
+            return self.launch_types(kernel, signature)
         if not sigutils.is_signature(signature):
             raise TypeError(
-                f"{caller}: signature={signature!r} must be a tuple of Numba types "
+                f"{caller}: signature={signature!r} must be a tuple of Numba types or of example arguments, "
                 'or a string such as "void(float32[::1])"'
             )
         arguments, result = sigutils.normalize_signature(signature)

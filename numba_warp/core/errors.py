@@ -12,6 +12,14 @@ class Misuse(Exception):
     """Its message names the argument, its value and the fix. The entry point adds the function's name."""
 
 
+class NeedsOneBlock(Misuse):
+    """The call moves elements between threads, which a cluster cannot do."""
+
+
+class TooLongToSort(Misuse):
+    """The call sorts, and its layout is a cluster or is too large."""
+
+
 @contextlib.contextmanager
 def reported_on_host(function: str) -> Iterator[None]:
     try:

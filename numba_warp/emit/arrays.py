@@ -31,14 +31,21 @@ class Array:
         registers = [Reg(e, INT64, size) for size in sizes]
         self.shape, self.strides = registers[: kind.ndim], registers[kind.ndim :]
         self.is_contiguous, self.is_strided = kind.layout != "A", kind.is_strided
+        self.is_on_boundary = kind.is_on_boundary
         if self.is_contiguous:
             self.strides[-1 if kind.layout == "C" else 0] = e.const(INT64, self.itemsize)
 
     def piece(self, start: Reg, length: Reg) -> Array:
         """Returns `array[start : start + length]` of a 1-D array, with no check of the bounds."""
-        piece = copy.copy(self)
-        piece._data, piece.shape = self._pointer(start * self.strides[0]), [length]
+        piece = self.moved(start * self.strides[0])
+        piece.shape = [length]
         return piece
+
+    def moved(self, offset: Reg) -> Array:
+        """Returns an array of the same shape that starts `offset` bytes later."""
+        moved = copy.copy(self)
+        moved._data, moved.is_on_boundary = self._pointer(offset), False
+        return moved
 
     def by_alignment(self, build: Callable[[Array], Nested]) -> Nested:
         """Emits `build`, and for a strided array also a version that accesses single bytes.

@@ -4,14 +4,40 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 from llvmlite import ir
 
+from ..core.scalars import Scalar
 from .nesting import Nested, registers_in, with_registers
-from .registers import Instructions, Reg
+from .registers import Instructions, Reg, Registers, llvm_type
+
+
+class Label(NamedTuple):
+    """A place to jump to. Its `parameters` hold the registers that the jump brings."""
+
+    block: ir.Block
+    parameters: Registers
 
 
 class ControlFlow(Instructions):
+    def label(self, dtypes: Sequence[Scalar]) -> Label:
+        """Returns a new label, for control flow that `branch` and `loop` cannot express."""
+        inside = ir.IRBuilder(self.builder.append_basic_block("nw"))
+        return Label(inside.block, tuple(Reg(self, own, inside.phi(llvm_type(own))) for own in dtypes))
+
+    def enter(self, label: Label) -> Registers:
+        """Emits the code that follows at `label`, and returns its parameters."""
+        self.builder.position_at_end(label.block)
+        return label.parameters
+
+    def jump(self, label: Label, registers: Sequence[Reg]) -> None:
+        _add_incoming(label.parameters, tuple(registers), self.builder.block)
+        self.builder.branch(label.block)
+
+    def jump_if(self, condition: Reg, if_true: Label, if_false: Label) -> None:
+        self.builder.cbranch(condition.ir, if_true.block, if_false.block)
+
     @contextlib.contextmanager
     def when(self, condition: Reg, likely: bool | None = None) -> Iterator[None]:
         """Runs the code emitted in the `with` block only where `condition` is true."""

@@ -8,6 +8,9 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import os
+import re
+import urllib.parse
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
@@ -18,11 +21,13 @@ from ..core.targets import Codegen
 from ..core.types import Function, Type
 from .functions import allow_outlining, limit_registers, set_cluster_size
 from .registers import Reg, Registers
-from .stops import REPORT, SourceLocation, report_operands
+from .stops import REPORT, SourceLocation, report_operands, source_location
 from .targets import TargetChoice
 
 #: If an instruction has this comment, the emulator checks that every thread that it names reaches it.
 MARK = "// numba_warp"
+# A reason may quote a user's message.
+_UNSAFE_IN_COMMENT = re.compile(r"[^ -~]|[$;{}|\\]")
 
 #: An operand of a user's function: a type with its registers, or the name of an argument to pass on.
 Operand = tuple[Type, Sequence[Reg]] | str
@@ -47,12 +52,25 @@ class Emitter(TargetChoice):
     ) -> None:
         super().__init__(builder, codegen)
         self.arguments, self.caller, self._location = arguments, caller, location
+        self._line_note = ""
 
-    def for_call(self, arguments: Mapping[str, Sequence[Reg]]) -> Emitter:
-        """Returns an emitter for one of our calls within this one. It rounds exactly, whatever `fastmath`."""
+    def for_call(self, arguments: Mapping[str, Sequence[Reg]], fastmath: bool) -> Emitter:
+        """Returns an emitter for one of our calls within this one."""
         inner = copy.copy(self)
         inner.arguments = {name: [register.ir for register in own] for name, own in arguments.items()}
-        inner.codegen = dataclasses.replace(self.codegen, fastmath=False)
+        inner.codegen = dataclasses.replace(self.codegen, fastmath=fastmath)
+        return inner
+
+    def with_caller(self, caller: Caller) -> Emitter:
+        inner = copy.copy(self)
+        inner.caller = caller
+        return inner
+
+    def at_line(self, filename: str, line: int) -> Emitter:
+        """Returns an emitter whose stops name this line, of a function that the compiler never sees."""
+        inner = copy.copy(self)
+        inner._location = source_location(self.builder, filename, line)
+        inner._line_note = f" @{urllib.parse.quote(os.fsencode(filename))}:{line}"
         return inner
 
     def special(self, name: str) -> Reg:
@@ -99,4 +117,5 @@ class Emitter(TargetChoice):
             values = report_operands(self.builder, reason, self._location)
             operands = [Reg(self, integer(value.type.width, signed=False), value) for value in values]
             # A GPU ends in the report. The emulator skips it, and reads the reason from the trap's comment.
-            self.asm(f"{REPORT} {MARK} report\ntrap; {MARK}: {reason}", [], operands, sync=True)
+            comment = _UNSAFE_IN_COMMENT.sub("?", reason) + self._line_note
+            self.asm(f"{REPORT} {MARK} report\ntrap; {MARK}: {comment}", [], operands, sync=True)

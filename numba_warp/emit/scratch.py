@@ -66,7 +66,14 @@ class Scratch:
 
     def write_if(self, flag: Reg, slot: Reg, word: Reg) -> None:
         """Writes one word with a predicated store, where the assembler might keep a slow branch."""
-        text = "{ .reg .pred p; setp.ne.u32 p, $0, 0; @p st.shared.b32 [$1], $2; }"
+        self._predicated("st.shared.b32", flag, slot, word)
+
+    def raise_if(self, flag: Reg, slot: Reg, word: Reg) -> None:
+        """Atomically replaces one word by `word`, if that is greater."""
+        self._predicated("red.shared.max.u32", flag, slot, word)
+
+    def _predicated(self, opcode: str, flag: Reg, slot: Reg, word: Reg) -> None:
+        text = f"{{ .reg .pred p; setp.ne.u32 p, $0, 0; @p {opcode} [$1], $2; }}"
         self._e.asm(text, [], [flag.resize(UINT32), self.address(slot, 1), word], sync=True)
 
     def address(self, slot: Reg, size: int) -> Reg:

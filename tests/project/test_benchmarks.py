@@ -128,7 +128,7 @@ class TestHarness:
             word for value in (*map(Tensor, arrays), *scalars) for word in parameter_words(binary, value)
         ]
         kernel, compiler = recipe.kernel(), backend(recipe.compiler)
-        types = compiler.argument_types(recipe.signature, "test")
+        types = compiler.argument_types(None, recipe.signature, "test")
         emulated = parameters(
             compiler, kernel, types, arrays + scalars, lambda name, array: array.ctypes.data
         )

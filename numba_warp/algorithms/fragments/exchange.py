@@ -10,7 +10,7 @@ from __future__ import annotations
 import functools
 import itertools
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 from ...core.layouts import Placement
@@ -67,17 +67,33 @@ class GroupExchange:
         self, items: Sequence[Registers], source: Sequence[Positions], wanted: Sequence[Positions]
     ) -> list[Registers]:
         """Returns the items at the `wanted` positions, where each thread's `items` lie at its `source`."""
-        columns = [self._move_words(words, source, wanted) for words in zip(*map(pack, items), strict=True)]
+        writers = (
+            functools.partial(self.write, words, source) for words in zip(*map(pack, items), strict=True)
+        )
+        columns = [self._in_turns(write, wanted) for write in writers]
         return [unpack(words, [scalar.dtype for scalar in items[0]]) for words in zip(*columns, strict=True)]
+
+    def maxima(
+        self, words: Sequence[Reg], targets: Sequence[Positions], own: Sequence[Positions]
+    ) -> Registers:
+        """Returns for each of the thread's `own` positions the greatest word that was sent there, or else 0."""
+        zeros = [self.thread.e.word(0)] * sum(each.width for each in own)
+
+        def write(turn: Reg | int) -> None:
+            self.write(zeros, own, turn)
+            for word, target in zip(words, targets, strict=True):
+                scratch, slot = self._slot(target)
+                scratch.raise_if(self._is_written(turn, target), slot, word)
+            self.thread.sync()
+
+        return self._in_turns(write, own)
 
     def write(self, words: Sequence[Reg], source: Sequence[Positions], turn: Reg | int = 0) -> None:
         """Writes one turn's words. Its barriers wait for the last reads, and make the words visible."""
         self.thread.sync()
         for own, end in zip(source, itertools.accumulate(each.width for each in source), strict=True):
             scratch, slot = self._slot(own)
-            conditions = [self._is_in(turn, own)] if self.turns > 1 else []
-            conditions += [] if own.when is None else [own.when]
-            is_written = functools.reduce(operator.and_, conditions, self.thread.e.const(BOOL, True))
+            is_written = self._is_written(turn, own)
             if own.when is not None and own.width == 1:
                 scratch.write_if(is_written, slot, words[end - 1])
                 continue
@@ -89,13 +105,16 @@ class GroupExchange:
         scratch, slot = self._slot(wanted)
         return concatenate(scratch.read(slot, [UINT32], wanted.width))
 
-    def _move_words(
-        self, words: Sequence[Reg], source: Sequence[Positions], wanted: Sequence[Positions]
-    ) -> Registers:
+    def _is_written(self, turn: Reg | int, positions: Positions) -> Reg:
+        conditions = [self._is_in(turn, positions)] if self.turns > 1 else []
+        conditions += [] if positions.when is None else [positions.when]
+        return functools.reduce(operator.and_, conditions, self.thread.e.const(BOOL, True))
+
+    def _in_turns(self, write: Callable[[Reg | int], None], wanted: Sequence[Positions]) -> Registers:
         e = self.thread.e
 
         def take_turn(turn: Reg | int, found: Sequence[Registers]) -> list[Registers]:
-            self.write(words, source, turn)
+            write(turn)
             read = [self.read(each) for each in wanted]
             if not found:
                 return read

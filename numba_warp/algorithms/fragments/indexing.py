@@ -26,6 +26,8 @@ from ...emit import (
 )
 from .thread_slice import Row, ThreadSlice
 
+_OUT_OF_RANGE = "the index of a fragment is out of range"
+
 
 def _wrapped(index: Reg, length: Reg) -> tuple[Reg, Reg]:
     """Returns the int64 position that an index names, and whether that is in range."""
@@ -86,6 +88,12 @@ def _locate(array: Array, index: Reg) -> tuple[Array, Reg, Reg]:
     return array.piece((index < 0).choose(length, 0), length), index, exists
 
 
+def array_element(array: Array, index: Reg) -> Reg:
+    position, exists = _wrapped(index, array.shape[0])
+    array.e.require(exists, _OUT_OF_RANGE)
+    return array.read(position * array.strides[0])[0]
+
+
 def element(thread: ThreadSlice, fragment: Row, index: Reg) -> Reg:
     """Returns `fragment[index]` on every thread of the group.
 
@@ -93,7 +101,7 @@ def element(thread: ThreadSlice, fragment: Row, index: Reg) -> Reg:
     """
     e, placement = thread.e, thread.placement
     position, exists = _wrapped(index, fragment.length.resize(INT64))
-    e.require(exists, "the index of a fragment is out of range")
+    e.require(exists, _OUT_OF_RANGE)
     position = position.resize(UINT32)
     found = pick(fragment.items, placement.item_of(position))
     reason = "the index of a fragment must be the same on the whole group"

@@ -24,6 +24,15 @@ def take(thread: ThreadSlice, items: Sequence[Reg], positions: Sequence[Reg]) ->
     return concatenate(GroupExchange(thread).move([(item,) for item in items], source, wanted))
 
 
+def last_writers(thread: ThreadSlice, indices: Row) -> Registers:
+    """Returns for each item the greatest position at which `indices` holds that item's index, or else -1."""
+    pairs = zip(indices.items, thread.presence(indices.length), strict=True)
+    targets = [Positions(index.view(UINT32), when=is_present) for index, is_present in pairs]
+    numbers = [(position + 1).view(UINT32) for position in thread.indices()]
+    found = GroupExchange(thread).maxima(numbers, targets, positions_of(thread.first, thread.placement))
+    return tuple(number.view(INT32) - 1 for number in found)
+
+
 class Table:
     """A row that is read many times. If it fits in the exchange it stays there, until the next move."""
 

@@ -73,7 +73,18 @@ class _Access:
             return contiguous()
         return self.e.branch(self.array.strides[0].eq(self.array.itemsize), contiguous, singly, likely=True)
 
+    def by_misalignment(
+        self, aligned: Callable[[], Registers], otherwise: Callable[[], Registers]
+    ) -> Registers:
+        return (
+            aligned()
+            if self.array.is_on_boundary
+            else self.e.branch(self.misalignment().eq(0), aligned, otherwise)
+        )
+
     def misalignment(self) -> Reg:
+        if self.array.is_on_boundary:
+            return self.e.word(0)
         return self.array.address(self.e.const(INT64, 0)).resize(UINT32) & (self.alignment - 1)
 
     def peeled(self) -> Reg:
@@ -205,7 +216,7 @@ def _load_words(thread: ThreadSlice, array: Array, length: Reg) -> Registers:
 
     def with_edges() -> Registers:
         aligned = partial(access.read_runs, [access.run])
-        return access.with_partial_run(e.branch(access.misalignment().eq(0), aligned, misaligned))
+        return access.with_partial_run(access.by_misalignment(aligned, misaligned))
 
     return access.choose(whole, with_edges, lambda: pack(access.read_singly(access.each_item())))
 
@@ -219,7 +230,7 @@ def store(thread: ThreadSlice, array: Array, fragment: Row) -> None:
 
 
 def _store(thread: ThreadSlice, array: Array, fragment: Row) -> Registers:
-    e, access = thread.e, _Access(thread, array, fragment.length)
+    access = _Access(thread, array, fragment.length)
     runs = [pack(fragment.items[at : at + access.run]) for at in range(0, len(fragment.items), access.run)]
 
     def whole() -> Registers:
@@ -239,11 +250,10 @@ def _store(thread: ThreadSlice, array: Array, fragment: Row) -> Registers:
         return ()
 
     def with_edges() -> Registers:
-        if access.run <= thread.placement.lanes < WARP_SIZE and access.run_bytes <= WIDEST_BYTES:
+        is_small = access.run <= thread.placement.lanes < WARP_SIZE and access.run_bytes <= WIDEST_BYTES
+        if is_small and not array.is_on_boundary:
             return _store_in_small_group(access, runs)
-        return e.branch(
-            access.misalignment().eq(0), lambda: access.write_partial_run(access.write_runs(runs)), misaligned
-        )
+        return access.by_misalignment(lambda: access.write_partial_run(access.write_runs(runs)), misaligned)
 
     return access.choose(whole, with_edges, lambda: access.write_singly(access.each_item(), fragment.items))
 

@@ -39,13 +39,14 @@ def emulate(
     max_steps: int = DEFAULT_MAX_STEPS,
     strict: bool = False,
     seed: int | None = None,
-) -> Emulated:
+) -> Any:
     """Run a kernel without a GPU: `emulate(kernel)[grid, block](*args)`.
 
     The kernel is compiled and assembled for `target`, and its PTX runs on the NumPy arrays in place.
 
     Args:
-        kernel: A `@cuda.jit` kernel of either compiler, whose options are honoured, or a plain function.
+        kernel: A `@cuda.jit` kernel of either compiler, whose options are honoured, or a plain function. For a
+            `rowwise` function, the result is called as that function is, with no `[grid, block]`.
         target: The GPU to compile for, as for `compile_for`.
         max_steps: How many instructions one thread may run before it counts as looping for ever.
         strict: Whether what would be a `KernelWarning` is a `KernelFault`.
@@ -66,6 +67,8 @@ def emulate(
         raise TypeError(f"emulate: strict={strict!r} must be True or False")
     if seed is not None and (not isinstance(seed, int | np.integer) or seed < 0):
         raise ValueError(f"emulate: seed={seed!r} must be None or an integer of 0 or more")
+    if toolchain.is_rowwise(kernel):
+        return kernel.emulated(parsed, int(max_steps), bool(strict), seed)
     kernel = backend_of(kernel).as_kernel(kernel, "emulate")
     return Emulated(kernel, parsed, int(max_steps), bool(strict), seed)
 

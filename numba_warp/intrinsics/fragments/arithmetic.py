@@ -19,9 +19,9 @@ from ...emit import Emitter, Reg, Registers, maths
 from ...ops import elementwise, narrow
 from ...ops.promotion import has_float, promote, ufunc_types
 from ..arguments import Argument
-from ..device_call import Call, Lowering
+from ..device_call import Call, DeviceCall, Lowering
 from .declarations import OVERLOADS, overload
-from .operands import Input, common_length, common_placement, operand_types, thread_of
+from .operands import Input, common_length, common_placement, fragment_of, operand_types, thread_of
 from .tracing import primitive
 
 
@@ -116,6 +116,22 @@ def power_of_ten(call: Call) -> Lowering:
         value = math.prod([10.0] * min(abs(call.exponent.constant), elementwise.OVERFLOWING_POWER_OF_TEN))
         return Lowering(FLOAT64, lambda e: e.const(FLOAT64, value))
     return Lowering(FLOAT64, lambda e: elementwise.power_of_ten(*call.exponent.scalars(e)))
+
+
+def _special_function(call: Call) -> Lowering:
+    """Applies the function that C calls `name` to a fragment of floats."""
+
+    def build(e: Emitter) -> Row:
+        row = fragment_of(e, call.x)
+        return row.with_items(
+            elementwise.map_in_loop(partial(maths.libdevice, call.name.constant), [row.items])
+        )
+
+    return Lowering(call.x.type, build)
+
+
+special_function = DeviceCall("special", lambda x, name: None)
+special_function.definition = _special_function
 
 
 def _where(call: Call) -> Lowering:

@@ -16,6 +16,7 @@ from .operands import (
     Input,
     fragment_holding,
     fragment_of,
+    fragment_type,
     stored_dtype,
     thread_of,
 )
@@ -45,6 +46,22 @@ def positions(call: Call) -> Lowering:
     """Returns `np.arange(len(a), dtype=np.int32)`, without the checks that `rows.arange` makes."""
     result = fragment_holding(call, INT32)
     return Lowering(result, lambda e: fragment_of(e, call.a).with_items(thread_of(e, call).indices()))
+
+
+@primitive(lambda counts, start, step: None)
+def progression(call: Call) -> Lowering:
+    """Returns `start + counts * step` for the result of `rows.arange`. It is narrow if that is safe."""
+    start, step, size = call.start.constant, call.step.constant, fragment_type(call.counts).placement.size
+    is_small = isinstance(start, int) and isinstance(step, int) and narrow.fits(abs(start) + abs(step) * size)
+    result = fragment_holding(call, INT64, is_small)
+
+    def build(e: Emitter) -> Row:
+        counts, first, stride = (
+            Input.of(e, each).items_for(result) for each in (call.counts, call.start, call.step)
+        )
+        return fragment_of(e, call.counts).with_items(first[0] + count * stride[0] for count in counts)
+
+    return Lowering(result, build)
 
 
 @defines(Layout.full)

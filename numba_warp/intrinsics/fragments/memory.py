@@ -9,7 +9,7 @@ from ...algorithms.fragments.casts import cast, from_stored, held_as, to_stored
 from ...algorithms.fragments.moves import filled
 from ...algorithms.fragments.thread_slice import Row
 from ...core.fragments import FragmentType
-from ...core.scalars import UINT8, Scalar
+from ...core.scalars import INT64, UINT8, Scalar
 from ...core.types import FLOAT8, NOTHING, Type, at_run_time, is_integer, is_real
 from ...emit import Emitter, Reg, Registers
 from ...emit.prefetch import prefetch
@@ -29,6 +29,7 @@ from .operands import (
     stored_dtype,
     thread_of,
 )
+from .tracing import primitive
 
 
 def _array_dtype(call: Call, writable: bool = False) -> Scalar:
@@ -67,6 +68,27 @@ def _load(call: Call) -> Lowering:
         return Row(filled(thread, row, fill), row.length.like(thread.placement.size))
 
     return Lowering(result, build)
+
+
+@primitive(lambda array, index, dtype=None: None)
+def array_element(call: Call) -> Lowering:
+    """Returns `rows.load(array, dtype)[index]`, and reads only that element. `dtype` is an 8-bit float."""
+    stored = stored_dtype(call.dtype) or call.array.array_type((1,)).dtype
+
+    def build(e: Emitter) -> Registers:
+        return from_stored([indexing.array_element(call.array.array(e), *call.index.scalars(e))], stored)
+
+    return Lowering(held_as(stored), build)
+
+
+@primitive(lambda array, value, dtype: None)
+def store_element(call: Call) -> Lowering:
+    """Writes a scalar to `array[0]`, converted as `rows.store` would."""
+    stored = stored_dtype(call.dtype) or call.array.array_type((1,)).dtype
+    return Lowering(
+        NOTHING,
+        lambda e: call.array.array(e).write(e.const(INT64, 0), to_stored(call.value.scalars(e), stored)),
+    )
 
 
 @defines(Layout.prefetch)

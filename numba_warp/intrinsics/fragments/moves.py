@@ -8,10 +8,10 @@ from typing import Any
 from ...algorithms.fragments import moves
 from ...algorithms.fragments.compaction import compact
 from ...algorithms.fragments.thread_slice import Row, ThreadSlice
-from ...core.errors import Misuse
+from ...core.errors import NeedsOneBlock
 from ...core.fragments import FragmentType
 from ...core.layouts import Placement
-from ...core.scalars import INT64
+from ...core.scalars import INT32, INT64
 from ...emit import Emitter, Reg, convert
 from ..device_call import Call, Lowering
 from .operands import Input, fragment_holding, fragment_of, fragment_type, thread_of
@@ -20,7 +20,7 @@ from .tracing import Traced, is_fragment, primitive
 
 def require_one_block(placement: Placement) -> None:
     if placement.blocks > 1:
-        raise Misuse(
+        raise NeedsOneBlock(
             f"it moves elements between threads, and the layout has blocks={placement.blocks}: "
             "pass blocks=1, or index the array before you load it"
         )
@@ -69,6 +69,18 @@ def compacted(call: Call) -> Lowering:
     return Lowering(
         call.a.type,
         lambda e: compact(thread_of(e, call), fragment_of(e, call.a), fragment_of(e, call.mask).items),
+    )
+
+
+@primitive(lambda a, indices: None)
+def last_writers(call: Call) -> Lowering:
+    """Returns for each position of `a` the last place where the int32 `indices` have it, or else -1."""
+    require_one_block(fragment_type(call.a).placement)
+    return Lowering(
+        fragment_holding(call, INT32),
+        lambda e: fragment_of(e, call.a).with_items(
+            moves.last_writers(thread_of(e, call), fragment_of(e, call.indices))
+        ),
     )
 
 

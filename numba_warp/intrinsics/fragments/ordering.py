@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ...algorithms.fragments import sort, topk
 from ...algorithms.fragments.casts import held_as
 from ...algorithms.fragments.thread_slice import Row
-from ...core.errors import Misuse
+from ...core.errors import TooLongToSort
 from ...core.fragments import FragmentType
 from ...core.layouts import Placement
 from ...core.scalars import INT32, INT64
@@ -30,7 +30,7 @@ from .tracing import primitive
 
 def _one_block(call: Call) -> Placement:
     if (placement := common_placement(call.types)).blocks > 1:
-        raise Misuse(
+        raise TooLongToSort(
             f"the layout has blocks={placement.blocks}, and the limit for ordering is one block, with a size "
             f"of {sort.MAX_SORTED} for a sort: rows.topk of a small layout takes an array of any length"
         )
@@ -40,7 +40,7 @@ def _one_block(call: Call) -> Placement:
 def _sortable(call: Call, keys: Argument) -> FragmentType:
     kind = fragment_type(keys)
     if (size := _one_block(call).size) > sort.MAX_SORTED:
-        raise Misuse(
+        raise TooLongToSort(
             f"the layout has size={size}, and the limit for sorting is {sort.MAX_SORTED}: try rows.topk"
         )
     return kind

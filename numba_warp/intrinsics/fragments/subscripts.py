@@ -8,13 +8,13 @@ from ...algorithms.fragments import indexing, moves
 from ...algorithms.fragments.thread_slice import Row
 from ...core.errors import Misuse
 from ...core.fragments import FragmentType
-from ...core.scalars import INT64
-from ...core.types import SliceType, at_run_time, is_integer
-from ...emit import Emitter, Reg, convert
+from ...core.scalars import INT32, INT64
+from ...core.types import SliceType, TupleType, at_run_time, is_integer
+from ...emit import Emitter, Reg, Registers, convert
 from ..device_call import Call, Lowering
 from .declarations import overload
 from .moves import require_one_block
-from .operands import fragment_of, thread_of
+from .operands import fragment_of, fragment_type, thread_of
 from .tracing import primitive
 
 _ZERO_STEP = "a slice's step must not be zero"
@@ -31,6 +31,8 @@ def element_or_slice(call: Call) -> Lowering:
     if isinstance(bounds := call.index.type, SliceType):
         if bounds.step == 0:
             raise Misuse(_ZERO_STEP)
+        if bounds.start or bounds.step not in (None, 1):
+            require_one_block(kind.placement)
         return Lowering(kind, lambda e: _slice(e, call, bounds))
     if not is_integer(at_run_time(call.index.type)):
         call.index.refuse("must be an integer, a slice, or a fragment of integers or bool")
@@ -59,6 +61,20 @@ def _slice(e: Emitter, call: Call, known: SliceType) -> Row:
     ):
         return Row(moves.shift(thread, row.items, known.start, row.items[0].like(0)), count)
     return Row(moves.take(thread, row.items, [first + step * index for index in thread.indices()]), count)
+
+
+@primitive(lambda v, index: None)
+def slice_extent(call: Call) -> Lowering:
+    """Returns the first position, the step and the length of `v[index]`, as int32."""
+
+    def build(e: Emitter) -> Registers:
+        start, stop, step = call.index.scalars(e)
+        e.require(step.ne(0), _ZERO_STEP)
+        return moves.slice_bounds(
+            fragment_of(e, call.v).length, start, stop, step, fragment_type(call.v).placement.size
+        )
+
+    return Lowering(TupleType.repeat(INT32, 3), build)
 
 
 def _assignment(call: Call) -> Lowering:

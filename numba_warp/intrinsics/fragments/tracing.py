@@ -22,7 +22,9 @@ from ...core.scalars import BOOL, FLOAT64, INT32, INT64
 from ...core.types import (
     NOTHING,
     TEXT,
+    ArrayType,
     Constant,
+    Function,
     LayoutType,
     SliceType,
     TupleType,
@@ -32,7 +34,7 @@ from ...core.types import (
     is_real,
     scalars_of,
 )
-from ...emit import Emitter, Reg, Registers, convert_many
+from ...emit import Array, Emitter, Reg, Registers, convert_many
 from ...ops.promotion import dtype_of, promote
 from ..device_call import Compiler, Definition, DeviceCall
 from .declarations import OVERLOADS, Fragment
@@ -45,6 +47,13 @@ class Trace(NamedTuple):
     compiler: Compiler
     placement: Placement
     e: Emitter | None = None
+    #: Whether its own operators and ufuncs may approximate. Those inside the functions that it calls never do.
+    fastmath: bool = False
+
+    @property
+    def layout(self) -> Any:
+        """The layout of the call that is being traced, whose methods such as `reduce` can be called."""
+        return Traced(self, LayoutType(self.placement), ())
 
     def call(self, call: DeviceCall, *args: Any, **keywords: Any) -> Any:
         values = [self.typed(value) for value in (*args, *keywords.values())]
@@ -52,7 +61,7 @@ class Trace(NamedTuple):
         given = call.bind(kinds[: len(args)], dict(zip(keywords, kinds[len(args) :], strict=True)))
         lowering = call.lower(self.compiler, given)
         registers = {name: value.registers for name, value in zip(given, values, strict=True)}
-        results = lowering.emit(self.e.for_call(registers)) if self.e else ()
+        results = lowering.emit(self.e.for_call(registers, self.fastmath)) if self.e else ()
         return self.python_value(lowering.result, iter(results))
 
     def python_value(self, kind: Type, registers: Iterator[Reg]) -> Any:
@@ -73,16 +82,21 @@ class Trace(NamedTuple):
             registers = tuple(register for member in members for register in member.registers)
             return Traced(self, TupleType(tuple(member.kind for member in members)), registers)
         if isinstance(value, slice):
-            return self._slice(value.start, value.stop, value.step or 1)
+            return self._slice(value.start, value.stop, 1 if value.step is None else value.step)
         kind = _type_of_constant(value)
+        value = value.item() if isinstance(value, np.generic) else value
         return Traced(
             self, kind, tuple(self.e.const(own, value) for own in scalars_of(kind)) if self.e else ()
         )
 
-    def _slice(self, start: Any, stop: Any, step: int) -> Traced:
-        first, last = (0, INT64.highest) if step > 0 else (INT64.highest, INT64.lowest)
+    def _slice(self, start: Any, stop: Any, step: Any) -> Traced:
+        ends = zip((0, INT64.highest), (INT64.highest, INT64.lowest), strict=True)
+        if isinstance(step, int):
+            first, last = (forwards if step > 0 else backwards for forwards, backwards in ends)
+        else:
+            first, last = (np.where(step > 0, *map(np.int64, own)) for own in ends)
         start, stop = first if start is None else start, last if stop is None else stop
-        kind = SliceType(start if isinstance(start, int) else None, step)
+        kind = SliceType(start if isinstance(start, int) else None, step if isinstance(step, int) else None)
         return Traced(
             self, kind, tuple(each.resize(INT64) for each in self.typed((start, stop, step)).registers)
         )
@@ -91,20 +105,23 @@ class Trace(NamedTuple):
         """Makes an elementwise call. Scalars alone follow the same rules, as fragments of one item."""
         if any(map(is_fragment, operands)):
             return self.call(call, *operands)
-        result = self.call(call, *self.with_fragments(operands))
-        dtype = result.kind.dtype
+        return self.as_scalar(self.call(call, *self.with_fragments(operands)))
+
+    def as_scalar(self, one_item: Any) -> Traced:
+        dtype = one_item.kind.dtype
         return Traced(
-            self, dtype, convert_many(Parts.from_flat(result.registers).items, dtype) if self.e else ()
+            self, dtype, convert_many(Parts.from_flat(one_item.registers).items, dtype) if self.e else ()
         )
 
     def with_fragments(self, scalars: Sequence[Any]) -> list[Any]:
         """Makes fragments of the scalars that decide a result's type: the floats, or else the integers."""
+        scalars = [self.typed(each) if isinstance(each, np.generic) else each for each in scalars]
         variables = [each for each in scalars if isinstance(each, Traced) and is_real(each.kind)]
         floats = [each for each in variables if dtype_of(each.kind).is_float]
-        chosen = {id(each): self._one_item(each) for each in floats or variables}
+        chosen = {id(each): self.as_one_item(each) for each in floats or variables}
         return [chosen.get(id(each), each) for each in scalars]
 
-    def _one_item(self, scalar: Traced) -> Traced:
+    def as_one_item(self, scalar: Traced) -> Traced:
         kind = FragmentType(self.placement._replace(size=1, loads=1, run=1), dtype_of(scalar.kind))
         if self.e is None:
             return Traced(self, kind, ())
@@ -115,6 +132,10 @@ class Trace(NamedTuple):
 def _type_of_constant(value: Any) -> Type:
     if value is None:
         return NOTHING
+    if isinstance(value, Function):
+        return value
+    if isinstance(value, np.generic):
+        return parse_dtype(value.dtype)
     if isinstance(value, float):
         return FLOAT64
     if isinstance(value, int):
@@ -125,7 +146,7 @@ def _type_of_constant(value: Any) -> Type:
 
 
 class Traced(np.lib.mixins.NDArrayOperatorsMixin):
-    """A fragment, a scalar or a layout, which behaves as it does in a kernel."""
+    """A fragment, a scalar, a layout or a 1-D array, which behaves as it does in a kernel."""
 
     def __init__(self, trace: Trace, kind: Type, registers: Registers) -> None:
         self.trace, self.kind, self.registers = trace, kind, registers
@@ -136,10 +157,17 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
 
     @property
     def size(self) -> Any:
-        """A fragment's length as an int32, or a layout's size. Python's `len` cannot return a register."""
+        """A fragment's length as an int32, an array's, or a layout's size. `len` cannot return a register."""
         if isinstance(self.kind, LayoutType):
             return self.kind.placement.size
+        if isinstance(self.kind, ArrayType):
+            return Traced(self.trace, INT64, self.registers[1:2])
         return Traced(self.trace, INT32, (Parts.from_flat(self.registers).length,) if self.trace.e else ())
+
+    def as_array(self) -> Array:
+        """Returns a traced array as the emitter has it."""
+        assert isinstance(self.kind, ArrayType) and self.trace.e is not None
+        return Array(self.trace.e.for_call({"array": self.registers}, fastmath=False), "array", self.kind)
 
     def astype(self, dtype: Any) -> Any:
         is_unchanged = isinstance(dtype, np.dtype | type) and dtype == self.dtype
@@ -175,8 +203,29 @@ def is_fragment(value: Any) -> bool:
 
 
 def layout_of(value: Traced) -> Any:
-    """Returns the layout of the call that is being traced, whose methods such as `reduce` can be called."""
-    return Traced(value.trace, LayoutType(value.trace.placement), ())
+    return value.trace.layout
+
+
+def traced_array(
+    trace: Trace,
+    pointer: Reg,
+    dtype: Any,
+    length: Reg,
+    stride: Reg | None = None,
+    is_on_boundary: bool = False,
+) -> Any:
+    """Returns a 1-D array of aligned elements. It is contiguous unless it has a `stride` in bytes."""
+    layout = "C" if stride is None else "A"
+    kind = ArrayType(
+        parse_dtype(dtype),
+        1,
+        layout,
+        mutable=True,
+        aligned=True,
+        is_strided=stride is not None,
+        is_on_boundary=is_on_boundary,
+    )
+    return Traced(trace, kind, (pointer, length, length.like(0) if stride is None else stride))
 
 
 def variable(value: Any, dtype: Any, beside: Traced) -> Any:

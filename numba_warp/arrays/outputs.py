@@ -1,0 +1,81 @@
+"""Brings arguments into a form that a kernel can read, and results into the arrays that a caller gave as `out`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .devices import Device
+from .dtypes import native
+from .libraries import is_tensor, is_writable, torch_library
+from .plans import RowMap
+from .views import Shape, View
+
+_COPY = RowMap(lambda element: element, "copy")
+
+
+def copy(device: Device, source: View, target: View) -> None:
+    """Copies between two views of one shape and type, which need not be `is_clean`."""
+    if source.is_clean and target.is_clean:
+        source, target = (own._replace(dtype=np.dtype(f"u{own.dtype.itemsize}")) for own in (source, target))
+    else:
+        source, target = source.as_bytes(), target.as_bytes()
+    _COPY.apply(device, [source], [target], per_row=[0])
+
+
+def readable(device: Device, array: Any) -> View:
+    """Returns a view of an argument on the device, whose elements are aligned and in the device's byte order."""
+    view = device.view(array)
+    if view.is_clean:
+        return view
+    copy(device, view, clean := device.empty(view.shape, native(view.dtype)))
+    return clean
+
+
+class Destination:
+    """One array of `out`. A kernel writes to `view`, and `finish` moves that into the array if it is another."""
+
+    def __init__(self, device: Device, array: Any) -> None:
+        self._device, self._array = device, array
+        if not (
+            isinstance(array, np.ndarray) or is_tensor(array) or hasattr(array, "__cuda_array_interface__")
+        ):
+            raise TypeError(f"{device.caller}: out must be an array, and is of type {type(array).__name__}")
+        self.given, self._is_on_host = device.describe(array)
+        if not is_writable(self.given.owner):
+            raise ValueError(f"{device.caller}: out is read-only")
+        if (
+            any(length > 1 and not stride for length, stride in zip(*self.given[3:], strict=True))
+            and self.given.size
+        ):
+            raise ValueError(f"{device.caller}: out is a broadcast array, whose elements share their memory")
+        self.view = self.given
+
+    def check_shape(self, shape: Shape) -> None:
+        if self.given.shape != shape:
+            raise ValueError(
+                f"{self._device.caller}: out has the shape {self.given.shape}, and the result has {shape}"
+            )
+
+    @property
+    def is_direct(self) -> bool:
+        return self.view is self.given
+
+    def avoid(self, others: Sequence[View]) -> None:
+        """Turns to a temporary array if the kernel cannot write to the given one, or that overlaps the `others`."""
+        is_reachable = self.given.is_clean and (not self._is_on_host or self._device.shares_host_memory)
+        if not is_reachable or any(map(self.given.may_overlap, others)):
+            order = "F" if self.given.has_order("F") else "C"
+            self.view = self._device.empty(self.given.shape, native(self.given.dtype), order)
+
+    def finish(self) -> Any:
+        """Returns the caller's array, with the result in it."""
+        if not self.is_direct and self._is_on_host:
+            self.given.owner[...] = self._device.read(self.view)
+        elif not self.is_direct:
+            copy(self._device, self.view, self.given)
+        if is_tensor(self._array):
+            torch_library().note_written(self._array)
+        return self._array

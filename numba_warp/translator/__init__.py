@@ -1,0 +1,67 @@
+"""Translates a plain Python function of NumPy arrays into traced code on fragments.
+
+`translate` runs the function's bytecode on stand-ins for its arguments. What is constant is computed at once,
+by Python itself. Everything else becomes a step of a `Program`, which is later emitted into a kernel.
+
+| Module | Job |
+| --- | --- |
+| `values`, `formulas`, `program` | What variables hold, what the host can know of it, and the result of a translation |
+| `bytecode`, `frames`, `instructions`, `flow`, `joins` | Python's variables, calls, branches and loops |
+| `operands`, `arithmetic`, `subscripts`, `changes`, `sequences`, `attributes` | Python's and NumPy's operations |
+| `calls`, `registry`, `python_functions`, `numpy_calls`, `creation`, `substitutes` | The functions that can be called |
+| `guards`, `digest` | Noticing that a global has changed, and recognising a program that was compiled before |
+| `emission` | Emitting a program |
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..core.errors import Misuse
+from ..core.layouts import Placement
+from ..intrinsics.device_call import Compiler
+from ..intrinsics.fragments.tracing import Trace
+from .calls import Translator
+from .emission import Functions
+from .guards import Guards
+from .program import Check, Growth, Routine, SourceLine
+from .values import Value, values_in
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    routine: Routine
+    #: The arguments that are not constants.
+    arguments: Sequence[Value]
+    guards: Guards
+    checks: Sequence[Check]
+    growths: Sequence[Growth]
+    calls_compiler: bool
+
+
+def translate(
+    function: Callable[..., Any],
+    args: Sequence[Any],
+    keywords: Mapping[str, Any],
+    placement: Placement,
+    compiler: Compiler,
+) -> Program:
+    """Translates a call whose arguments are constants and `Value`s. A `Misuse` gets the user's line as `source`."""
+    code = function.__code__
+    start = SourceLine(code.co_filename, code.co_firstlineno, code.co_name)
+    context = Translator(Trace(Functions(compiler), placement), start)
+    try:
+        routine = context.routine(function, args, keywords)
+    except Misuse as misuse:
+        vars(misuse).setdefault("source", context.source)
+        raise
+    return Program(
+        routine,
+        values_in(routine.parameters),
+        context.guards,
+        context.checks,
+        context.growths,
+        context.calls_compiler,
+    )

@@ -1,0 +1,318 @@
+"""`Translator`, which decides for each call whether to make it now, to translate its body, or to emit a step."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import operator
+import re
+import warnings
+from collections.abc import Mapping, Sequence
+from types import FunctionType, MethodType
+from typing import Any
+
+import numpy as np
+
+from ..core.dtypes import parse_dtype
+from ..core.errors import Misuse
+from ..core.fragments import FragmentType
+from ..core.scalars import Scalar
+from ..core.types import NOTHING, Function, TupleType, Type, at_run_time, members_of
+from ..intrinsics.device_call import DeviceCall
+from ..intrinsics.fragments import OVERLOADS
+from ..intrinsics.fragments.tracing import Trace
+from ..ops.elementwise import UFUNCS
+from ..ops.table import ALIASES
+from . import creation, flow, numpy_calls, substitutes  # noqa: F401 (they fill the registry)
+from .arithmetic import OPERATORS, apply_operator
+from .attributes import call_method
+from .context import Context, Raised
+from .formulas import UNKNOWN
+from .frames import Frame
+from .instructions import ignore
+from .operands import as_kind, as_row, from_python, to_python
+from .program import Block, Operator, Routine
+from .python_functions import SPECIAL_FUNCTIONS, special
+from .registry import HANDLERS, SUBSTITUTES
+from .values import (
+    Closure,
+    List,
+    Maybe,
+    Method,
+    Range,
+    Value,
+    describe,
+    dtype_of,
+    is_array,
+    is_constant,
+    is_number,
+    is_row,
+    map_leaves,
+    members,
+    walk,
+    with_members,
+)
+
+_MOST_DEPTH = 48
+# Calls of these packages have no effects, and so can be made while compiling if their arguments are constants.
+_PURE_PACKAGES = {"_operator", "cmath", "math", "ml_dtypes", "numpy", "statistics"}
+_PURE_BUILTINS = (
+    abs,
+    all,
+    any,
+    bool,
+    dict,
+    divmod,
+    float,
+    format,
+    hasattr,
+    int,
+    isinstance,
+    issubclass,
+    len,
+    list,
+)
+_PURE_BUILTINS += (max, min, pow, range, repr, round, slice, sorted, str, sum, tuple, type, callable)  # type: ignore[assignment]
+_IMPURE_IN_NUMPY = re.compile(r"random|load|save|fromfile|genfromtxt|memmap")
+_IGNORED = (ignore, warnings.warn, warnings.simplefilter, warnings.filterwarnings, np.seterr)
+
+
+class Translator(Context):
+    #: The frame of the function that is being translated.
+    frame: Frame | None = None
+    #: Whether the function calls a device function, which only a Numba compiler can compile.
+    calls_compiler = False
+
+    def call(self, function: Any, args: Sequence[Any], keywords: Mapping[str, Any] | None = None) -> Any:
+        function, args, keywords = self._unwrapped(function, tuple(args), dict(keywords or {}))
+        if isinstance(function, Method):
+            return call_method(self, function, args, keywords)
+        if any(function is each for each in _IGNORED):
+            return None
+        if isinstance(function, type) and issubclass(function, BaseException):
+            return self._exception(function, args)
+        if _is_device_function(function):
+            return self._call_device_function(function, args, keywords)
+        if isinstance(function, Closure) or _is_plain(function):
+            return self._enter(function, args, keywords)
+        if not callable(function):
+            raise Misuse(f"{describe(function)} cannot be called")
+        if _is_named_tuple(function) or function is dict:
+            return self.natively(function, *args, **keywords)
+        if _is_pure(function) and is_constant((args, keywords)) and not _writes(function, args, keywords):
+            function = (
+                np.zeros if function is np.empty else np.zeros_like if function is np.empty_like else function
+            )
+            with np.errstate(all="ignore"), warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                return from_python(self.natively(function, *to_python(args), **to_python(keywords)))
+        try:
+            return self._call_known(function, args, keywords)
+        except Misuse as misuse:
+            if (
+                "source" not in vars(misuse)
+                and self.frame
+                and self.frame.is_users
+                and function not in OPERATORS
+            ):
+                vars(misuse)["callee"] = name_of(function)
+            raise
+
+    def _unwrapped(
+        self, function: Any, args: tuple[Any, ...], keywords: dict[str, Any]
+    ) -> tuple[Any, Any, Any]:
+        """Looks through the objects that only wrap a function."""
+        if isinstance(function, functools.partial):
+            given, named = (self.guards.attribute(function, name) for name in ("args", "keywords"))
+            return self._unwrapped(function.func, (*given, *args), named | keywords)
+        if isinstance(function, MethodType) and _is_plain(function.__func__):
+            return function.__func__, (function.__self__, *args), keywords
+        if hasattr(type(function), "is_rowwise"):
+            return function.__wrapped__, args, function.with_axis(args, keywords)
+        if hasattr(function, "py_func") and not _is_device_function(function):
+            return function.py_func, args, keywords
+        if not isinstance(function, type | DeviceCall) and _is_plain(
+            method := inspect.getattr_static(type(function), "__call__", None)
+        ):
+            return method, (function, *args), keywords
+        return function, args, keywords
+
+    def _exception(self, kind: type[BaseException], args: Sequence[Any]) -> BaseException:
+        if kind is Misuse:  # One of `substitutes.py` refuses its arguments.
+            raise Misuse(*args)
+        return self.natively(kind, *(to_python(each) if is_constant(each) else "..." for each in args))
+
+    def _call_known(self, function: Any, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
+        if function in SUBSTITUTES:
+            return self._enter(SUBSTITUTES[function], args, keywords)
+        if function in HANDLERS:
+            try:
+                inspect.signature(HANDLERS[function]).bind(self, *args, **keywords)
+            except TypeError as error:
+                raise Misuse(f"these arguments are not supported in a kernel: {error}") from None
+            return HANDLERS[function](self, *args, **keywords)
+        if function in OPERATORS or function is operator.matmul:
+            return apply_operator(self, function, *args)
+        if function in UFUNCS:
+            return numpy_calls.call_ufunc(self, function, args, keywords)
+        if isinstance(function, type) and issubclass(function, np.generic) and len(args) == 1:
+            return self.call(np.array, args, {"dtype": function})
+        if function in OVERLOADS:
+            return numpy_calls.call_overload(self, function, args, keywords)
+        if isinstance(function, np.ufunc) and len(args) == 1 and not keywords:
+            if function.__name__ in SPECIAL_FUNCTIONS:
+                return special(function.__name__, self, *args)
+            if function.__name__ == "expit":
+                return self._enter(substitutes.expit, args, {})
+        if isinstance(function, DeviceCall):
+            raise Misuse(
+                "it is for the threads of a @cuda.jit kernel: use NumPy's functions, nw.reduce or nw.scan"
+            )
+        raise Misuse("it cannot run in a kernel: the manual's page on rowwise lists the functions that can")
+
+    def _enter(self, function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+        caller, source = self.frame, self.source
+        if caller and caller.depth == _MOST_DEPTH:
+            raise Misuse(
+                "its calls are nested too deeply: a kernel cannot recurse on run-time values, so use a loop"
+            )
+        self.frame = frame = Frame(self, function, caller)
+        try:
+            frame.bind(args, keywords)
+            return flow.run(frame)
+        except Misuse as misuse:
+            if frame.is_users:
+                vars(misuse).setdefault("source", self.source)
+            elif "source" not in vars(misuse) and frame.package != __name__.partition(".")[0]:
+                vars(misuse)["callee"] = name_of(function)
+            raise
+        finally:
+            self.frame, self.source = caller, source
+
+    def _call_device_function(self, function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+        self.calls_compiler = True
+        bound = self.natively(inspect.signature(function.py_func).bind, *args, **keywords)
+        if bound.kwargs:
+            bound.apply_defaults()
+        arguments = map_leaves(lambda x: as_row(self, x) if isinstance(x, np.ndarray) else x, bound.args)
+        if not all(isinstance(each, Value | tuple) or is_number(each) for each in walk(arguments)):
+            raise Misuse(
+                f"the device function {function.__name__} can be given only numbers, arrays and tuples"
+            )
+        return self.record(_device_function, Function(function), arguments)
+
+    def operator(self, function: Any) -> Any:
+        if inspect.isbuiltin(function) and function in ALIASES:
+            return ALIASES[function]
+        if _is_device_function(function):
+            self.calls_compiler = True
+            return Function(function)
+        name = function.code.co_name if isinstance(function, Closure) else name_of(function)
+        return Function(Operator(name, functools.partial(self._operator_routine, function)))
+
+    def _operator_routine(self, function: Any, kinds: Sequence[Type]) -> Routine:
+        """Translates an operator in the middle of the step that calls it."""
+        outer, source = self.path(), self.source
+        try:
+            self.follow(outer._replace(block=Block(), condition=UNKNOWN))
+            return self.routine(function, tuple(map(_stand_in, kinds)), {})
+        finally:
+            self.follow(outer)
+            self.source = source
+
+    def routine(self, function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Routine:
+        """Translates a call that starts in the current block. Its result is a value, or a tuple of results."""
+        first = self.block
+        try:
+            returned = self.call(function, args, keywords)
+            self.source = self.last_return
+            result = self._as_result(returned)
+        except Raised:
+            if not self.exceptions:
+                raise Misuse("the function never returns") from None
+            exception, self.source = self.exceptions[0]
+            raise Misuse(f"the function always raises {type(exception).__name__}: {exception}") from None
+        return Routine((*args, *keywords.values()), first, self.block, result)
+
+    def _as_result(self, thing: Any) -> Any:
+        if isinstance(thing, Maybe):
+            self.require(thing.is_present, "the function returned None")
+            return self._as_result(thing.value)
+        if isinstance(thing, tuple | List) and members(thing):
+            results = [*map(self._as_result, members(thing) or ())]
+            return with_members(thing, results) if _is_named_tuple(type(thing)) else tuple(results)
+        if not (is_number(thing) or is_array(thing) or is_row(thing) or isinstance(thing, range | Range)):
+            raise Misuse(
+                f"the function must return a number, an array or a tuple of those, and returns {describe(thing)}"
+            )
+        return as_kind(self, thing, parse_dtype(dtype_of(thing))) if is_number(thing) else as_row(self, thing)
+
+
+def _stand_in(kind: Any) -> Any:
+    return tuple(map(_stand_in, kind)) if isinstance(kind, TupleType) else Value(kind)
+
+
+def _device_function(trace: Trace, function: Function, arguments: tuple[Any, ...]) -> Any:
+    typed = [trace.typed(argument) for argument in arguments]
+    kinds = [at_run_time(each.kind) for each in typed]
+    if (returned := trace.compiler.result_type(function, kinds)) is None:
+        raise Misuse(f"the device function {function} cannot be called with ({', '.join(map(str, kinds))})")
+    returned, registers = at_run_time(returned), ()
+    if not all(own == NOTHING or isinstance(own, Scalar | FragmentType) for own in members_of(returned)):
+        raise Misuse(
+            f"the device function {function} returns {returned}, and must return real numbers or rows"
+        )
+    if trace.e is not None:
+        _, registers = trace.e.caller.call(
+            trace.e, function, [*zip(kinds, (each.registers for each in typed), strict=True)]
+        )
+    # A 16-bit float becomes the float32 that it is computed in.
+    return map_leaves(
+        lambda x: x if x is None else x + False if getattr(x.kind, "is_half", False) else x,
+        trace.python_value(returned, iter(registers)),
+    )
+
+
+def _is_device_function(function: Any) -> bool:
+    return hasattr(function, "py_func") and "cuda" in type(function).__module__
+
+
+def _package(function: Any) -> str:
+    return str(getattr(function, "__module__", None)).partition(".")[0]
+
+
+def _is_plain(function: Any) -> bool:
+    is_library = _package(function) in _PURE_PACKAGES
+    return isinstance(function, FunctionType) and not (
+        is_library or function in HANDLERS or function in SUBSTITUTES
+    )
+
+
+def _is_named_tuple(function: Any) -> bool:
+    return isinstance(function, type) and issubclass(function, tuple) and hasattr(function, "_fields")
+
+
+def _is_pure(function: Any) -> bool:
+    owner = getattr(function, "__self__", None)
+    if isinstance(function, np.ufunc) or isinstance(
+        owner, np.ufunc | np.ndarray | np.generic | np.dtype | int | float | str | tuple
+    ):
+        return True
+    if _package(function) in _PURE_PACKAGES:
+        return not _IMPURE_IN_NUMPY.search(name_of(function))
+    return any(function is each for each in (*_PURE_BUILTINS, warnings.catch_warnings, functools.partial))
+
+
+def _writes(function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> bool:
+    return "out" in keywords or (isinstance(function, np.ufunc) and len(args) > function.nin)
+
+
+def name_of(function: Any) -> str:
+    """Returns a function's name as a user would write it, such as "np.linalg.norm"."""
+    if isinstance(owner := getattr(function, "__self__", None), np.ufunc):
+        return f"np.{owner.__name__}.{function.__name__}"
+    name = getattr(function, "__name__", type(function).__name__)
+    module = getattr(function, "__module__", None) or getattr(type(owner), "__module__", "builtins")
+    module = re.sub(r"\._.*|\.mtrand|^builtins$|^_", "", module)
+    module = re.sub(r"^numba_warp.*", "nw", re.sub(r"^numpy", "np", module))
+    return f"{module}.{name}".lstrip(".")

@@ -1,0 +1,219 @@
+"""Follows every path through a function's bytecode.
+
+A branch on a constant is decided now, and a branch on a value becomes one in the kernel. All the threads that
+hold a row have the same values, so they take the same paths. Instructions are translated in their order, so
+that paths have met before the code after them is translated.
+
+A loop is translated again and again, until the variables at its start can stand for every iteration. A loop
+that needs its counter as a constant is unrolled.
+"""
+
+from __future__ import annotations
+
+import collections
+import itertools
+import operator
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from ..core.errors import Misuse
+from . import sequences
+from .arithmetic import apply_operator, truth
+from .bytecode import ALWAYS_JUMPS, CALLERS_STACK, YIELDED
+from .context import Path, Raised
+from .frames import Frame
+from .instructions import INSTRUCTIONS, UNSUPPORTED, is_same_object
+from .joins import Join, join
+from .program import Block, SourceLine
+from .values import Closure, Cursor, Value, walk
+
+#: A path, and the position of the instruction that it leads to.
+Edge = tuple[int, Path]
+_RETURN = sys.maxsize
+# A loop with up to this many iterations is always unrolled.
+_SHORT_LOOP = 4
+_MOST_PASSES = 24
+
+
+def run(frame: Frame) -> Any:
+    """Translates a call whose parameters are bound, and returns its result."""
+    context, source = frame.context, frame.context.source
+    # The caller's stack becomes a variable, so that it sees the changes to lists and arrays.
+    context.variables[frame, CALLERS_STACK], context.stack[:] = tuple(context.stack), []
+    paths = [path for _, path in _Flow(frame).region(-1, _RETURN - 1, [(0, context.path())])]
+    if not paths:
+        raise Raised
+    keeps_cells = any(isinstance(thing, Closure) for path in paths for thing in walk(path.stack))
+    kept = {CALLERS_STACK, *(frame.code.co_cellvars if keeps_cells else ())}
+    for path in paths:
+        for key in [key for key in path.variables if key[0] is frame and key[1] not in kept]:
+            del path.variables[key]
+    context.follow(join(context, paths))
+    (result,), context.source = context.stack, source
+    context.stack[:] = context.variables.pop((frame, CALLERS_STACK))
+    return result
+
+
+class _Flow:
+    def __init__(self, frame: Frame) -> None:
+        self.frame, self.context, self.bytecode = frame, frame.context, frame.bytecode
+
+    def region(self, before: int, last: int, edges: list[Edge]) -> list[Edge]:
+        """Follows the `edges` until they leave the instructions after `before`, up to `last`."""
+        pending = collections.defaultdict(list)
+        while True:
+            for position, path in edges:
+                pending[position].append(path)
+            if (position := min((at for at in pending if before < at <= last), default=-1)) < 0:
+                return [(at, path) for at, paths in pending.items() for path in paths]
+            path = self._joined(position, pending.pop(position))
+            edges = (
+                self._loop(position, path) if position in self.bytecode.loops else self._block(position, path)
+            )
+
+    def _joined(self, position: int, paths: list[Path]) -> Path:
+        self._move_to(position)
+        return paths[0] if len(paths) == 1 else join(self.context, self._live(position, paths))
+
+    def _live(self, position: int, paths: list[Path]) -> list[Path]:
+        return [self.frame.without_dead_variables(path, position) for path in paths]
+
+    def _move_to(self, position: int) -> None:
+        if self.frame.is_users and (line := self.bytecode.lines[position]):
+            self.context.source = SourceLine(self.frame.code.co_filename, line, self.frame.code.co_name)
+
+    # Loops
+
+    def _iteration(self, first: int, path: Path) -> tuple[list[Path], list[Edge]]:
+        """Translates a loop's body once. Returns the paths that go round again, and those that leave."""
+        edges = self.region(first, self.bytecode.loops[first], self._block(first, path))
+        return [path for at, path in edges if at == first], [edge for edge in edges if edge[0] != first]
+
+    def _loop(self, first: int, path: Path) -> list[Edge]:
+        exits: list[Edge] = []
+        sequence = self._sequence(first, path)
+        count = None if sequence is None else sequences.fixed_length(sequence)
+        can_unroll = count is not None and count <= sequences.MOST_UNROLLED
+        is_unrolled = can_unroll and ((count or 0) <= _SHORT_LOOP or sequences.holds_objects(sequence))
+        for done in itertools.count():
+            refusal = None
+            if not is_unrolled:
+                checks, growths = len(self.context.checks), len(self.context.growths)
+                try:
+                    return exits + self._loop_in_kernel(first, path, lets_lists_grow=not can_unroll)
+                except Misuse as misuse:
+                    vars(misuse).setdefault("source", self.context.source)
+                    del self.context.checks[checks:], self.context.growths[growths:]
+                    refusal, is_unrolled = misuse, can_unroll
+            repeats, leaving = self._iteration(first, path)
+            exits += leaving
+            if not repeats:
+                break
+            # Unrolling goes on only while constants decide whether the loop ends.
+            if refusal and not can_unroll and (leaving or done == sequences.MOST_UNROLLED):
+                raise refusal
+            path = self._joined(first, repeats)
+        return exits
+
+    def _sequence(self, first: int, path: Path) -> Any:
+        """Returns what a `for` loop goes through, and None for a `while` loop."""
+        names = (each.opname for each in self.bytecode.instructions[first:])
+        if next(name for name in names if name != "EXTENDED_ARG") != "FOR_ITER":
+            return None
+        self.context.follow(path._replace(block=Block()))
+        sequences.length(self.context, sequence := path.stack[-1].sequence)  # This refuses other objects.
+        return sequence
+
+    def _loop_in_kernel(self, first: int, entry: Path, lets_lists_grow: bool) -> list[Edge]:
+        context, meeting = self.context, Join(self.context, is_loop=True, lets_lists_grow=lets_lists_grow)
+        (entry,) = self._live(first, [entry])
+        start, checks, growths = meeting.widened([entry]), len(context.checks), len(context.growths)
+        for _ in range(_MOST_PASSES):
+            del context.checks[checks:], context.growths[growths:]
+            repeats, exits = self._iteration(first, start)
+            repeats = [self._without_finished_frames(path, entry) for path in self._live(first, repeats)]
+            self._move_to(first)
+            wider = meeting.widened([start, *repeats])
+            if meeting.summary(wider) == meeting.summary(start):
+                meeting.connect([entry, *repeats], start)
+                return exits
+            start = wider
+        raise Misuse("the variables of this loop never settle on one type")
+
+    def _without_finished_frames(self, path: Path, entry: Path) -> Path:
+        own = {
+            key: thing
+            for key, thing in path.variables.items()
+            if key[0] is self.frame or key in entry.variables
+        }
+        return path._replace(variables=own)
+
+    # Straight code
+
+    def _block(self, first: int, path: Path) -> list[Edge]:
+        """Translates the instructions from `first` up to the next jump or label."""
+        context = self.context
+        context.follow(path)
+        try:
+            for at in itertools.count(first):
+                own = self.bytecode.instructions[at]
+                if at > first and at in self.bytecode.labels:
+                    break
+                self._move_to(at)
+                if own.opname not in INSTRUCTIONS:
+                    return [*self._jump(at)]
+                INSTRUCTIONS[own.opname](self.frame, context.stack, own, at)
+        except Raised:
+            return []
+        return [(at, context.path())]
+
+    def _jump(self, at: int) -> Iterator[Edge]:
+        context, own, target = self.context, self.bytecode.instructions[at], self.bytecode.target(at)
+        if own.opname in ("RETURN_VALUE", "RETURN_CONST"):
+            result = context.stack[-1] if own.opname == "RETURN_VALUE" else own.argval
+            context.stack[:] = [self.frame.load(YIELDED) if self.bytecode.is_generator else result]
+            context.last_return = context.source
+            yield _RETURN, context.path()
+        elif target is None or not any(word in own.opname for word in ("JUMP", "FOR_ITER")):
+            raise Misuse(
+                UNSUPPORTED.get(own.opname, f"a kernel cannot do this (Python's instruction {own.opname})")
+            )
+        elif own.opname in ALWAYS_JUMPS:
+            yield target, context.path()
+        elif own.opname == "FOR_ITER":
+            yield from self._next_item(at, target)
+        else:
+            tested = context.stack.pop()
+            is_about_none = own.opname.endswith("_NONE")
+            test = is_same_object(self.frame, tested, None) if is_about_none else truth(context, tested)
+            jumps_if = "FALSE" not in own.opname and "NOT_NONE" not in own.opname
+            for outcome, path in self._outcomes(test):
+                kept = (tested,) if own.opname.endswith("OR_POP") else ()
+                yield (
+                    (target, path._replace(stack=path.stack + kept))
+                    if outcome == jumps_if
+                    else (at + 1, path)
+                )
+
+    def _outcomes(self, test: Any) -> list[tuple[bool, Path]]:
+        if isinstance(test, Value):
+            return [*zip((True, False), self.context.fork(test), strict=True)]
+        return [(bool(test), self.context.path())]
+
+    def _next_item(self, at: int, end: int) -> Iterator[Edge]:
+        context = self.context
+        sequence, position = vars(context.stack[-1]).values()
+        goes_on = apply_operator(context, operator.lt, position, sequences.length(context, sequence))
+        for outcome, path in self._outcomes(goes_on):
+            if not outcome:
+                # From Python 3.12 on, the instructions at the end remove the iterator and one more thing.
+                yield (
+                    end,
+                    path._replace(stack=(*path.stack[:-1], *[None, None] * (sys.version_info >= (3, 12)))),
+                )
+                continue
+            context.follow(path)
+            context.stack[-1] = Cursor(sequence, apply_operator(context, operator.add, position, 1))
+            context.stack.append(sequences.item(context, sequence, position))
+            yield at + 1, context.path()

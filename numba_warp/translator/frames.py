@@ -1,0 +1,111 @@
+"""`Frame`: one call of a plain function, and its variables."""
+
+from __future__ import annotations
+
+import inspect
+import sysconfig
+from collections.abc import Mapping, Sequence
+from types import CellType, CodeType, FunctionType
+from typing import Any
+
+from ..core.errors import Misuse
+from .bytecode import YIELDED, bytecode_of
+from .context import Context, Path
+from .values import UNBOUND, Closure, Conflict, List, Maybe
+
+_LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib"))
+_OWN_PACKAGE = __name__.partition(".")[0]
+
+
+class Frame:
+    def __init__(self, context: Context, function: FunctionType | Closure, caller: Frame | None) -> None:
+        self.context, self.depth = context, 0 if caller is None else caller.depth + 1
+        if isinstance(function, Closure):
+            code, self.globals = function.code, function.scope.globals
+            cells = [function.scope.key(name) for name in code.co_freevars]
+            self._defaults = function.defaults, function.keyword_defaults
+        else:
+            code, self.globals, cells = (
+                context.guards.attribute(function, "__code__"),
+                function.__globals__,
+                function.__closure__,
+            )
+            self._defaults = function.__defaults__, function.__kwdefaults__
+            if caller is not None and any(self._defaults):
+                self._defaults = tuple(
+                    context.guards.attribute(function, own) for own in ("__defaults__", "__kwdefaults__")
+                )
+        self.code: CodeType = code
+        self.bytecode = bytecode_of(code)
+        self._cells = dict(zip(code.co_freevars, cells or (), strict=True))
+        self.package = str(self.globals.get("__name__")).partition(".")[0]
+        #: The package of the outermost function.
+        self.home: str = self.package if caller is None else caller.home
+        #: The names for the next call's keyword arguments, which Python 3.11 and 3.12 give beforehand.
+        self.keyword_names: tuple[str, ...] = ()
+
+    @property
+    def is_users(self) -> bool:
+        """Tells whether an error should point at this function's lines, and not at its caller's."""
+        is_installed = self.code.co_filename.startswith(_LIBRARY_FOLDERS) or self.package == _OWN_PACKAGE
+        return self.depth == 0 or (self.package == self.home != _OWN_PACKAGE) or not is_installed
+
+    def bind(self, args: Sequence[Any], keywords: Mapping[str, Any]) -> None:
+        """Gives the parameters their values."""
+        cells = tuple(CellType() for _ in self.code.co_freevars)
+        stand_in = FunctionType(self.code, {}, closure=cells)
+        stand_in.__defaults__, stand_in.__kwdefaults__ = self._defaults
+        try:
+            bound = inspect.signature(stand_in).bind(*args, **keywords)
+        except TypeError as error:
+            raise Misuse(f"the call of {self.code.co_name} does not fit its parameters: {error}") from None
+        bound.apply_defaults()
+        for name, value in bound.arguments.items():
+            self.store(name.replace("implicit", ".") if self.code.co_varnames[0] == ".0" else name, value)
+        if self.bytecode.is_generator:
+            self.store(YIELDED, List(()))
+
+    def key(self, name: str) -> Any:
+        """Returns a variable's key in the context, or the real cell of a real function's free variable."""
+        return self._cells.get(name) or (self, name)
+
+    def contents(self, name: str) -> Any:
+        if not isinstance(key := self.key(name), CellType):
+            return self.context.variables.get(key, UNBOUND)
+        try:
+            return self.context.guards.attribute(key, "cell_contents")
+        except ValueError:
+            return UNBOUND
+
+    def load(self, name: str, may_be_none: bool = False) -> Any:
+        """Returns a variable's value. One that is None or unbound on this path stops the kernel."""
+        thing = self.contents(name)
+        if isinstance(thing, Conflict):
+            raise Misuse(f"the variable {name} {thing.problem}")
+        if thing is UNBOUND:
+            raise self.context.raises(UnboundLocalError(f"the variable {name} is used before it has a value"))
+        if isinstance(thing, Maybe) and not (may_be_none and thing.otherwise is None):
+            state = "is None" if thing.otherwise is None else "has no value"
+            self.context.require(thing.is_present, f"the variable {name} {state} where it is used")
+            return thing.value
+        return thing
+
+    def store(self, name: str, thing: Any) -> None:
+        if isinstance(key := self.key(name), CellType):
+            raise Misuse(f"a kernel cannot change {name}, which belongs to a function that has returned")
+        self.context.variables[key] = thing
+
+    def load_global(self, name: str) -> Any:
+        if name in self.globals:
+            return self.context.guards.read(dict.__getitem__, self.globals, name)
+        builtins = self.globals.get("__builtins__", __builtins__)
+        if name not in (builtins := builtins if isinstance(builtins, dict) else vars(builtins)):
+            raise Misuse(f"the name {name} is not defined")
+        return builtins[name]
+
+    def without_dead_variables(self, path: Path, position: int) -> Path:
+        def is_live(key: tuple[Any, str]) -> bool:
+            frame, name = key
+            return frame is not self or self.bytecode.is_needed(name, position)
+
+        return path._replace(variables={key: thing for key, thing in path.variables.items() if is_live(key)})

@@ -1,0 +1,264 @@
+"""What a variable of the user's function holds while that is translated.
+
+It holds a `Value` if only the kernel will know it. Anything else is the Python object itself, or one of the
+containers here, which may have values inside. None of them ever changes: a change makes a new object, and
+puts it wherever the old one was. So the two sides of a branch can share what they have in common.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from types import CodeType
+from typing import Any
+
+import numpy as np
+
+from ..core.fragments import FragmentType
+from ..core.scalars import Scalar
+from .formulas import UNKNOWN
+
+
+@dataclass(frozen=True)
+class Marker:
+    name: str
+
+
+#: The contents of a variable that has not been assigned.
+UNBOUND = Marker("unbound")
+#: Stands for the memory of every global array or list, which a kernel cannot change.
+OUTSIDE = Marker("outside")
+
+
+def _own_memory() -> set[object]:
+    return {object()}
+
+
+@dataclass(frozen=True, eq=False)
+class Value:
+    """A number or a row that is known only when the kernel runs."""
+
+    kind: Scalar | FragmentType
+    #: The host's formula for a number's value, or for a row's length.
+    formula: Any = UNKNOWN
+    #: Whether it is a Python number, which takes the type of a NumPy operand. For a row: whether it is a list.
+    is_python: bool = False
+    #: Whether it is a row of at most one element, which NumPy stretches to the length of another.
+    broadcasts: bool = False
+    #: In NumPy, two rows may share memory if these sets intersect.
+    memory: set[object] = field(default_factory=_own_memory)
+
+    @property
+    def is_row(self) -> bool:
+        return isinstance(self.kind, FragmentType)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype((self.kind.dtype if isinstance(self.kind, FragmentType) else self.kind).name)
+
+
+class Container:
+    """A dataclass whose fields may hold values."""
+
+
+@dataclass(frozen=True, eq=False)
+class List:
+    items: tuple[Any, ...]
+    memory: set[object] = field(default_factory=_own_memory)
+
+
+class Quantiles(tuple[Any, ...]):
+    """The results for a tuple or a list of `q`. They act as an array, but are returned as a tuple."""
+
+
+@dataclass(frozen=True, eq=False)
+class Range(Container):
+    start: Any
+    step: Any
+    length: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Zip(Container):
+    sequences: tuple[Any, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Reversed(Container):
+    sequence: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Cursor(Container):
+    """The iterator of a `for` loop."""
+
+    sequence: Any
+    position: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Method(Container):
+    owner: Any
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Closure(Container):
+    """A function that the translated code has defined."""
+
+    code: CodeType
+    #: The frame that defined it, which knows its globals and its free variables.
+    scope: Any
+    defaults: tuple[Any, ...] = ()
+    keyword_defaults: Any = None
+
+
+@dataclass(frozen=True, eq=False)
+class Maybe(Container):
+    """A variable that holds `value` on some paths, and `otherwise`, which is None or UNBOUND, on the others."""
+
+    value: Any
+    is_present: Any
+    otherwise: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Conflict:
+    """A variable whose paths gave it things of different kinds. That is an error only if it is used."""
+
+    problem: str
+
+
+def members(whole: Any) -> Sequence[Any] | None:
+    """Returns the contents of a container, and None for anything else."""
+    if isinstance(whole, tuple):
+        return whole
+    if isinstance(whole, List):
+        return whole.items
+    if isinstance(whole, dict):
+        return [*whole.values()]
+    if isinstance(whole, slice):
+        return whole.start, whole.stop, whole.step
+    return [*vars(whole).values()] if isinstance(whole, Container) else None
+
+
+def form_of(whole: Any) -> tuple[Any, ...]:
+    """Returns a key that is equal for containers that differ only in their contents."""
+    return type(whole), tuple(whole) if isinstance(whole, dict) else len(members(whole) or ())
+
+
+def with_members(whole: Any, contents: Sequence[Any]) -> Any:
+    if isinstance(whole, tuple):
+        return getattr(whole, "_make", type(whole))(contents)
+    if isinstance(whole, List):
+        return dataclasses.replace(whole, items=tuple(contents))
+    return dict(zip(whole, contents, strict=True)) if isinstance(whole, dict) else type(whole)(*contents)
+
+
+def walk(whole: Any) -> Iterator[Any]:
+    """Yields `whole` and everything inside it."""
+    yield whole
+    for member in members(whole) or ():
+        yield from walk(member)
+
+
+def values_in(whole: Any) -> list[Value]:
+    return [each for each in walk(whole) if isinstance(each, Value)]
+
+
+def is_constant(whole: Any) -> bool:
+    return not any(isinstance(each, Value | Container) for each in walk(whole))
+
+
+def map_leaves(function: Callable[[Any], Any], whole: Any) -> Any:
+    if (contents := members(whole)) is None:
+        return function(whole)
+    return with_members(whole, [map_leaves(function, member) for member in contents])
+
+
+def substituted(whole: Any, replacements: dict[int, Any]) -> Any:
+    """Replaces objects by their ids. A container that two variables share stays one object."""
+    if id(whole) not in replacements and (contents := members(whole)) is not None:
+        changed = [substituted(member, replacements) for member in contents]
+        is_same = all(new is old for new, old in zip(changed, contents, strict=True))
+        replacements[id(whole)] = whole if is_same else with_members(whole, changed)
+    return replacements.get(id(whole), whole)
+
+
+def is_row(thing: Any) -> bool:
+    """Tells whether something is a run-time array or list of numbers."""
+    return isinstance(thing, Value) and thing.is_row
+
+
+def is_array(thing: Any) -> bool:
+    return (is_row(thing) and not thing.is_python) or (isinstance(thing, np.ndarray) and thing.ndim > 0)
+
+
+def is_list(thing: Any) -> bool:
+    return isinstance(thing, List) or (is_row(thing) and thing.is_python)
+
+
+def is_number(thing: Any) -> bool:
+    if isinstance(thing, Value):
+        return not thing.is_row
+    return isinstance(thing, int | float) or (isinstance(thing, np.generic) and thing.dtype.kind in "biuf")
+
+
+def is_python_number(thing: Any) -> bool:
+    return is_number(thing) and (
+        thing.is_python if isinstance(thing, Value) else not isinstance(thing, np.generic)
+    )
+
+
+def dtype_of(thing: Any) -> np.dtype[Any]:
+    """Returns the dtype of an array or a number. A 16-bit float counts as float32."""
+    dtype = (
+        thing.dtype if hasattr(thing, "dtype") else np.dtype(np.int64 if type(thing) is int else type(thing))
+    )
+    return computed_as(dtype)
+
+
+def computed_as(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    is_narrow_float = dtype.itemsize < 4 and dtype.kind not in "biu"
+    return np.dtype(np.float32) if is_narrow_float else dtype.newbyteorder("=")
+
+
+def formula_of(thing: Any) -> Any:
+    """Returns the formula of a number's value, or of an array's length."""
+    if isinstance(thing, Value):
+        return thing.formula
+    return len(thing) if isinstance(thing, np.ndarray) else thing
+
+
+@dataclass(frozen=True)
+class _Buffer:
+    """The memory of a constant array."""
+
+    number: int
+    kept_alive: Any = field(compare=False)
+
+
+def memory_of(thing: Any) -> set[object]:
+    if isinstance(thing, Value | List):
+        return thing.memory
+    if not isinstance(thing, np.ndarray):
+        return set()
+    while isinstance(thing, np.ndarray) and thing.base is not None:
+        thing = thing.base
+    # `guards.py` copies each global array into a `bytes`.
+    return {OUTSIDE if isinstance(thing, bytes) else _Buffer(id(thing), thing)}
+
+
+def describe(thing: Any) -> str:
+    """Says what kind of thing it is, for a message."""
+    if is_array(thing):
+        return "an array"
+    if is_number(thing):
+        return "a number"
+    if isinstance(thing, tuple | List):
+        return f"a {'list' if is_list(thing) else 'tuple'} of {len(members(thing) or ())}"
+    if isinstance(thing, Maybe):
+        return f"{describe(thing.value)} that may be None"
+    names: Mapping[type, str] = {Value: "a list", Closure: "a function", str: "a string", type(None): "None"}
+    return names.get(type(thing), f"an object of type {type(thing).__name__}")
