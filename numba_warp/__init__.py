@@ -19,7 +19,9 @@ from .intrinsics.shuffle import shfl_down_sync, shfl_sync, shfl_up_sync, shfl_xo
 from .intrinsics.tile import tile_reduce, tile_scan
 
 if TYPE_CHECKING:
+    from .arrays.reduce import reduce
     from .arrays.rowwise import rowwise
+    from .arrays.scan import scan
     from .emulator import KernelFault, KernelWarning, auto, emulate
     from .emulator.gpu.install import install_emulator
     from .explanation import explain
@@ -34,7 +36,9 @@ _LAZY = {
     "emulate": "emulator",
     "explain": "explanation",
     "install_emulator": "emulator.gpu.install",
+    "reduce": "arrays.reduce",
     "rowwise": "arrays.rowwise",
+    "scan": "arrays.scan",
 }
 
 __all__ = [
@@ -55,7 +59,9 @@ __all__ = [
     "grid_workspace",
     "install_emulator",
     "load",
+    "reduce",
     "rowwise",
+    "scan",
     "shfl_down_sync",
     "shfl_sync",
     "shfl_up_sync",

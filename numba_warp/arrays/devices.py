@@ -139,6 +139,11 @@ class Device:
     def shares_host_memory(self) -> bool:
         return self._library is _HOST
 
+    def reaches(self, array: Any) -> bool:
+        """Tells whether kernels work on an array itself, and not on a copy."""
+        view, is_on_host = self.describe(array)
+        return view.is_clean and (self.shares_host_memory or not is_on_host)
+
     def empty(self, shape: Shape, dtype: np.dtype[Any], order: str = "C") -> View:
         """Returns a new array. The library reuses its memory only after this stream's work on it."""
         return self._library.allocate(shape, dtype, order, self._ordinal, self.stream)

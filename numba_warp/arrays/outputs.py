@@ -65,8 +65,7 @@ class Destination:
 
     def avoid(self, others: Sequence[View]) -> None:
         """Turns to a temporary array if the kernel cannot write to the given one, or that overlaps the `others`."""
-        is_reachable = self.given.is_clean and (not self._is_on_host or self._device.shares_host_memory)
-        if not is_reachable or any(map(self.given.may_overlap, others)):
+        if not self._device.reaches(self._array) or any(map(self.given.may_overlap, others)):
             order = "F" if self.given.has_order("F") else "C"
             self.view = self._device.empty(self.given.shape, native(self.given.dtype), order)
 

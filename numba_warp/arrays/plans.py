@@ -75,6 +75,8 @@ class Plan:
         }
         self._layout, self.program = self._fitting_layout()
         self._lengths = [self._length(value) for value in values_in(self.program.routine.result)]
+        #: The types in which the results are computed.
+        self.dtypes = [value.dtype for value in values_in(self.program.routine.result)]
         #: None if a length is known only once the function has run.
         self.results = None if UNKNOWN in self._lengths else self._results(self._lengths)
         self._last_measured: list[Result] | None = None
@@ -215,7 +217,7 @@ class Plan:
         scheme = Scheme(
             inputs, tuple(arrays), len(traversal.shape), self._layout, function.fastmath, **options
         )
-        scheme, tried = tuning.tuned(scheme, count, gpu), None
+        scheme, tried = tuning.tuned(scheme, count, traversal.shape[-1], gpu), None
         while scheme != tried:
             kernel = function.kernel(
                 function.program(self._signature, scheme.layout, gpu.target), scheme, gpu.target
@@ -291,7 +293,7 @@ class RowMap:
         return plan
 
     def apply(
-        self, device: Device, arguments: Sequence[Any], outputs: Sequence[View], per_row: Sequence[int] = ()
+        self, device: Device, arguments: Sequence[Any], outputs: Sequence[View], per_row: Sequence[int] = (), is_in_place: bool = False
     ) -> None:
-        """Fills the `outputs`, which overlap nothing. The rows of all the views lie along their last axes."""
-        self.plan(device.gpu, Form((), frozenset(per_row)), arguments, -1).run(device, arguments, outputs)
+        """Fills the `outputs`, which overlap no argument unless `is_in_place`. All rows lie along last axes."""
+        self.plan(device.gpu, Form((), frozenset(per_row)), arguments, -1).run(device, arguments, outputs, is_in_place)

@@ -48,14 +48,17 @@ def _items(layout: Layout) -> int:
     return layout._placement.items
 
 
-def tuned(scheme: Scheme, rows: int, gpu: Gpu) -> Scheme:
-    """Adapts a scheme to the number of rows. Its operands that are columns are marked `TILED` so far."""
+def tuned(scheme: Scheme, rows: int, columns: int, gpu: Gpu) -> Scheme:
+    """Adapts a scheme to the number of rows. `columns` of them lie along the last batch axis.
+
+    The operands that are columns are marked `TILED` so far.
+    """
     layout, operands = scheme.layout, [own for own in scheme.arrays if not own.is_shared]
     itemsize = max(own.dtype.itemsize for own in scheme.arrays)
     has_few_rows = rows * layout.threads * layout.blocks < _BUSY_THREADS * gpu.multiprocessors
     if any(own.access is Access.TILED for own in operands):
         if layout.size > _MOST_DIRECT and layout.blocks == 1:
-            return _tiled(scheme, gpu)
+            return _tiled(scheme, columns, gpu)
         scheme = _without_tile(scheme)
         if not has_few_rows and layout.size <= _MOST_DIRECT:
             layout = _with_threads(layout, max(layout.size * max(itemsize, 4) // (4 * _DIRECT_ITEMS), 1))
@@ -80,9 +83,9 @@ def _without_tile(scheme: Scheme) -> Scheme:
     return scheme._replace(inputs=direct(scheme.inputs), outputs=direct(scheme.outputs), tile=0)
 
 
-def _tiled(scheme: Scheme, gpu: Gpu) -> Scheme:
+def _tiled(scheme: Scheme, columns: int, gpu: Gpu) -> Scheme:
     itemsize = min(own.dtype.itemsize for own in scheme.arrays if own.access is Access.TILED)
-    scheme = scheme._replace(tile=max(min(_TILE_LINE_BYTES // itemsize, WARP_SIZE), scheme.layout.per_block))
+    scheme = scheme._replace(tile=max(min(_TILE_LINE_BYTES // itemsize, WARP_SIZE, ceil_power_of_two(columns)), scheme.layout.per_block))
     while scheme.dynamic_shared_bytes > _SMALL_TILE_BYTES and scheme.tile * itemsize > _SECTOR_BYTES:
         scheme = scheme._replace(tile=scheme.tile // 2)
     return _fitted(scheme, gpu.target.max_shared_bytes)

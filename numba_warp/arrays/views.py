@@ -60,6 +60,16 @@ class View(NamedTuple):
         ndim = len(self.shape)
         return self.transposed([*(each for each in range(ndim) if each != axis % ndim), axis])
 
+    def broadcasts_to(self, shape: Shape) -> bool:
+        pairs = zip(self.shape[::-1], shape[::-1], strict=False)
+        return len(self.shape) <= len(shape) and all(own in (1, wanted) for own, wanted in pairs)
+
+    def broadcast_to(self, shape: Shape) -> View:
+        if shape == self.shape:
+            return self
+        own = (0 if length == 1 else stride for length, stride in zip(self.shape, self.strides, strict=True))
+        return self._replace(shape=shape, strides=(*[0] * (len(shape) - len(self.shape)), *own))
+
     def as_bytes(self) -> View:
         """Returns a view of uint8 with one more axis, along which the least significant byte comes first."""
         size = self.dtype.itemsize

@@ -63,6 +63,17 @@ class Skipping(_Wrapper):
         return (*merged, has_lower | has_upper)
 
 
+class States(Operator):
+    """Combines the states of another operator as they are, so that one launch can hand them to the next."""
+
+    def __init__(self, inner: Operator) -> None:
+        self.inner, self.neutral = inner, inner.neutral
+        self.operands = self.state = self.results = inner.state
+
+    def combine(self, lower: State, upper: State) -> State:
+        return self.inner.combine(lower, upper)
+
+
 class Segmented(Operator):
     """Adds a flag that marks the start of a segment. The inner operator must have a neutral state."""
 

@@ -129,8 +129,8 @@ class Translator(Context):
             return function.__func__, (function.__self__, *args), keywords
         if hasattr(type(function), "is_rowwise"):
             return function.__wrapped__, args, function.with_axis(args, keywords)
-        if hasattr(function, "py_func") and not _is_device_function(function):
-            return function.py_func, args, keywords
+        if hasattr(function, "py_func"):  # A function for Numba's CPU compiler is plain Python to us.
+            return function if _is_device_function(function) else function.py_func, args, keywords
         if not isinstance(function, type | DeviceCall) and _is_plain(
             method := inspect.getattr_static(type(function), "__call__", None)
         ):

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..core.errors import Misuse
 from ..core.types import Function, TupleType, Type, scalars_of
-from ..emit import Emitter, Registers
+from ..emit import Emitter, Reg, Registers
 from ..emit.emitter import Operand
 from ..intrinsics.fragments.tracing import Trace, Traced
 from .program import Block, Operator, Routine, Step
@@ -98,7 +98,7 @@ class Emission(Functions):
         made = self._made[value]
         if isinstance(made, RowArgument) and not made.registers:
             made = loaded[value] if value in loaded else loaded.setdefault(value, made.load())
-        return Traced(trace, made.kind, made.registers)
+        return Traced(trace, made.kind, tuple(Reg(trace.e, own.dtype, own.ir) for own in made.registers))  # type: ignore[arg-type]
 
     def _emit(self, step: Step, loaded: dict[Value, Traced]) -> None:
         trace = self._trace._replace(e=self._e.at_line(*step.source[:2]))

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import inspect
 import sysconfig
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
 from ..core.errors import Misuse
 from .bytecode import YIELDED, bytecode_of
 from .context import Context, Path
+from .guards import snapshot
 from .values import UNBOUND, Closure, Conflict, List, Maybe
 
 _LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib"))
@@ -20,29 +21,29 @@ _OWN_PACKAGE = __name__.partition(".")[0]
 class Frame:
     def __init__(self, context: Context, function: FunctionType | Closure, caller: Frame | None) -> None:
         self.context, self.depth = context, 0 if caller is None else caller.depth + 1
+        self.globals = function.scope.globals if isinstance(function, Closure) else function.__globals__
+        self.package = str(self.globals.get("__name__")).partition(".")[0]
         if isinstance(function, Closure):
-            code, self.globals = function.code, function.scope.globals
-            cells = [function.scope.key(name) for name in code.co_freevars]
+            code, cells = function.code, [function.scope.key(name) for name in function.code.co_freevars]
             self._defaults = function.defaults, function.keyword_defaults
         else:
-            code, self.globals, cells = (
-                context.guards.attribute(function, "__code__"),
-                function.__globals__,
-                function.__closure__,
-            )
-            self._defaults = function.__defaults__, function.__kwdefaults__
-            if caller is not None and any(self._defaults):
-                self._defaults = tuple(
-                    context.guards.attribute(function, own) for own in ("__defaults__", "__kwdefaults__")
-                )
+            code, cells = self._read(getattr, function, "__code__"), function.__closure__
+            # The outermost function is given all its arguments.
+            names = ("__defaults__", "__kwdefaults__")
+            self._defaults = tuple(self._read(getattr, function, own) if caller and getattr(function, own) else None for own in names)
         self.code: CodeType = code
         self.bytecode = bytecode_of(code)
         self._cells = dict(zip(code.co_freevars, cells or (), strict=True))
-        self.package = str(self.globals.get("__name__")).partition(".")[0]
         #: The package of the outermost function.
         self.home: str = self.package if caller is None else caller.home
         #: The names for the next call's keyword arguments, which Python 3.11 and 3.12 give beforehand.
         self.keyword_names: tuple[str, ...] = ()
+
+    def _read(self, getter: Callable[[Any, str], Any], owner: Any, name: str) -> Any:
+        """Reads something that a user could change between two calls, unless the function is one of ours."""
+        if self.package == _OWN_PACKAGE:
+            return snapshot(getter(owner, name))
+        return self.context.guards.read(getter, owner, name)
 
     @property
     def is_users(self) -> bool:
@@ -97,7 +98,7 @@ class Frame:
 
     def load_global(self, name: str) -> Any:
         if name in self.globals:
-            return self.context.guards.read(dict.__getitem__, self.globals, name)
+            return self._read(dict.__getitem__, self.globals, name)
         builtins = self.globals.get("__builtins__", __builtins__)
         if name not in (builtins := builtins if isinstance(builtins, dict) else vars(builtins)):
             raise Misuse(f"the name {name} is not defined")

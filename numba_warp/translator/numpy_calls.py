@@ -15,7 +15,7 @@ from ..functions import registry as kinds
 from ..intrinsics.device_call import DeviceCall
 from ..intrinsics.fragments import OVERLOADS
 from ..intrinsics.fragments.tracing import Trace
-from . import changes
+from . import changes, substitutes
 from .arithmetic import apply_ufunc, where
 from .context import Context
 from .formulas import UNKNOWN, at_most, formula
@@ -77,7 +77,9 @@ def call_overload(context: Context, function: Any, args: Sequence[Any], keywords
         given = signature.bind(*args, **keywords).arguments
     except TypeError as error:
         raise Misuse(f"{error}; in a kernel its parameters are {signature}") from None
-    q = given.get("q")
+    if is_row(q := given.get("q")) and given.get("method", "linear") == "linear":
+        options = 100 if "percentile" in call.name else 1, call.name.startswith("nan")
+        return context.call(substitutes.quantiles, (as_row(context, given["a"]), as_row(context, q), *options))
     given = {name: _converted(context, annotations[name], own) for name, own in given.items()}
     operands = {
         name: own for name, own in given.items() if annotations[name] is kinds.Operand and own is not None
@@ -129,9 +131,7 @@ def _converted(context: Context, kind: Any, argument: Any) -> Any:
     if kind is kinds.DType:
         return computed_as(as_dtype(argument))
     if kind is kinds.Numbers and not is_number(argument):
-        if isinstance(argument, Value):
-            raise Misuse("q must be a number, or a tuple or a list that the function itself spells out")
-        return tuple(members(argument) or np.asarray(argument).tolist())
+        return argument if is_row(argument) else tuple(members(argument) or np.asarray(argument).tolist())
     return argument.item() if isinstance(argument, np.integer | np.bool_) else to_python(argument)
 
 

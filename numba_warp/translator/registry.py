@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from .context import Context
-from .values import Closure, is_row, walk
+from .operands import as_row
+from .values import Closure, is_array, is_row, map_leaves, walk
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -39,8 +40,12 @@ def traced(step: Callable[..., Any]) -> Callable[..., Any]:
     """
 
     def handler(context: Context, *args: Any) -> Any:
-        arguments = [context.operator(each) if _is_function(each) else each for each in args]
-        return context.record(step, *arguments, row_formula=next(filter(is_row, walk(args))).formula)
+        def as_value(thing: Any) -> Any:
+            return as_row(context, thing) if is_array(thing) else thing
+
+        arguments = [context.operator(each) if _is_function(each) else map_leaves(as_value, each) for each in args]
+        first = next(filter(is_row, walk(tuple(arguments))), None)
+        return context.record(step, *arguments, row_formula=first and first.formula)
 
     HANDLERS[step] = handler
     return step

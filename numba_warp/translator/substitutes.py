@@ -78,13 +78,12 @@ def divmod_(a: Any, b: Any) -> tuple[Any, Any]:
 
 @stands_for(operator.contains)
 def contains(whole: Any, wanted: Any) -> bool:
-    if isinstance(whole, range):
-        return bool(
-            wanted % 1 == 0
-            and (wanted - whole.start) % whole.step == 0
-            and 0 <= (wanted - whole.start) // whole.step < len(whole)
-        )
-    return bool(np.any(np.asarray(whole) == wanted))
+    if isinstance(whole, np.ndarray | range):
+        return bool(np.any(np.asarray(whole) == wanted))
+    found = False
+    for each in whole:
+        found = found or bool(each == wanted)
+    return found
 
 
 @stands_for(functools.reduce)
@@ -262,6 +261,20 @@ def isin(element: Any, test_elements: Any) -> Any:
     for each in np.atleast_1d(test_elements):
         found |= element == each
     return found
+
+
+def quantiles(a: Any, q: Any, whole: int, skips_nan: bool) -> Any:
+    """Stands for `np.quantile` and its kin where `q` is a row."""
+    if not np.all((q >= 0) & (q <= whole)):
+        raise ValueError(f"q must be from 0 to {whole}")
+    dtype = np.result_type(np.result_type(a, 0.0), np.result_type(q, 0.0))
+    ordered, count = np.sort(a).astype(dtype), np.count_nonzero(a == a) if skips_nan else len(a)
+    if count == 0 or np.isnan(ordered[count - 1]):
+        return np.full(len(q), np.nan, dtype)
+    places = q.astype(np.float64) / whole * (count - 1)
+    below = places.astype(np.int32)
+    lower, upper, fraction = ordered[below], ordered[np.minimum(below + 1, count - 1)], (places - below).astype(dtype)
+    return np.where(fraction >= 0.5, upper - (upper - lower) * (1 - fraction), lower + (upper - lower) * fraction)
 
 
 def expit(x: Any) -> Any:

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from ...core.scalars import BOOL
 from ...emit import Emitter, Reg, Registers
-from ...ops import ANY, FlagArithmetic, Operator, Segmented, UserFunction
+from ...ops import ANY, FlagArithmetic, Operator, Segmented, Skipping, UserFunction
 from ..block.totals import WarpTotals
 from ..scan_call import ScanOptions
-from ..terms import Node, Term, chain, enter, has_identity, in_scan_order, only_if, with_identities
+from ..terms import Node, Term, chain, enter, has_identity, in_scan_order, only_if, refill, states_of, with_identities
 from ..warp.lanes import Lanes
 from ..warp.sweep import Tree, across_lanes, in_thread, leaf
 from .counting import count_tree
@@ -33,6 +33,8 @@ class TreeScan(NamedTuple):
     elements: Elements
     heads: Registers | None = None
     options: ScanOptions = ScanOptions()
+    #: Whether the elements are only a piece of the row, which starts from a carry.
+    is_piece: bool = False
 
     @property
     def calls_function(self) -> bool:
@@ -47,7 +49,15 @@ class TreeScan(NamedTuple):
     @property
     def tracks_presence(self) -> bool:
         """Whether a last term must record that a prefix has operands, since its index does not show that."""
-        return has_identity(self.ops) and (self.elements.valid is not None or self.heads is not None)
+        may_be_empty = self.elements.valid is not None or self.heads is not None
+        return has_identity(self.ops) and (may_be_empty or (self.is_piece and self.options.exclusive))
+
+    @property
+    def node_ops(self) -> list[Operator]:
+        """The operators of the terms that `leaves` returns."""
+        ops = [op.for_partials for op in (*in_scan_order(self.ops, self.options.reverse), *[ANY] * self.tracks_presence)]
+        ops = [op if op.neutral is not None else Skipping(op) for op in ops]
+        return ops if self.heads is None else [*map(Segmented, ops)]
 
     def without_head_on(self, is_first: Reg) -> TreeScan:
         """Returns this scan with no head on the very first element, where it would keep `initial` out."""
@@ -132,6 +142,22 @@ def _row_tree(thread: ThreadSlice, scan: TreeScan, leaves: Sequence[Node]) -> Tr
     if warps > 1:
         return WarpTotals.of_block(thread.e, warps, thread.warp, own.total).tree(thread.warp, own, reverse)
     return own
+
+
+def state_of_row(thread: ThreadSlice, scan: TreeScan) -> Registers:
+    """Returns the state of the root of a piece's tree."""
+    inside = thread.presence(scan.elements.length)
+    leaves = scan.leaves(scan.nodes(inside), inside)[:: -1 if scan.options.reverse else 1]
+    return states_of(_row_tree(thread, scan, leaves).total)
+
+
+def scan_from_carry(thread: ThreadSlice, scan: TreeScan, carry: Registers) -> list[Registers]:
+    """Returns the results of each item of a piece, given the state of all that comes before it."""
+    inside = thread.presence(scan.elements.length) if scan.options.reverse or scan.calls_function else None
+    nodes, order = scan.nodes(inside), slice(None, None, -1 if scan.options.reverse else 1)
+    leaves = scan.leaves(nodes, inside)
+    carries = _row_tree(thread, scan, leaves[order]).carries(refill(leaves[0], carry))
+    return scan.results(nodes, carries[order], [None] * len(nodes))
 
 
 def scan_row(thread: ThreadSlice, scan: TreeScan) -> tuple[list[Registers], Registers]:

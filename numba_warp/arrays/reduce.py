@@ -1,0 +1,132 @@
+"""`reduce`, which combines an array of any size along some of its axes, one level of the tree at a time."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core.errors import reported_on_host
+from ..translator.registry import stands_for
+from . import operands, pieces
+from .devices import Device
+from .dtypes import is_float
+from .plans import RowMap
+from .programs import Constant
+from .row_reductions import REDUCE_OPERATORS, check_operator, reduce_piece, reduce_row
+from .views import View
+
+_LEVEL = RowMap(reduce_piece, "reduce")
+_NEED_ELEMENTS = ("min", "max", "argmin", "argmax")
+
+
+def reduce(
+    x: Any,
+    op: Any = "sum",
+    axis: int | tuple[int, ...] | None = None,
+    *,
+    skip_nan: bool = False,
+    dtype: Any = None,
+    keepdims: bool = False,
+    out: Any = None,
+) -> Any:
+    """Combines the elements of an array along some axes, or all of them. Call it on the host.
+
+    It takes the arrays that a `rowwise` function does, of any shape and size. Result types, NaN and empty input
+    are as for NumPy's functions. A sum has the same bits for any strides and on any GPU.
+
+    Args:
+        x: An array. If `op` is a function, it may also be a tuple of arrays, which gives a tuple of results.
+        op: `"sum"`, `"prod"`, `"min"`, `"max"`, `"argmin"`, `"argmax"`, `"mean"`, `"var"`, `"and"`, `"or"`,
+            `"xor"`, or an associative function `f(a, b)`, which may be plain Python or a device function.
+        axis: An axis, a tuple of axes, or None for all. Several axes count as one, in C order.
+        skip_nan: Whether to leave NaN out, as `np.nansum` and its kin do.
+        dtype: The type to compute in.
+        keepdims: Whether the reduced axes stay in the result, with length 1.
+        out: An array, or a tuple of them, to write the result to.
+    """
+    op, dtype = operands.checked_operator("reduce", op), operands.checked_dtype("reduce", dtype)
+    skip_nan, keepdims = (operands.checked_flag("reduce", *own) for own in (("skip_nan", skip_nan), ("keepdims", keepdims)))
+    arrays, is_tuple = operands.as_arrays(x)
+    with reported_on_host("reduce"):
+        check_operator(op, REDUCE_OPERATORS, is_tuple, skip_nan)
+    with Device("reduce", [*arrays, *operands.outs_of(out)]) as device:
+        results, views = operands.Results(device, out, is_tuple, len(arrays)), operands.same_shaped(device, arrays)
+        operands.check_elements("reduce", views, op, dtype)
+        shape, axes = views[0].shape, _checked_axes(axis, len(views[0].shape))
+        kept = [each for each in range(len(shape)) if each not in axes]
+        if not math.prod(shape[each] for each in axes) and (op in _NEED_ELEMENTS or not isinstance(op, str)):
+            raise ValueError(f"reduce: the axes to reduce are empty, and op={getattr(op, '__name__', op)!r} has no result then")
+        skip_nan = skip_nan and is_float(views[0].dtype)
+        rows = pieces.joined_axes([view.transposed([*kept, *axes]) for view in views], len(axes))
+        reduction = _Reduction(device, Constant((op, skip_nan, dtype, is_tuple)), rows, len(kept))
+        dtypes = [operands.stored_as(*own, dtype) for own in zip(reduction.dtypes(), views, strict=True)]
+        shown = [each for each in range(len(shape)) if keepdims or each in kept]
+        results.allocate(tuple(shape[each] if each in kept else 1 for each in shown), dtypes, views)
+        reduction.run([view.transposed([shown.index(each) for each in kept]) for view in results.views])
+        result = results.finish()
+    # A result on the GPU is not waited for, and keeps the index -1.
+    if skip_nan and op in ("argmin", "argmax") and device.is_for_host and (result < 0).any():
+        raise ValueError(f'reduce: op="{op}" has no result for a row that has nothing but NaN')
+    return result
+
+
+reduce.__module__ = "numba_warp"
+stands_for(reduce)(reduce_row)
+
+
+def _checked_axes(axis: Any, ndim: int) -> list[int]:
+    given = range(ndim) if axis is None else axis if isinstance(axis, tuple | list) else [axis]
+    axes = sorted(operands.checked_axis("reduce", each, ndim) for each in given)
+    if len(set(axes)) < len(axes):
+        raise ValueError(f"reduce: axis={axis} names an axis twice")
+    return axes
+
+
+class _Reduction:
+    """Reduces all the axes of some `views` after the first `kept`."""
+
+    def __init__(self, device: Device, options: Constant, views: Sequence[View], kept: int) -> None:
+        self._device, self._options, self._views, self._kept = device, options, views, kept
+        self._length = math.prod(views[0].shape[kept:])
+
+    def _arguments(self, views: Sequence[View], span: int, is_last: bool) -> list[Any]:
+        """`span` is how many of the array's elements stand behind each of those of the `views`."""
+        return [self._options, Constant(span == 1), Constant(is_last), span, self._length, *views]
+
+    def dtypes(self) -> list[np.dtype[Any]]:
+        samples = [view._replace(shape=(1,), strides=(0,)) for view in self._views]
+        return pieces.result_dtypes(_LEVEL, self._device, self._arguments(samples, 1, is_last=True))
+
+    def run(self, results: Sequence[View]) -> None:
+        if not results[0].size:
+            return
+        device, views, kept, span = self._device, self._views, self._kept, 1
+        if not self._length:
+            views = [view._replace(shape=(*view.shape[:kept], 0), strides=view.strides[: kept + 1]) for view in views]
+        elif len(views[0].shape) > kept + 1:
+            # The elements are not evenly spaced. That does no harm if no piece crosses a gap.
+            if piece := pieces.even_piece(views[0]):
+                views, span = self._level(views, piece, span), piece
+            else:
+                views = [pieces.flattened(device, view, kept) for view in views]
+        while views[0].shape[-1] > (piece := pieces.piece_length(views[0])):
+            views, span = self._level(views, piece, span), span * piece
+        _LEVEL.apply(device, self._arguments(views, span, is_last=True), results)
+
+    def _level(self, views: Sequence[View], piece: int, span: int) -> list[View]:
+        """Returns the summaries of the pieces, as the rows of the next level."""
+        first, kept = views[0], self._kept
+        *outer, length = first.shape[kept:]
+        like = first._replace(shape=(*first.shape[:kept], 1), strides=(*first.strides[:kept], first.strides[-1]))
+        counts, summaries = (*outer, -(-length // piece)), list[View]()
+        for part in pieces.parts(length, piece):
+            arguments = self._arguments([*map(part.of_rows, views)], span, is_last=False)
+            summaries = summaries or [
+                pieces.empty_beside(self._device, like, math.prod(counts), dtype)
+                for dtype in pieces.result_dtypes(_LEVEL, self._device, arguments)
+            ]
+            _LEVEL.apply(self._device, arguments, [part.of_summaries(pieces.unflattened(own, counts)) for own in summaries])
+        return summaries
