@@ -1,7 +1,7 @@
-"""Time numba_warp beside CUB, stock Numba, torch and Triton.
+"""Time numba_warp beside CUB, stock Numba, torch, Triton, JAX and CuPy.
 
-Needs a GPU of sm_80 or newer, nvcc, the nvidia-cuda-cccl wheel, numba-cuda-mlir, torch, Triton and
-matplotlib. A run with no filter, --sweep or --out writes benchmarks/results.json, docs/results.md and
+Needs a GPU of sm_80 or newer, nvcc, the nvidia-cuda-cccl wheel, numba-cuda-mlir, torch, Triton,
+JAX, CuPy and matplotlib. A run with no filter, --sweep or --out writes benchmarks/results.json, docs/results.md and
 docs/speedup.png. The exit status is 1 if a contender failed; a missed target is only reported.
 """
 
@@ -12,6 +12,7 @@ import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from . import driver, report, runner
 from .case import Case
@@ -19,9 +20,11 @@ from .primitives.cases import PRIMITIVES
 from .primitives.raking import RAKING_CASES
 from .recipes import CppUnit, Toolchain, find_cccl
 from .terminal import terminal_report
+from .whole.axis_jobs import axis_jobs
 from .whole.cases import whole_kernels
 from .whole.function_jobs import function_jobs
 from .whole.order_jobs import order_jobs
+from .whole.rowwise_jobs import rowwise_jobs
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -41,7 +44,8 @@ def _title(case: Case) -> str:
 
 def _select(pattern: str, sweep: bool) -> list[Case]:
     jobs = [*whole_kernels(sweep), *order_jobs(sweep), *function_jobs(sweep)]
-    everything: list[Case] = [*PRIMITIVES, *RAKING_CASES, *jobs]
+    calls: list[Any] = [*rowwise_jobs(), *axis_jobs()]
+    everything: list[Case] = [*PRIMITIVES, *RAKING_CASES, *jobs, *calls]
     if selected := [case for case in everything if re.search(pattern, _title(case))]:
         return selected
     raise ValueError(f"no case matches {pattern!r}: --list shows them all")

@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 import torch
 
+from .case import FEWEST_LAUNCHES, SLOW_MICROSECONDS
 from .driver import Kernel, driver_version
-from .launches import Launch, Waiting
+from .launches import Launch, SelfTimed, Waiting
 from .recipes import Binary, Recipe
 
 SHORTEST_BLOCKER, LONGEST_BLOCKER = 200_000, 50_000_000  # clock cycles
 HUNG_SECONDS = 5
-PACKAGES = ("numba", "numba-cuda", "numba-cuda-mlir", "numpy", "torch", "triton")
+PACKAGES = ("numba", "numba-cuda", "numba-cuda-mlir", "numpy", "torch", "triton", "jax", "cupy-cuda13x", "cupy-cuda12x")
 
 
 @dataclass
@@ -69,12 +70,21 @@ class Gpu:
         for round_number in range(warm_ups + rounds):
             for turn in range(len(launches)):
                 position = (round_number + turn) % len(launches)
-                samples[position].append(_time_once(launches[position]))
-        return [times[warm_ups:] for times in samples]
+                if not _is_done(samples[position], launches[position]):
+                    samples[position].append(_time_once(launches[position]))
+        return [times[min(warm_ups, len(times) - FEWEST_LAUNCHES) :] if warm_ups else times for times in samples]
+
+
+def _is_done(times: Sequence[float], launch: Launch) -> bool:
+    """Tells whether a slow launch has had its rounds. A self-timed one makes several calls in each."""
+    return len(times) > FEWEST_LAUNCHES and min(times) > SLOW_MICROSECONDS / (10 if isinstance(launch, SelfTimed) else 1)
 
 
 def _time_once(launch: Launch) -> float:
     """Times a launch in microseconds. It is queued behind a sleeping kernel, which hides the host's time."""
+    if isinstance(launch, SelfTimed):
+        torch.cuda.synchronize()
+        return launch.microseconds()
     start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
     blocker = SHORTEST_BLOCKER
     while blocker <= LONGEST_BLOCKER:
@@ -94,13 +104,13 @@ def start() -> dict[str, str]:
     """Makes torch's context current, and returns the names of the card and of the software versions."""
     torch.zeros(1, device="cuda")
     torch.cuda.synchronize()
-    installed = {name: _version(name) for name in PACKAGES}
+    installed = {name: version for name in PACKAGES if (version := _version(name))}
     card = {"card": torch.cuda.get_device_name(), "driver": driver_version()}
     return {**card, "Python": platform.python_version(), **installed}
 
 
-def _version(package: str) -> str:
+def _version(package: str) -> str | None:
     try:
         return metadata.version(package)
     except metadata.PackageNotFoundError:
-        return "not installed"
+        return None

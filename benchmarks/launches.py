@@ -7,6 +7,17 @@ Launch = Callable[[], object]
 
 
 @dataclass(frozen=True)
+class SelfTimed:
+    """A launch that CUDA events cannot time, with a function that measures it in microseconds."""
+
+    launch: Launch
+    microseconds: Callable[[], float]
+
+    def __call__(self) -> object:
+        return self.launch()
+
+
+@dataclass(frozen=True)
 class Waiting:
     """A launch that synchronises with the device part of the way through, so its time includes host time."""
 

@@ -11,10 +11,15 @@ OURS, MLIR, WITHOUT_RAKING = "numba_warp", "numba_warp on numba-cuda-mlir", "num
 CUB, BY_HAND, STOCK = "CUB", "best C++", "stock Numba"
 COPY, READ, TORCH, TRITON = "copy", "read", "torch", "Triton"
 ONE_SORT, WITH_WHERE = "one sort", "where="
+COMPILED, JAX, CUPY, MEMORY, BY_LAYOUT = "torch.compile", "jax.jit", "CuPy", "memory", "by hand"
+#: Stands for whichever of the `LIBRARIES` is the fastest in a case.
+FASTEST_PEER, LIBRARIES = "fastest peer", (TORCH, COMPILED, JAX, CUPY)
 
 # The groups: of primitives, and of whole kernels.
 CORE, MORE, RAKING = "core", "more", "raking"
 WHOLE, GRID, ORDER, FUNCTIONS = "whole", "grid", "order", "functions"
+# The groups of calls on the host.
+ROWWISE, MODELS, AXES, HOST = "rowwise", "models", "axes", "host"
 
 
 def raking_name(name: str) -> str:
@@ -53,7 +58,7 @@ class CaseResult:
     @property
     def family(self) -> str:
         """Returns the name without its row length, or for a top-k without the part after the comma."""
-        return self.name.partition("," if self.name.startswith("top") else ", rows of")[0]
+        return self.name.partition("," if self.name.startswith("top") or self.group == AXES else ", rows of")[0]
 
     @property
     def our_time(self) -> float | None:
@@ -64,7 +69,8 @@ class CaseResult:
         return next((timing for timing in self.timings if timing.side == side), None)
 
     def fastest(self, side: str) -> Timing | None:
-        timed = [timing for timing in self.timings if timing.side == side and timing.median_us]
+        sides = LIBRARIES if side == FASTEST_PEER else (side,)
+        timed = [timing for timing in self.timings if timing.side in sides and timing.median_us]
         return min(timed, key=lambda timing: timing.median_us or 0, default=None)
 
     def ratio(self, peer: Timing | None) -> float | None:

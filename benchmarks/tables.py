@@ -4,8 +4,13 @@ from collections.abc import Callable, Sequence
 
 from .results import (
     BY_HAND,
+    BY_LAYOUT,
+    COMPILED,
     COPY,
     CUB,
+    CUPY,
+    JAX,
+    MEMORY,
     MLIR,
     ONE_SORT,
     OURS,
@@ -75,6 +80,11 @@ def primitive_columns(cell: Cell) -> Columns:
 def kernel_columns(cell: Cell) -> Columns:
     peers = {side: _fastest(side, cell) for side in (COPY, READ, ONE_SORT, WITH_WHERE, TORCH, CUB, TRITON)}
     return {**OUR_KERNEL, **peers, "Triton's lines": _fastest(TRITON, _lines)}
+
+
+def call_columns(cell: Cell) -> Columns:
+    sides = (COPY, MEMORY, BY_LAYOUT, TORCH, COMPILED, JAX, CUPY, TRITON)
+    return {**OUR_TIME, **{side: _fastest(side, cell) for side in sides}}
 
 
 def grid_columns(cell: Cell) -> Columns:

@@ -2,10 +2,11 @@
 
 import statistics
 
-from .results import CORE, CUB, MLIR, MORE, OURS, CaseResult, Results
+from .results import AXES, CORE, CUB, FASTEST_PEER, MLIR, MORE, OURS, ROWWISE, CaseResult, Results
 
 MEAN_OVER_DEFAULT, MEAN_OVER_FASTEST, LOWEST_OVER_FASTEST = 1.70, 1.39, 0.98
 CORE_CASES = 20
+ROWWISE_MEAN, AXIS_MEANS = 1.8, {"sum": 1.0, "argmax": 1.5, "var": 1.5, "cumsum": 8.0}
 TIE = 0.97
 MLIR_ALLOWANCE = 1.05
 
@@ -34,6 +35,14 @@ def verdict(case: CaseResult) -> str:
     return f"missed: {', '.join(misses)}" if misses else "met"
 
 
+def means_over_peers(results: Results) -> dict[str, tuple[float, float]]:
+    """Returns the geometric mean of our speed-ups over the fastest peer, and its target, for each set of cases."""
+    sets = {"the functions of a row": (results.group(ROWWISE), ROWWISE_MEAN)}
+    sets |= {op: ([case for case in results.group(AXES) if case.family == op], own) for op, own in AXIS_MEANS.items()}
+    ratios = {title: [*filter(None, (case.ratio(case.fastest(FASTEST_PEER)) for case in cases))] for title, (cases, _) in sets.items()}
+    return {title: (statistics.geometric_mean(ratios[title]), target) for title, (_, target) in sets.items() if ratios[title]}
+
+
 def summary(results: Results) -> list[str]:
     lines = []
     for title, fastest, figure, target in (
@@ -48,6 +57,8 @@ def summary(results: Results) -> list[str]:
                 f"{title}, of {len(raked)} core cases: {figure(raked):.3f}x with raking where it wins "
                 f"(target {target:.2f}x: {outcome}), {figure(plain):.3f}x without."
             )
+    for title, (mean, target) in means_over_peers(results).items():
+        lines.append(f"Geometric mean of {title} against the fastest peer: {mean:.2f}x (target {target:.2f}x: {_outcome(mean >= target)}).")
     if ratios := [*filter(None, (case.ratio(case.default(MLIR)) for case in results.cases))]:
         lines.append(
             f"In {len(ratios)} cases numba-cuda-mlir takes {min(ratios):.2f} to {max(ratios):.2f} of "

@@ -3,7 +3,23 @@
 from collections.abc import Sequence
 
 from . import tables, targets
-from .results import CORE, FUNCTIONS, GRID, MORE, ORDER, OURS, RAKING, WHOLE, CaseResult, Results, Timing
+from .results import (
+    AXES,
+    CORE,
+    FUNCTIONS,
+    GRID,
+    HOST,
+    MODELS,
+    MORE,
+    ORDER,
+    OURS,
+    RAKING,
+    ROWWISE,
+    WHOLE,
+    CaseResult,
+    Results,
+    Timing,
+)
 from .tables import NOTHING, Table, table, time
 
 RUNNERS_UP = 2
@@ -35,6 +51,7 @@ def terminal_report(results: Results) -> str:
     primitive, kernel = tables.primitive_columns(_time_and_ratio), tables.kernel_columns(_time_and_ratio)
     columns = {CORE: primitive, MORE: primitive, RAKING: primitive, ORDER: kernel, WHOLE: kernel}
     columns |= {FUNCTIONS: kernel, GRID: tables.grid_columns(_time_and_ratio)}
+    columns |= dict.fromkeys((ROWWISE, MODELS, HOST, AXES), tables.call_columns(_time_and_ratio))
     found = [
         *(
             table(results.group(group), {**each, "Targets": targets.verdict})

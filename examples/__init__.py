@@ -1,4 +1,5 @@
-"""Whole kernels built on numba_warp. Each runs with or without a GPU: `python -m examples.softmax`.
+"""Programs built on numba_warp. Each runs with or without a GPU: `python -m examples.softmax`.
 
-Their stores pass `sync=False`, which saves two barriers, because no output overlaps an input.
+Those that write their own kernels pass `sync=False` to their stores, which saves two barriers, because no
+output overlaps an input.
 """

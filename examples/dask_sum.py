@@ -10,8 +10,9 @@ import dask.array
 import numpy as np
 from distributed import Client
 
+import numba_warp as nw
+
 from .checks import is_16_bit_float
-from .whole_array import total
 
 
 def distributed_sum(client: Client, array: dask.array.Array) -> Any:
@@ -21,8 +22,8 @@ def distributed_sum(client: Client, array: dask.array.Array) -> Any:
         raise ValueError(f"expected 1-D chunks of one length, a power of two, not {lengths}: use rechunk")
     if is_16_bit_float(np.dtype(array.dtype.type)):
         raise ValueError(f"each chunk's sum would be rounded to {array.dtype}: use astype(np.float32) first")
-    sums = client.gather(client.map(total, client.compute(list(array.to_delayed()))))
-    return total(np.array(sums))
+    sums = client.gather(client.map(nw.reduce, client.compute(list(array.to_delayed()))))
+    return nw.reduce(np.array(sums))
 
 
 def local_cluster(workers: int = 2) -> Client:

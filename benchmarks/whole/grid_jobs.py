@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numba_warp as nw
-from examples import compaction, cumulative_sum, whole_array
+from examples import compaction
 from examples.tiling import tiles_for
 
 from .. import library
 from ..case import Entry, WrongResult
 from ..recipes import CppLibrary, NumbaKernel
 from ..results import CUB, GRID, OURS, TORCH
+from . import by_hand
 from .job import Data, Job, Setting, Tensors, TorchWay, require_close
 
 if TYPE_CHECKING:
@@ -81,7 +82,7 @@ class GridJob(Job):
 @dataclass(frozen=True)
 class ArrayScan(GridJob):
     title, outputs = "cumulative sum", "float32[::1]"
-    factory = cumulative_sum.kernel
+    factory = by_hand.cumsum_kernel
     cub_call, cub_guarantees = "cumulative_sum", ("default", "run_to_run")
     targets_when_long: ClassVar = {CUB: 1.0}
     compares_bits = True
@@ -113,7 +114,7 @@ class ArrayScan(GridJob):
 @dataclass(frozen=True)
 class ArraySum(GridJob):
     title, outputs = "sum", "float32[::1]"
-    factory = whole_array.sum_kernel
+    factory = by_hand.sum_kernel
     cub_call, cub_guarantees = "sum", ("default", "not_guaranteed")
     targets_when_long: ClassVar = {CUB: 0.95}
 
@@ -131,7 +132,7 @@ class ArraySum(GridJob):
 @dataclass(frozen=True)
 class ArrayArgmax(GridJob):
     title, outputs = "argmax", "int64[::1]"
-    factory = whole_array.argmax_kernel
+    factory = by_hand.argmax_kernel
     cub_call = "argmax"
     targets_when_long: ClassVar = {CUB: 0.95}
 

@@ -10,10 +10,10 @@ import numpy as np
 from numba import cuda
 
 import numba_warp as nw
-from examples import median
 
 from ..recipes import CppUnit, NumbaKernel
 from ..results import CUB, ORDER, OURS, READ, TORCH
+from . import by_hand
 from .job import Data, Job, Setting, Tensors, TorchWay, require_close
 
 MATRIX, INDICES = "float32[:, ::1]", "int32[:, ::1]"
@@ -128,7 +128,7 @@ class Median(OrderJob):
         return {TORCH: 2.0}
 
     def recipe(self, layout: nw.Layout) -> NumbaKernel:
-        return NumbaKernel(median.kernel, (layout,), f"void({MATRIX}, float32[::1])")
+        return NumbaKernel(by_hand.median_kernel, (layout,), f"void({MATRIX}, float32[::1])")
 
     def data(self, torch: Any, device: str) -> Data:
         x = torch.randn(self.shape, device=device)

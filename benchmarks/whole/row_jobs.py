@@ -9,11 +9,12 @@ from typing import Any
 from numba import cuda
 
 import numba_warp as nw
-from examples import cross_entropy, norms, softmax
+from examples import norms
 
 from ..case import WrongResult
 from ..recipes import NumbaKernel, TritonKernel
 from ..results import COPY, OURS, TORCH, TRITON
+from . import by_hand
 from .job import Data, Job, Setting, Tensors, TorchWay, require_close
 
 TRITON_KERNELS = f"{__package__}.triton_rows"
@@ -170,7 +171,7 @@ class Softmax(RowJob):
         return super().targets if self.length == self.capacity else {COPY: 0.85, TORCH: 1.0}
 
     def recipe(self, layout: nw.Layout) -> NumbaKernel:
-        return NumbaKernel(softmax.kernel, (layout,), f"void({self.matrix}, {self.matrix})")
+        return NumbaKernel(by_hand.softmax_kernel, (layout,), f"void({self.matrix}, {self.matrix})")
 
     def peer_settings(self) -> list[Setting]:
         pointers = self.pointers(2)
@@ -196,7 +197,7 @@ class Norm(RowJob):
         return 2 if self.centred else 1
 
     def recipe(self, layout: nw.Layout) -> NumbaKernel:
-        factory = norms.layer_norm_kernel if self.centred else norms.rms_norm_kernel
+        factory = by_hand.layer_norm_kernel if self.centred else by_hand.rms_norm_kernel
         vectors = f"{self.dtype}[::1], " * self.vectors
         return NumbaKernel(
             factory, (layout, ITEMSIZES[self.dtype]), f"void({self.matrix}, {vectors}{self.matrix})"
@@ -261,7 +262,7 @@ class CrossEntropy(RowJob):
 
     def recipe(self, layout: nw.Layout) -> NumbaKernel:
         signature = f"void({self.matrix}, int64[::1], {self.matrix}, float32[::1])"
-        return NumbaKernel(cross_entropy.kernel, (layout,), signature)
+        return NumbaKernel(by_hand.cross_entropy_kernel, (layout,), signature)
 
     def peer_settings(self) -> list[Setting]:
         pointers = (TRITON_TYPES[self.dtype], "i64", TRITON_TYPES[self.dtype], "fp32")

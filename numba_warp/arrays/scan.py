@@ -14,7 +14,15 @@ from .devices import Device
 from .outputs import readable
 from .plans import RowMap
 from .programs import Constant
-from .row_reductions import SCAN_OPERATORS, check_operator, check_scan, scan_piece, scan_row, scan_states, scan_whole
+from .row_reductions import (
+    SCAN_OPERATORS,
+    check_operator,
+    check_scan,
+    scan_piece,
+    scan_row,
+    scan_states,
+    scan_whole,
+)
 from .views import View
 
 _WHOLE, _PIECE, _STATES = (RowMap(function, "scan") for function in (scan_whole, scan_piece, scan_states))

@@ -31,7 +31,7 @@ from .operands import (
     to_python,
 )
 from .registry import translates
-from .values import Quantiles, Value, computed_as, formula_of, is_array, is_number, is_row, members, memory_of
+from .values import Quantiles, computed_as, formula_of, is_array, is_number, is_row, members, memory_of
 
 
 def call_ufunc(context: Context, ufunc: np.ufunc, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:

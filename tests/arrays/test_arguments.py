@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 import numba_warp as nw
+from benchmarks.whole.numpy_rows import rms_norm, softmax
 from numba_warp.arrays import programs
 
-from .everyday import cross_entropy, rms_norm, softmax
+from .everyday import cross_entropy
 from .harness import assert_matches, by_numpy, random_rows, run, same_bits
 
 

@@ -5,6 +5,8 @@ import inspect
 import numpy as np
 import pytest
 
+from benchmarks.whole import numpy_rows
+
 from . import everyday
 from .harness import assert_matches, by_numpy, random_rows, run
 
@@ -12,7 +14,7 @@ FUNCTIONS = {
     name: function
     for name, function in vars(everyday).items()
     if inspect.isfunction(function) and function.__module__ == everyday.__name__ and name[0] != "_"
-}
+} | {function.__name__: function for function in numpy_rows.FUNCTIONS}
 WITH_GAPS = ("ffill", "nan_anomaly", "interpolate_gaps", "skip_warnings")
 # NumPy makes these float64, because a float64 scalar meets the row. A row of floats keeps its type here.
 KEEP_FLOAT32 = ("sparsemax", "winsorize")

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import examples
+import numba_warp as nw
 
 from ..harness.compiler import IS_MLIR
 
@@ -86,15 +87,11 @@ def test_compaction_of_a_long_array_of_64_bits(device, example, random):
 
 
 @every_type
-def test_sums_have_numpys_values_and_type(device, example, x):
-    assert_same(example("cumulative_sum").cumulative_sum(x, device), x.cumsum())
-    assert_same(example("whole_array").total(x, device), x.sum())
-
-
-@every_type
-def test_statistics_have_numpys_values_and_type(device, example, x):
-    assert example("whole_array").argmax(x, device) == x.argmax()
-    found, expected = example("whole_array").mean_and_variance(x, device), np.array([x.mean(), x.var()])
+def test_whole_array_calls_have_numpys_values_and_type(x):
+    assert_same(nw.scan(x), x.cumsum())
+    assert_same(nw.reduce(x), x.sum())
+    assert nw.reduce(x, "argmax") == x.argmax()
+    found, expected = np.array([nw.reduce(x, "mean"), nw.reduce(x, "var")]), np.array([x.mean(), x.var()])
     np.testing.assert_allclose(found, expected, 4 * np.finfo(expected.dtype).eps, strict=True)
 
 
@@ -104,18 +101,10 @@ def test_run_lengths_keep_values_and_type(device, example, x):
 
 
 @pytest.mark.parametrize(
-    ("x", "expected"),
-    [
-        ([3e38, -3e38], [0, INF]),
-        ([3e38, -3e38] * 1500, [0, INF]),
-        ([3e38] * 3000, [3e38, 0]),
-        ([1e19, -1e19] * 1500, [0, 1e38]),
-        ([1, INF], [INF, NAN]),
-    ],
+    ("x", "expected"), [([3e38, -3e38], [0, INF]), ([3e38, -3e38] * 5000, [0, INF]), ([1, INF], [INF, NAN])]
 )
-def test_mean_and_variance_overflow_only_where_the_results_do(device, example, x, expected):
-    found = example("whole_array").mean_and_variance(np.array(x, "f4"), device)
-    np.testing.assert_allclose(found, expected, 1e-6)
+def test_a_mean_stays_finite_where_only_the_variance_overflows(x, expected):
+    assert_same([nw.reduce(np.array(x, "f4"), op) for op in ("mean", "var")], np.array(expected, "f4"))
 
 
 @pytest.mark.parametrize(("dtype", "large"), [("i8", 2**24 + 1), ("f8", 1e100), ("?", 1), ("f2", 3)])
@@ -141,21 +130,21 @@ def rows_of_every_size(random, length, dtype):
 
 @pytest.mark.parametrize("centred", [False, True])
 @pytest.mark.parametrize(("length", "dtype"), [(2, "f4"), (50, BFLOAT16), (2050, "f4")])
-def test_norms_of_huge_and_tiny_rows(device, example, random, length, dtype, centred):
+def test_norms_of_huge_and_tiny_rows(example, random, length, dtype, centred):
     x, norms = rows_of_every_size(random, length, dtype), example("norms")
     ones = np.ones(length, dtype)
-    found = norms.layer_norm(x, ones, ones - ones, device) if centred else norms.rms_norm(x, ones, device)
+    found = norms.layer_norm(x, ones, ones - ones) if centred else norms.rms_norm(x, ones)
     expected = standardised(x.astype(float), centred)
     errors = np.abs(found.astype(float) - expected) / np.abs(expected).max(axis=1, keepdims=True)
     assert errors.max() < (2**-8 if dtype is BFLOAT16 else 2e-6)
 
 
-def test_norms_of_rows_that_are_not_finite(device, example):
+def test_norms_of_rows_that_are_not_finite(example):
     x, ones = np.array([[INF, 1], [1, -INF], [1, NAN]], "f4"), np.ones(2, "f4")
     np.testing.assert_array_equal(
-        example("norms").rms_norm(x, ones, device), [[NAN, 0], [0, NAN], [NAN, NAN]]
+        example("norms").rms_norm(x, ones), [[NAN, 0], [0, NAN], [NAN, NAN]]
     )
-    assert np.isnan(example("norms").layer_norm(x, ones, ones, device)).all()
+    assert np.isnan(example("norms").layer_norm(x, ones, ones)).all()
 
 
 def test_layer_norm_backward_of_huge_and_tiny_rows(device, example, random):
@@ -171,7 +160,7 @@ def test_layer_norm_backward_of_huge_and_tiny_rows(device, example, random):
 
 
 @pytest.mark.parametrize("dtype", ["f4", BFLOAT16], ids=["float32", "bfloat16"])
-def test_recurrence_is_right_wherever_a_loop_is(device, example, dtype):
+def test_recurrence_is_right_wherever_a_loop_is(example, dtype):
     a, b = np.full((7, 300), 2.0), np.zeros((7, 300))
     b[1, 100] = 2.0**-100  # The products overflow, and the state does not.
     b[2], b[2, 0] = -1, 1  # The state stays 1, while the products grow and cancel.
@@ -180,28 +169,28 @@ def test_recurrence_is_right_wherever_a_loop_is(device, example, dtype):
     expected = b.copy()
     for t in range(1, 300):
         expected[:, t] += a[:, t] * expected[:, t - 1]
-    found = example("recurrence").recurrence(a.astype(dtype), b.astype(dtype), device)
+    found = example("recurrence").recurrence(a.astype(dtype), b.astype(dtype))
     np.testing.assert_allclose(found.astype(float), expected, 2**-8, 2**-126)
 
 
-def test_recurrence_of_mixed_types_is_float32(device, example):
+def test_recurrence_of_mixed_types_is_float32(example):
     a, b = np.full((1, 2), 2**-20, "f4"), np.ones((1, 2), BFLOAT16)
-    assert_same(example("recurrence").recurrence(a, b, device), np.array([[1, 1 + 2**-20]], "f4"))
+    assert_same(example("recurrence").recurrence(a, b), np.array([[1, 1 + 2**-20]], "f4"))
 
 
 def test_exponentials_of_logits_whose_difference_overflows(device, example):
     x = np.array([[3e38, -3e38, 3e38], [-3e38, -3e38, -INF]], "f4")
     shares = np.array([[0.5, 0, 0.5], [0.5, 0.5, 0]])
-    np.testing.assert_allclose(example("softmax").softmax(x, device), shares, 1e-6)
+    np.testing.assert_allclose(example("softmax").softmax(x), shares, 1e-6)
     assert_same(example("logsumexp").logsumexp(x, device), x[:, 0])
-    losses, gradient = example("cross_entropy").cross_entropy(x, np.zeros(2, "u1"), device)
+    losses, gradient = example("cross_entropy").cross_entropy(x, np.zeros(2, "u1"))
     np.testing.assert_allclose(losses, np.log([2, 2]), 1e-6)
     np.testing.assert_allclose(gradient, shares - [1, 0, 0], 1e-6)
 
 
-def test_a_value_that_is_not_finite_spoils_only_its_own_fp8_code(device, example):
+def test_a_value_that_is_not_finite_spoils_only_its_own_fp8_code(example):
     x = np.array([[448, INF, -2], [NAN, -INF, 224]], "f4")
-    codes, scales = example("quantise_fp8").quantise(x, device)
+    codes, scales = example("quantise_fp8").quantise(x)
     np.testing.assert_array_equal(codes.astype("f4") * scales[:, None], np.where(np.isinf(x), NAN, x))
 
 
@@ -215,15 +204,15 @@ def test_int8_codes_of_tiny_rows_stay_in_range(device, example):
 
 #: How to call each example of rows, as a function of its module, an array and `run`.
 ROW_CALLS = {
-    "softmax": lambda m, x, run: [m.softmax(x, run)],
+    "softmax": lambda m, x, run: [m.softmax(x)],
     "logsumexp": lambda m, x, run: [m.logsumexp(x, run)],
-    "median": lambda m, x, run: [m.median(x, run)],
-    "norms": lambda m, x, run: [m.rms_norm(x, ones_for(x), run), m.layer_norm(x, *[ones_for(x)] * 2, run)],
+    "robust_zscore": lambda m, x, run: [m.robust_zscore(x)],
+    "norms": lambda m, x, run: [m.rms_norm(x, ones_for(x)), m.layer_norm(x, *[ones_for(x)] * 2)],
     "layer_norm_backward": lambda m, x, run: m.layer_norm_backward(x, ones_for(x), x, run),
-    "cross_entropy": lambda m, x, run: m.cross_entropy(x, np.ones(len(x), ">i8"), run),
-    "quantise_fp8": lambda m, x, run: m.quantise(x, run),
+    "cross_entropy": lambda m, x, run: m.cross_entropy(x, np.ones(len(x), ">i8")),
+    "quantise_fp8": lambda m, x, run: m.quantise(x),
     "producer_consumer": lambda m, x, run: m.quantise(x, run),
-    "recurrence": lambda m, x, run: [m.recurrence(x, x, run)],
+    "recurrence": lambda m, x, run: [m.recurrence(x, x)],
     "router": lambda m, x, run: m.route(x, 2, run),
     "sampling": lambda m, x, run: [m.sample(x, np.full(len(x), 0.5, ">f8"), run=run)],
 }
@@ -258,7 +247,6 @@ def test_rows_of_no_elements(device, example):
     for name in ("softmax", "norms", "layer_norm_backward", "quantise_fp8", "recurrence"):
         assert ROW_CALLS[name](example(name), x, device)[0].shape == x.shape
     assert example("logsumexp").logsumexp(x, device).tolist() == [-INF, -INF]
-    assert np.isnan(example("median").median(x, device)).all()
 
 
 ROWS, STARTS, COLUMNS = np.ones((2, 9), "f4"), np.array([0, 1, 2]), np.array([0, 1])
@@ -268,10 +256,10 @@ ROWS, STARTS, COLUMNS = np.ones((2, 9), "f4"), np.array([0, 1, 2]), np.array([0,
 @pytest.mark.parametrize(
     ("function", "arguments", "message"),
     [
-        ("softmax.softmax", [np.ma.masked_equal(ROWS, 1)], "masked array"),
-        ("norms.rms_norm", [ROWS, np.ones(9)], "float32 or bfloat16, not float64"),
+        ("logsumexp.logsumexp", [np.ma.masked_equal(ROWS, 1)], "masked array"),
+        ("layer_norm_backward.layer_norm_backward", [ROWS, np.ones(9), ROWS], "float32 or bfloat16, not float64"),
         ("compaction.positives", [np.ones(2, complex)], "real numbers, not complex128"),
-        ("cumulative_sum.cumulative_sum", [np.broadcast_to(True, 2**31)], "has 2147483648 elements"),
+        ("compaction.positives", [np.broadcast_to(True, 2**31)], "has 2147483648 elements"),
         ("sampling.sample", [np.broadcast_to(ROWS[0, 0], (1, 2**31)), np.zeros(1)], "not 2147483648"),
         ("sampling.sample", [ROWS, np.array([0, NAN])], r"in \[0, 1\)"),
         ("sampling.sample", [ROWS, np.zeros(2), 0], "k=0"),

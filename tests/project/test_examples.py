@@ -14,20 +14,18 @@ from benchmarks.whole.order_jobs import order_jobs
 from examples import (
     compaction,
     cross_entropy,
-    cumulative_sum,
     layer_norm_backward,
     logsumexp,
-    median,
     norms,
     producer_consumer,
     quantise_fp8,
     recurrence,
+    robust_zscore,
     router,
     run_lengths,
     sampling,
     softmax,
     spmv,
-    whole_array,
 )
 
 from ..oracle import row_trees
@@ -43,8 +41,7 @@ def random():
     return np.random.default_rng(0)
 
 
-def require_registers_and_float32(kernel, args):
-    compiled = nw.emulate(kernel).runner_for(args).compiled  # An emulated launch then reuses it.
+def require_registers_and_float32(compiled):
     assert compiled.local_bytes == 0
     # A Python float beside a fragment is a float64 constant that is only converted.
     assert set(re.findall(r"(\w[\w.]*)\.f64", compiled.ptx)) <= {"mov", "cvt.rn.f32"}
@@ -60,12 +57,19 @@ def run(device):
 
         def __getitem__(self, config):
             def launch(*args):
-                require_registers_and_float32(self.kernel, args)
+                # An emulated launch then reuses what this compiles.
+                require_registers_and_float32(nw.emulate(self.kernel).runner_for(args).compiled)
                 device(self.kernel)[config](*args)
 
             return launch
 
     return Run
+
+
+def lean(function, *args):
+    """Calls a `rowwise` function, once its kernel is known to use no local memory or float64."""
+    require_registers_and_float32(nw.compile_for(function, args, "sm_90a"))
+    return function(*args)
 
 
 def assert_close(actual, expected, dtype=np.float32, absolute=0.0):
@@ -85,9 +89,9 @@ def masked_rows(random, length, dtype):
 @pytest.mark.parametrize(
     ("length", "dtype"), [(1, np.float32), (37, BFLOAT16), (1001, np.float32), (4096, BFLOAT16)]
 )
-def test_softmax(run, random, length, dtype):
+def test_softmax(random, length, dtype):
     x, log_totals = masked_rows(random, length, dtype)
-    out = softmax.softmax(x, run)
+    out = lean(softmax.softmax, x)
     assert_close(out[:2], np.exp(x[:2].astype(float) - log_totals[:2, None]), dtype)
     assert not out[2].astype(float).any()
 
@@ -107,22 +111,22 @@ def test_logsumexp_of_rows_that_are_not_finite(run, length, dtype):
 
 
 @pytest.mark.parametrize("length", [300, 1024])
-def test_layer_norm_of_a_constant_row_is_zero(run, length):
+def test_layer_norm_of_a_constant_row_is_zero(length):
     x, ones = np.full((2, length), 1e4 / 3, np.float32), np.ones(length, np.float32)
     x[1] *= -77
-    assert not norms.layer_norm(x, ones, 0 * ones, run).any()
+    assert not lean(norms.layer_norm, x, ones, 0 * ones).any()
 
 
 @pytest.mark.parametrize(("length", "centred"), [(3, True), (2048, True), (4099, True), (1001, False)])
-def test_norms(run, random, length, centred):
+def test_norms(random, length, centred):
     x = (random.standard_normal((3, length)) + 20).astype(BFLOAT16)
     weight, bias = random.standard_normal((2, length)).astype(BFLOAT16)
     wide = x.astype(float) - (x.astype(float).mean(axis=1, keepdims=True) if centred else 0)
     scaled = wide / np.sqrt((wide**2).mean(axis=1, keepdims=True) + 1e-5) * weight.astype(float)
     if centred:
-        assert_close(norms.layer_norm(x, weight, bias, run), scaled + bias.astype(float), BFLOAT16, 1e-4)
+        assert_close(lean(norms.layer_norm, x, weight, bias), scaled + bias.astype(float), BFLOAT16, 1e-4)
     else:
-        assert_close(norms.rms_norm(x, weight, run), scaled, BFLOAT16)
+        assert_close(lean(norms.rms_norm, x, weight), scaled, BFLOAT16)
 
 
 @pytest.mark.parametrize(("shape", "dtype"), [((37, 50), np.float32), ((5, 2050), BFLOAT16)])
@@ -146,19 +150,19 @@ def test_layer_norm_backward(run, random, shape, dtype):
 
 
 @pytest.mark.parametrize(("length", "dtype"), [(37, np.float32), (3000, BFLOAT16)])
-def test_cross_entropy(run, random, length, dtype):
+def test_cross_entropy(random, length, dtype):
     x, log_totals = (array[[0, 0, 1]] for array in masked_rows(random, length, dtype))
     labels = np.array([0, length // 2, length - 1])
-    losses, gradient = cross_entropy.cross_entropy(x, labels, run)
+    losses, gradient = lean(cross_entropy.cross_entropy, x, labels)
     assert_close(losses, log_totals - x[range(3), labels].astype(float), absolute=1e-6)
     expected = np.exp(x.astype(float) - log_totals[:, None]) - (np.arange(length) == labels[:, None])
     assert_close(gradient, expected, dtype, 1e-6)
 
 
 @pytest.mark.parametrize(("length", "dtype"), [(37, np.float32), (2048, BFLOAT16)])
-def test_quantise_fp8(run, random, length, dtype):
+def test_quantise_fp8(random, length, dtype):
     x = (random.standard_normal((4, length)) * np.array([[1], [1e30], [1e-30], [0]])).astype(dtype)
-    codes, scales = quantise_fp8.quantise(x, run)
+    codes, scales = quantise_fp8.quantise(x)
     assert_close(scales[:3], np.abs(x[:3].astype(float)).max(axis=1) / 448)
     exact = x.astype(float) / scales[:, None]
     nearest = exact.astype(ml_dtypes.float8_e4m3fn).astype(float)
@@ -166,13 +170,13 @@ def test_quantise_fp8(run, random, length, dtype):
 
 
 @pytest.mark.parametrize(("length", "dtype"), [(37, BFLOAT16), (1001, np.float32), (2050, BFLOAT16)])
-def test_recurrence(run, random, length, dtype):
+def test_recurrence(random, length, dtype):
     a, b = random.uniform(-1, 1, (2, 3, length)).astype(dtype)
     a[0] = 1 - np.abs(a[0]) / 64  # A long memory, which reaches across warps.
     expected = b.astype(float)
     for t in range(1, length):
         expected[:, t] += a[:, t].astype(float) * expected[:, t - 1]
-    assert_close(recurrence.recurrence(a, b, run), expected, dtype, 2e-5)
+    assert_close(lean(recurrence.recurrence, a, b), expected, dtype, 2e-5)
 
 
 @pytest.mark.parametrize("experts", [9, 128, 256])
@@ -194,10 +198,13 @@ def test_router_picks_only_experts_that_exist(run, random, dtype):
 
 
 @pytest.mark.parametrize(("length", "dtype"), [(5, np.float32), (300, BFLOAT16)])
-def test_median(run, random, length, dtype):
-    x = random.standard_normal((9, length)).astype(dtype)
-    x[1, 2] = np.nan
-    np.testing.assert_array_equal(median.median(x, run), np.median(x.astype(np.float32), axis=1))
+def test_robust_zscore(random, length, dtype):
+    x = random.standard_normal((length, 9)).astype(dtype)
+    x[2, 1] = np.nan
+    deviations = x.astype(float) - np.nanmedian(x.astype(float), axis=0)
+    expected = deviations / (1.4826 * np.nanmedian(np.abs(deviations), axis=0))
+    found = robust_zscore.robust_zscore(x, axis=0).astype(float)
+    np.testing.assert_allclose(found, expected, RELATIVE_ERRORS[dtype], 1e-6)
 
 
 @pytest.mark.parametrize(("length", "p"), [(131_072, 0.9), (20, 1.0), (20, 0.01)])
@@ -227,13 +234,6 @@ def test_run_lengths(run, random, length, longest):
     assert [*zip(values, lengths, strict=True)] == [(key, len([*same])) for key, same in itertools.groupby(x)]
 
 
-@pytest.mark.parametrize("length", [0, 1, 140_001])
-def test_cumulative_sum_has_the_bits_of_one_row(run, random, length):
-    x = random.standard_normal(length + 1, np.float32)
-    expected = row_trees.scan(x[None], np.array([length])).values[0, :length]
-    assert cumulative_sum.cumulative_sum(x[:length], run).tobytes() == expected.tobytes()
-
-
 @pytest.mark.parametrize("density", [0.02, 0.7])
 def test_spmv(run, random, density):
     dense = random.standard_normal((45, 100), np.float32) * (random.random((45, 100)) < density)
@@ -261,34 +261,6 @@ def tree_sum(x):
     return row_trees.reduce(np.append(x, x.dtype.type(0))[None], np.array([len(x)])).values.item()
 
 
-@pytest.mark.parametrize("length", [0, 1, 16384, 50_003, 140_001])
-def test_whole_array_sum_has_the_bits_of_one_row(run, random, length):
-    x = random.standard_normal(length + 1, np.float32)[1:]
-    assert whole_array.total(x, run) == tree_sum(x)
-
-
-@pytest.mark.parametrize("length", [1, 50_003, 140_001])
-def test_whole_array_mean_and_variance(run, random, length):
-    x = random.standard_normal(length, np.float32) + 100
-    assert_close(whole_array.mean_and_variance(x, run), [x.mean(dtype=float), x.var(dtype=float)])
-
-
-@pytest.mark.parametrize(
-    ("length", "background", "planted", "expected"),
-    [
-        (1, 0, {}, 0),
-        (140_001, 0, {140_000: 1}, 140_000),
-        (50_003, 0, {21_510: 2, 21_511: 2, 22_000: 2, 40_000: 2, 9: 1}, 21_510),
-        (50_003, 0, {5: np.inf, 30_001: np.nan, 50_000: np.nan}, 30_001),
-        (20_000, -np.inf, {}, 0),
-    ],
-)
-def test_whole_array_argmax(run, length, background, planted, expected):
-    x = np.full(length, background, np.float32)
-    x[list(planted)] = list(planted.values())
-    assert whole_array.argmax(x, run) == expected
-
-
 @pytest.mark.host
 @pytest.mark.parametrize("workers", [1, 2, 3])
 def test_dask_sum_has_the_bits_of_one_gpu(random, workers):
@@ -309,15 +281,13 @@ def test_dask_sum_has_the_bits_of_one_gpu(random, workers):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: softmax.softmax(np.zeros((2, 3))), "float32 or bfloat16, not float64"),
         (lambda: logsumexp.logsumexp(np.zeros(2, np.float32)), r"2-D array .* shape \(2,\)"),
-        (lambda: norms.rms_norm(np.zeros((2, 3), BFLOAT16), np.zeros(2, BFLOAT16)), "each column"),
-        (lambda: cross_entropy.cross_entropy(np.zeros((1, 3), BFLOAT16), np.array([3])), "from 0 to 2"),
-        (lambda: recurrence.recurrence(np.zeros((1, 3), BFLOAT16), np.zeros((2, 3), BFLOAT16)), "one shape"),
+        (lambda: norms.rms_norm(np.zeros((2, 3), BFLOAT16), np.zeros(2, BFLOAT16)), "3 and 2 elements"),
+        (lambda: cross_entropy.cross_entropy(np.zeros((1, 3), BFLOAT16), -1), "negative"),
+        (lambda: recurrence.recurrence(np.zeros((3, 3), BFLOAT16), np.zeros((2, 3), BFLOAT16)), "broadcast"),
         (lambda: router.route(np.zeros((2, 7), np.float32)), "rows of k=8 to"),
         (lambda: sampling.sample(np.zeros((2, 7), np.float32), np.zeros(3)), "each of 2 rows"),
         (lambda: compaction.positives(np.zeros((2, 3), np.float32)), "1-D"),
-        (lambda: whole_array.argmax(np.zeros(0, np.float32)), "empty"),
     ],
 )
 def test_bad_input(call, message):

@@ -8,16 +8,16 @@ torch = pytest.importorskip("torch")
 from examples.torch_cross_entropy import cross_entropy  # noqa: E402
 
 pytestmark = pytest.mark.default_compiler
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
-# A bfloat16 gradient is rounded twice: by the kernel, and once it is scaled.
-RELATIVE_ERRORS = {torch.float32: 2e-5, torch.bfloat16: 2**-7 + 1e-4}
+RELATIVE_ERRORS = {torch.float32: 2e-5, torch.bfloat16: 2**-8 + 1e-4}
 
 
 def batch(count=37, classes=1000, dtype=torch.bfloat16, seed=0):
     """Logits, labels, and a gradient for each loss."""
     torch.manual_seed(seed)
-    logits = (2 * torch.randn(count, classes, device="cuda")).to(dtype)
-    return logits, torch.randint(classes, (count,), device="cuda"), torch.randn(count, device="cuda")
+    logits = (2 * torch.randn(count, classes, device=DEVICE)).to(dtype)
+    return logits, torch.randint(classes, (count,), device=DEVICE), torch.randn(count, device=DEVICE)
 
 
 def losses_and_gradient(function, logits, labels, upstream, **options):
@@ -34,28 +34,24 @@ def assert_like_torch(found, logits, labels, upstream):
     torch.testing.assert_close(found[1].double(), gradient, rtol=RELATIVE_ERRORS[logits.dtype], atol=1e-6)
 
 
-@pytest.mark.gpu
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32], ids=str)
 @pytest.mark.parametrize("classes", [1000, 32000])
 def test_losses_and_gradient(dtype, classes):
-    inputs = batch(classes=classes, dtype=dtype)
+    inputs = batch(count=5, classes=classes, dtype=dtype)
     assert_like_torch(losses_and_gradient(cross_entropy, *inputs), *inputs)
 
 
-@pytest.mark.gpu
 def test_strided_logits_and_int32_labels():
     logits, labels, upstream = batch(classes=2001)
     inputs = logits[:, 1::2], (labels % 1000).int(), upstream
     assert_like_torch(losses_and_gradient(cross_entropy, *inputs), *inputs)
 
 
-@pytest.mark.gpu
 def test_an_empty_batch():
     inputs = batch(count=0)
     assert_like_torch(losses_and_gradient(cross_entropy, *inputs), *inputs)
 
 
-@pytest.mark.gpu
 def test_a_retained_graph_gives_the_same_gradient_again():
     logits, labels, _ = batch()
     loss = cross_entropy(logits.requires_grad_(), labels).mean()
@@ -84,7 +80,7 @@ def test_a_cuda_graph_captures_it():
     logits, labels, _ = batch()
     cross_entropy(logits, labels)
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph, capture_error_mode="relaxed"):
+    with torch.cuda.graph(graph):
         losses = cross_entropy(logits, labels, check_labels=False)
     logits.copy_(batch(seed=1)[0])
     graph.replay()
@@ -94,7 +90,7 @@ def test_a_cuda_graph_captures_it():
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("step", [1, 2])
-def test_each_pass_allocates_one_gradient_and_no_copy(step):
+def test_it_allocates_one_gradient_and_no_copy(step):
     logits, labels, upstream = batch(count=512, classes=8000 * step)
     logits, labels = logits[:, ::step].detach().requires_grad_(), labels % 8000
 
@@ -105,7 +101,7 @@ def test_each_pass_allocates_one_gradient_and_no_copy(step):
 
     losses, forward = gradients_allocated(lambda: cross_entropy(logits, labels))
     _, backward = gradients_allocated(lambda: torch.autograd.grad(losses, logits, upstream))
-    assert (forward, backward) == pytest.approx((1, 1), abs=0.01)
+    assert (forward, backward) == pytest.approx((0, 1), abs=0.01)
 
 
 LOGITS, LABELS = torch.zeros(2, 3), torch.tensor([0, 2])
@@ -123,7 +119,6 @@ LOGITS, LABELS = torch.zeros(2, 3), torch.tensor([0, 2])
         (LOGITS, LABELS.float(), ValueError, "int32 or int64 label"),
         (LOGITS, LABELS + 1, ValueError, "from 0 to 2, and one is 3"),
         (LOGITS, LABELS - 100, ValueError, "one is -100"),
-        (LOGITS, LABELS, ValueError, "on one GPU, not on cpu and cpu"),
     ],
 )
 def test_bad_input(logits, labels, error, message):

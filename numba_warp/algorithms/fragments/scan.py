@@ -13,7 +13,18 @@ from ...emit import Emitter, Reg, Registers
 from ...ops import ANY, FlagArithmetic, Operator, Segmented, Skipping, UserFunction
 from ..block.totals import WarpTotals
 from ..scan_call import ScanOptions
-from ..terms import Node, Term, chain, enter, has_identity, in_scan_order, only_if, refill, states_of, with_identities
+from ..terms import (
+    Node,
+    Term,
+    chain,
+    enter,
+    has_identity,
+    in_scan_order,
+    only_if,
+    refill,
+    states_of,
+    with_identities,
+)
 from ..warp.lanes import Lanes
 from ..warp.sweep import Tree, across_lanes, in_thread, leaf
 from .counting import count_tree
