@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import backends
 from ..core.targets import Target
+from ..translator.guards import Guards
 from .dtypes import REAL, is_real, native
 from .gpus import Gpu, built_for, ordinal_of, real_gpu
 from .kernels import Launch, compiler_name
@@ -156,6 +157,9 @@ class Device:
 
     def launch(self, launch: Launch, views: Sequence[View], numbers: Sequence[int]) -> None:
         self.gpu.launch(launch, self.stream, views, numbers)
+
+    def rely_on(self, guards: Guards) -> None:
+        """Notes that the call's kernels are right only while these hold. That matters to a recording."""
 
     def read(self, view: View) -> np.ndarray:
         """Waits for an array that `empty` made, and returns it on the host."""

@@ -16,7 +16,6 @@ from ..core.groups import ceil_power_of_two
 from .batches import Rows, Traversal
 from .devices import Device
 from .outputs import copy
-from .plans import Form, RowMap
 from .row_kernels import Access
 from .views import Shape, View, collapse
 
@@ -100,8 +99,3 @@ def parts(length: int, piece: int, keeps_first_apart: bool = False) -> Iterator[
     first = int(keeps_first_apart and whole > 1)
     candidates = Part(0, first, piece, piece), Part(first, whole - first, piece, piece), Part(whole, 1, rest, piece)
     return (part for part in candidates if part.count and part.length)
-
-
-def result_dtypes(function: RowMap, device: Device, arguments: Sequence[Any], per_row: Sequence[int] = ()) -> list[Any]:
-    """Returns the types that a function computes its results in."""
-    return function.plan(device.gpu, Form((), frozenset(per_row)), arguments, -1).dtypes

@@ -247,7 +247,7 @@ class Plan:
         views, words = [*[arguments[at] for at in self.batch.arrays], *outputs], prepared.words
         if self._numbers:
             words = [*words, *[as_word(arguments[at]) for at in self._numbers]]
-        device.gpu.launch(prepared.launch, device.stream, views, words)
+        device.launch(prepared.launch, views, words)
 
     def example_outputs(self) -> list[View]:
         """Returns views like those of a call without `out`, for compiling with no launch."""
@@ -296,4 +296,13 @@ class RowMap:
         self, device: Device, arguments: Sequence[Any], outputs: Sequence[View], per_row: Sequence[int] = (), is_in_place: bool = False
     ) -> None:
         """Fills the `outputs`, which overlap no argument unless `is_in_place`. All rows lie along last axes."""
-        self.plan(device.gpu, Form((), frozenset(per_row)), arguments, -1).run(device, arguments, outputs, is_in_place)
+        self._along_last_axes(device, arguments, per_row).run(device, arguments, outputs, is_in_place)
+
+    def dtypes(self, device: Device, arguments: Sequence[Any], per_row: Sequence[int] = ()) -> list[Any]:
+        """Returns the types in which `apply` computes the results."""
+        return self._along_last_axes(device, arguments, per_row).dtypes
+
+    def _along_last_axes(self, device: Device, arguments: Sequence[Any], per_row: Sequence[int]) -> Plan:
+        plan = self.plan(device.gpu, Form((), frozenset(per_row)), arguments, -1)
+        device.rely_on(plan.program.guards)
+        return plan

@@ -15,8 +15,9 @@ from .devices import Device
 from .dtypes import is_float
 from .plans import RowMap
 from .programs import Constant
+from .replay import replayed
 from .row_reductions import REDUCE_OPERATORS, check_operator, reduce_piece, reduce_row
-from .views import View
+from .views import Shape, View
 
 _LEVEL = RowMap(reduce_piece, "reduce")
 _NEED_ELEMENTS = ("min", "max", "argmin", "argmax")
@@ -54,18 +55,10 @@ def reduce(
         check_operator(op, REDUCE_OPERATORS, is_tuple, skip_nan)
     with Device("reduce", [*arrays, *operands.outs_of(out)]) as device:
         results, views = operands.Results(device, out, is_tuple, len(arrays)), operands.same_shaped(device, arrays)
-        operands.check_elements("reduce", views, op, dtype)
-        shape, axes = views[0].shape, _checked_axes(axis, len(views[0].shape))
-        kept = [each for each in range(len(shape)) if each not in axes]
-        if not math.prod(shape[each] for each in axes) and (op in _NEED_ELEMENTS or not isinstance(op, str)):
-            raise ValueError(f"reduce: the axes to reduce are empty, and op={getattr(op, '__name__', op)!r} has no result then")
-        skip_nan = skip_nan and is_float(views[0].dtype)
-        rows = pieces.joined_axes([view.transposed([*kept, *axes]) for view in views], len(axes))
-        reduction = _Reduction(device, Constant((op, skip_nan, dtype, is_tuple)), rows, len(kept))
-        dtypes = [operands.stored_as(*own, dtype) for own in zip(reduction.dtypes(), views, strict=True)]
-        shown = [each for each in range(len(shape)) if keepdims or each in kept]
-        results.allocate(tuple(shape[each] if each in kept else 1 for each in shown), dtypes, views)
-        reduction.run([view.transposed([shown.index(each) for each in kept]) for view in results.views])
+        axes = Constant(_checked_axes(axis, len(views[0].shape)))
+        options = Constant((op, skip_nan and is_float(views[0].dtype), dtype, is_tuple))
+        results.allocate(*replayed(device, _result_form, options, axes, keepdims, *views), views)
+        replayed(device, _run, options, axes, keepdims, *views, *results.views)
         result = results.finish()
     # A result on the GPU is not waited for, and keeps the index -1.
     if skip_nan and op in ("argmin", "argmax") and device.is_for_host and (result < 0).any():
@@ -77,20 +70,47 @@ reduce.__module__ = "numba_warp"
 stands_for(reduce)(reduce_row)
 
 
-def _checked_axes(axis: Any, ndim: int) -> list[int]:
+def _checked_axes(axis: Any, ndim: int) -> tuple[int, ...]:
     given = range(ndim) if axis is None else axis if isinstance(axis, tuple | list) else [axis]
     axes = sorted(operands.checked_axis("reduce", each, ndim) for each in given)
     if len(set(axes)) < len(axes):
         raise ValueError(f"reduce: axis={axis} names an axis twice")
-    return axes
+    return tuple(axes)
+
+
+def _result_form(
+    device: Device, options: Constant, axes: Constant, keepdims: bool, *views: View
+) -> tuple[Shape, list[np.dtype[Any]]]:
+    """Checks a call, and returns the shape and the types of its results."""
+    (op, _, dtype, _), shape = options.value, views[0].shape
+    operands.check_elements("reduce", views, op, dtype)
+    if not math.prod(shape[each] for each in axes.value) and (op in _NEED_ELEMENTS or not isinstance(op, str)):
+        name = getattr(op, "__name__", op)
+        raise ValueError(f"reduce: the axes to reduce are empty, and op={name!r} has no result then")
+    computed = _Reduction(device, options, views, axes.value).dtypes()
+    lengths = (1 if each in axes.value else shape[each] for each in _shown_axes(axes, keepdims, len(shape)))
+    return tuple(lengths), [operands.stored_as(*own, dtype) for own in zip(computed, views, strict=True)]
+
+
+def _shown_axes(axes: Constant, keepdims: bool, ndim: int) -> list[int]:
+    return [each for each in range(ndim) if keepdims or each not in axes.value]
+
+
+def _run(device: Device, options: Constant, axes: Constant, keepdims: bool, *arrays: View) -> None:
+    """The first half of the `arrays` are reduced into the second half."""
+    views, results = arrays[: len(arrays) // 2], arrays[len(arrays) // 2 :]
+    shown = _shown_axes(axes, keepdims, len(views[0].shape))
+    kept = [place for place, each in enumerate(shown) if each not in axes.value]
+    _Reduction(device, options, views, axes.value).run([view.transposed(kept) for view in results])
 
 
 class _Reduction:
-    """Reduces all the axes of some `views` after the first `kept`."""
-
-    def __init__(self, device: Device, options: Constant, views: Sequence[View], kept: int) -> None:
-        self._device, self._options, self._views, self._kept = device, options, views, kept
-        self._length = math.prod(views[0].shape[kept:])
+    def __init__(self, device: Device, options: Constant, views: Sequence[View], axes: Sequence[int]) -> None:
+        kept = [each for each in range(len(views[0].shape)) if each not in axes]
+        self._device, self._options, self._kept = device, options, len(kept)
+        # The axes to reduce come last.
+        self._views = pieces.joined_axes([view.transposed([*kept, *axes]) for view in views], len(axes))
+        self._length = math.prod(self._views[0].shape[self._kept :])
 
     def _arguments(self, views: Sequence[View], span: int, is_last: bool) -> list[Any]:
         """`span` is how many of the array's elements stand behind each of those of the `views`."""
@@ -98,7 +118,7 @@ class _Reduction:
 
     def dtypes(self) -> list[np.dtype[Any]]:
         samples = [view._replace(shape=(1,), strides=(0,)) for view in self._views]
-        return pieces.result_dtypes(_LEVEL, self._device, self._arguments(samples, 1, is_last=True))
+        return _LEVEL.dtypes(self._device, self._arguments(samples, 1, is_last=True))
 
     def run(self, results: Sequence[View]) -> None:
         if not results[0].size:
@@ -126,7 +146,7 @@ class _Reduction:
             arguments = self._arguments([*map(part.of_rows, views)], span, is_last=False)
             summaries = summaries or [
                 pieces.empty_beside(self._device, like, math.prod(counts), dtype)
-                for dtype in pieces.result_dtypes(_LEVEL, self._device, arguments)
+                for dtype in _LEVEL.dtypes(self._device, arguments)
             ]
             _LEVEL.apply(self._device, arguments, [part.of_summaries(pieces.unflattened(own, counts)) for own in summaries])
         return summaries

@@ -14,6 +14,7 @@ from .devices import Device
 from .outputs import readable
 from .plans import RowMap
 from .programs import Constant
+from .replay import replayed
 from .row_reductions import (
     SCAN_OPERATORS,
     check_operator,
@@ -81,13 +82,16 @@ def scan(
         rows = [view.moved_last(along) for view in views]
         dtypes = tuple(view.dtype for view in views[: len(arrays)])
         options = Constant((op, skip_nan, dtype, is_tuple, dtypes, bool(heads), exclusive, reverse))
-        run = _Scan(device, options, [_start(device, each, rows[0].shape[:-1]) for each in starts], bool(heads and starts))
-        stored = [operands.stored_as(*own, dtype) for own in zip(run.dtypes(rows), views, strict=False)]
+        starts = [_start(device, each, rows[0].shape[:-1]) for each in starts]
+        computed = replayed(device, _result_dtypes, options, len(starts), *rows)
+        stored = [operands.stored_as(*own, dtype) for own in zip(computed, views, strict=False)]
         order = "F" if views[0].has_order("F") and not views[0].has_order("C") else "C"
         is_in_place = out is x and not is_tuple and axis is not None and device.reaches(x)
-        results.allocate(views[0].shape, stored, [*views[is_in_place:], *run.arrays], order)
+        sources = [*views[is_in_place:], *(each for each in starts if type(each) is View)]
+        results.allocate(views[0].shape, stored, sources, order)
         if rows[0].size:
-            run.scan(rows, [view.moved_last(along) for view in results.views], is_in_place)
+            outputs = [view.moved_last(along) for view in results.views]
+            replayed(device, _run, options, is_in_place, len(rows), *rows, *outputs, *starts)
         return results.finish()
 
 
@@ -121,10 +125,22 @@ def _start(device: Device, initial: Any, batch: tuple[int, ...]) -> Any:
     return view
 
 
+def _result_dtypes(device: Device, options: Constant, starts: int, *rows: View) -> list[np.dtype[Any]]:
+    samples = [view._replace(shape=(1,), strides=(0,)) for view in rows]
+    return _WHOLE.dtypes(device, [options, *samples, *[0] * starts])
+
+
+def _run(device: Device, options: Constant, is_in_place: bool, row_count: int, *arguments: Any) -> None:
+    """The `arguments` are the rows with their heads, the outputs, and the members of `initial`."""
+    dtypes, has_head = options.value[4:6]
+    rows, rest = arguments[:row_count], arguments[row_count:]
+    outputs, initial = rest[: len(dtypes)], rest[len(dtypes) :]
+    _Scan(device, options, initial, bool(has_head and initial)).scan(rows, outputs, is_in_place)
+
+
 class _Scan:
     def __init__(self, device: Device, options: Constant, initial: Sequence[Any], keeps_first_apart: bool) -> None:
         self._device, self._options, self._initial = device, options, initial
-        self.arrays = [each for each in initial if isinstance(each, View)]
         # A head on a row's first element must not keep `initial` out, so that piece has its own launch.
         self._keeps_first_apart = keeps_first_apart
 
@@ -133,12 +149,8 @@ class _Scan:
         arguments = [self._options, *leading, *rows, *scalars]
         per_row = range(len(arguments) - len(scalars), len(arguments))
         if outputs is None:
-            return pieces.result_dtypes(function, self._device, arguments, per_row)
+            return function.dtypes(self._device, arguments, per_row)
         return function.apply(self._device, arguments, outputs, per_row, is_in_place)
-
-    def dtypes(self, rows: Sequence[View]) -> list[np.dtype[Any]]:
-        samples = [view._replace(shape=(1,), strides=(0,)) for view in rows]
-        return self._apply(_WHOLE, (), samples, [0] * len(self._initial), None)
 
     def scan(self, rows: Sequence[View], outputs: Sequence[View], is_in_place: bool) -> None:
         if rows[0].shape[-1] <= pieces.piece_length(rows[0]):

@@ -26,6 +26,7 @@ from ..ops.table import ALIASES
 from . import creation, flow, numpy_calls, substitutes  # noqa: F401 (they fill the registry)
 from .arithmetic import OPERATORS, apply_operator
 from .attributes import call_method
+from .conditions import Condition
 from .context import Context, Raised
 from .formulas import UNKNOWN
 from .frames import Frame
@@ -214,7 +215,7 @@ class Translator(Context):
         """Translates an operator in the middle of the step that calls it."""
         outer, source = self.path(), self.source
         try:
-            self.follow(outer._replace(block=Block(), condition=UNKNOWN))
+            self.follow(outer._replace(block=Block(), condition=Condition.of(UNKNOWN)))
             return self.routine(function, tuple(map(_stand_in, kinds)), {})
         finally:
             self.follow(outer)

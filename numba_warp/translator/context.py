@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import abc
-import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..core.errors import Misuse
 from ..intrinsics.fragments.control import require
 from ..intrinsics.fragments.tracing import Trace, Traced, is_fragment
-from .formulas import UNKNOWN, both, formula
+from .conditions import Condition
+from .formulas import UNKNOWN, both
 from .guards import Guards
 from .program import Block, Check, Growth, SourceLine, Step
 from .values import Value, map_leaves
@@ -23,8 +23,7 @@ class Path(NamedTuple):
     """One way of reaching an instruction. Its code so far ends in `block`."""
 
     block: Block
-    #: The formula of whether it is taken.
-    condition: Any
+    condition: Condition
     variables: Variables
     stack: tuple[Any, ...]
 
@@ -41,7 +40,7 @@ class Context(abc.ABC):
         self.source = source
         #: The line of the user's last `return`.
         self.last_return = source
-        self.block, self.condition = Block(), True
+        self.block, self.condition = Block(), Condition.of(True)
         self.variables: Variables = {}
         self.stack: list[Any] = []
         self.guards = Guards()
@@ -66,8 +65,8 @@ class Context(abc.ABC):
 
     def fork(self, test: Value) -> tuple[Path, Path]:
         """Ends the block with a branch. Returns the paths on which the bool `test` is true and false."""
-        here, formulas = self.path(), (test.formula, formula(operator.not_, test.formula))
-        yes, no = (here._replace(block=Block(), condition=both(self.condition, own)) for own in formulas)
+        here = self.path()
+        yes, no = (here._replace(block=Block(), condition=own) for own in self.condition.split(test.formula))
         self.block.targets, self.block.operands = (yes.block, no.block), (test,)
         return yes, no
 
@@ -98,14 +97,14 @@ class Context(abc.ABC):
 
     def check_on_host(self, is_failure: Any, error: Callable[..., BaseException], *details: Any) -> None:
         """Has the host raise an exception in place of a launch, if it can tell that the kernel would stop."""
-        is_failure = both(self.condition, is_failure)
+        is_failure = both(self.condition.formula, is_failure)
         if is_failure is not UNKNOWN and is_failure is not False:
             self.checks.append(Check(is_failure, error, details, self.source))
 
     def may_grow(self, length: Any) -> None:
         """Notes that a row is made with the formula `length`, so that the layout has room for it."""
         if length is not UNKNOWN:
-            self.growths.append(Growth(self.condition, length))
+            self.growths.append(Growth(self.condition.formula, length))
 
     def raises(self, exception: BaseException) -> Raised:
         """Translates `raise exception`. The caller must raise what this returns."""

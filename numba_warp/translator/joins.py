@@ -15,8 +15,9 @@ import numpy as np
 from ..core.dtypes import parse_dtype
 from ..core.errors import Misuse
 from ..core.fragments import FragmentType
+from .conditions import Condition
 from .context import Context, Path
-from .formulas import UNKNOWN, any_of, are_same, by_path
+from .formulas import UNKNOWN, are_same, by_path
 from .operands import as_kind, common_dtype
 from .program import Block
 from .values import (
@@ -71,7 +72,7 @@ class Join:
 
     def widened(self, paths: Sequence[Path]) -> Path:
         """Returns a path in a new block, whose variables can stand for those of all the `paths`."""
-        self._conditions = [path.condition for path in paths]
+        self._conditions = [path.condition.formula for path in paths]
         self._merged: dict[tuple[int, ...], tuple[Any, Sequence[Any]]] = {}
         variables = {}
         for key in dict.fromkeys(key for path in paths for key in path.variables):
@@ -84,7 +85,8 @@ class Join:
         except Misuse as problem:
             raise Misuse(f"the result {problem}") from None
         self._share_memory((variables, stack))
-        return Path(Block(), UNKNOWN if self._is_loop else any_of(*self._conditions), variables, stack)
+        either = Condition.either([path.condition for path in paths])
+        return Path(Block(), Condition.of(UNKNOWN) if self._is_loop else either, variables, stack)
 
     def _merge(self, things: Sequence[Any]) -> Any:
         present = [thing for thing in things if thing is not _ABSENT]
