@@ -77,7 +77,7 @@ _words = _Words()
 class RealGpu:
     def __init__(self, ordinal: int) -> None:
         _checked(cu.cuInit, 0)
-        self._device = _checked(cu.cuDeviceGet, ordinal)
+        self.ordinal, self._device = ordinal, _checked(cu.cuDeviceGet, ordinal)
         self.target = built_for(*(self._attribute(f"COMPUTE_CAPABILITY_{own}") for own in ("MAJOR", "MINOR")))
         self.multiprocessors = self._attribute("MULTIPROCESSOR_COUNT")
         # torch, CuPy and Numba all use the device's primary context.
@@ -97,13 +97,15 @@ class RealGpu:
             cu.cuCtxPopCurrent()
 
     def launch(self, launch: Launch, stream: int, views: Sequence[View], numbers: Sequence[int]) -> None:
+        self.launch_at(launch, stream, [view.address for view in views], numbers)
+
+    def launch_at(self, launch: Launch, stream: int, addresses: Sequence[int], numbers: Sequence[int]) -> None:
         if int(cu.cuCtxGetCurrent()[1] or 0) != self._context_number:
             with self._current():
-                return self.launch(launch, stream, views, numbers)
+                return self.launch_at(launch, stream, addresses, numbers)
         kernel, grid, block, shared_bytes = launch
         function = kernel.loaded.get(self) or self._load(launch)
-        count = len(views) + len(numbers)
-        struct.pack_into(f"{count}q", _words.values, 0, *[view.address for view in views], *numbers)
+        struct.pack_into(f"{len(addresses) + len(numbers)}q", _words.values, 0, *addresses, *numbers)
         (status,) = cu.cuLaunchKernel(
             function, grid, 1, 1, block, 1, 1, shared_bytes, stream, _words.addresses, 0
         )

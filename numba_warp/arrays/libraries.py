@@ -69,7 +69,16 @@ class Torch:
 
     def locate(self, array: Any, ordinal_of: Callable[[int], int]) -> tuple[int | None, int]:
         ordinal = array.get_device()
-        return ordinal, self._torch._C._cuda_getCurrentRawStream(ordinal)
+        return ordinal, self.stream_of(ordinal)
+
+    @staticmethod
+    def stream_of(ordinal: int) -> int:
+        return sys.modules["torch"]._C._cuda_getCurrentRawStream(ordinal)
+
+    def allocator(self, like: Any) -> Callable[[], Any]:
+        """Returns a function that allocates a tensor with the shape, strides, type and device of `like`."""
+        form = tuple(like.shape), like.stride()
+        return functools.partial(self._torch.empty_strided, *form, dtype=like.dtype, device=like.device)
 
     def allocate(self, shape: Shape, dtype: np.dtype[Any], order: str, ordinal: int, stream: int) -> View:
         steps, strides = _strides(shape, dtype.itemsize, order)

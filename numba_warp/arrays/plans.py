@@ -244,10 +244,12 @@ class Plan:
     def _launch(
         self, device: Device, prepared: _Prepared, arguments: Sequence[Any], outputs: Sequence[View]
     ) -> None:
-        views, words = [*[arguments[at] for at in self.batch.arrays], *outputs], prepared.words
-        if self._numbers:
-            words = [*words, *[as_word(arguments[at]) for at in self._numbers]]
-        device.launch(prepared.launch, views, words)
+        views = [*[arguments[at] for at in self.batch.arrays], *outputs]
+        device.launch(prepared.launch, views, self.words(prepared, arguments))
+
+    def words(self, prepared: _Prepared, arguments: Sequence[Any]) -> list[int]:
+        """Returns the kernel's words after the addresses."""
+        return [*prepared.words, *[as_word(arguments[at]) for at in self._numbers]]
 
     def example_outputs(self) -> list[View]:
         """Returns views like those of a call without `out`, for compiling with no launch."""

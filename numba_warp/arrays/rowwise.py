@@ -18,11 +18,12 @@ from ..translator.values import Value, map_leaves
 from .batches import Rows
 from .devices import Device
 from .dtypes import is_real
-from .gpus import Gpu
-from .libraries import device_library, is_tensor
+from .gpus import Gpu, RealGpu
+from .libraries import device_library, is_tensor, torch_library
 from .outputs import Destination, readable
 from .plans import Form, Plan, RowMap
 from .programs import Constant
+from .shortcuts import Shortcut, Shortcuts, key_of
 from .views import View
 
 
@@ -98,6 +99,7 @@ class Rowwise:
         functools.update_wrapper(self, function, updated=())
         self._options = {"scalars": scalars, "fastmath": fastmath, "cache": cache}
         self._scalars, self._map = scalars, RowMap(function, function.__name__, fastmath, cache)
+        self._shortcuts = Shortcuts()
         self._bindings: dict[tuple[Any, ...], _Binding] = {}
 
     def __repr__(self) -> str:
@@ -108,11 +110,16 @@ class Rowwise:
         return functools.partial(rowwise, **self._options), (_ByValue(self.__wrapped__),)  # type: ignore[call-overload]
 
     def __call__(self, *arguments: Any, axis: int = -1, out: Any = None, **keywords: Any) -> Any:
-        return self.call_on(None, arguments, keywords, axis, out)
+        flat = (*arguments, *keywords.values()) if keywords else arguments
+        key = key_of(flat, axis, *keywords) if out is None and type(axis) is int else None
+        if (shortcut := self._shortcuts.get(key)) and shortcut.is_current():
+            return shortcut(flat)
+        return self.call_on(None, arguments, keywords, axis, out, key)
 
     def call_on(
-        self, emulator: Gpu | None, args: Sequence[Any], keywords: Mapping[str, Any], axis: int, out: Any
+        self, emulator: Gpu | None, args: Sequence[Any], keywords: Mapping[str, Any], axis: int, out: Any, key: Any = None
     ) -> Any:
+        """Makes a call in full. With a `key`, it leaves a shortcut for the next one if it can."""
         form, given, positions = self._arguments(args, keywords)
         outs = () if out is None else out if isinstance(out, tuple) else (out,)
         with Device(self.__name__, [*[given[at] for at in positions], *outs], emulator) as device:
@@ -124,6 +131,9 @@ class Rowwise:
             if out is None:
                 outputs = [device.empty(shape, dtype, plan.order) for shape, dtype, _ in results]
                 plan.run(device, given, outputs)
+                sources = [self._bindings[(len(args), *keywords)].sources[at] for at in positions]
+                if key and plan.results and plan.count and all(type(each) is _Given for each in sources):
+                    self._keep_shortcut(key, device.gpu, plan, given, outputs, sources)
                 return _nested(plan, [*map(device.result, outputs)])
             if len(outs) != len(results):
                 raise ValueError(
@@ -132,6 +142,13 @@ class Rowwise:
             is_in_place = _keep_apart(plan, given, destinations, results)
             plan.run(device, given, [each.view for each in destinations], is_in_place)
             return _nested(plan, [each.finish() for each in destinations])
+
+    def _keep_shortcut(self, key: Any, gpu: Gpu, plan: Plan, given: Sequence[Any], outputs: Sequence[View], positions: Sequence[int]) -> None:
+        if isinstance(gpu, RealGpu):
+            prepared, nest = plan.prepared(outputs), functools.partial(_nested, plan)
+            allocators = [torch_library().allocator(each.owner) for each in outputs]
+            words, is_current = plan.words(prepared, given), plan.program.guards.hold
+            self._shortcuts.keep(key, Shortcut(gpu, prepared.launch, words, positions, allocators, nest, is_current))
 
     def emulated(self, target: Target, max_steps: int, strict: bool, seed: int | None) -> Callable[..., Any]:
         """Returns what `emulate` does for this function."""

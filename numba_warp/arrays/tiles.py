@@ -10,11 +10,13 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
+from ..algorithms.fragments import strided
 from ..core.groups import WIDEST_BYTES
 from ..core.scalars import INT32, INT64
-from ..emit import Reg
+from ..emit import Reg, Registers, pack, unpack
 from ..emit.addresses import dynamic_shared_pointer, global_pointer
 from ..intrinsics.fragments.tracing import Trace, traced_array
+from ..ops import concatenate
 
 # The bytes in one line of shared memory's banks.
 _BANK_LINE = 128
@@ -50,37 +52,41 @@ def slots_for(inputs: Sequence[int], outputs: Sequence[int], size: int, tile: in
 
 
 def copy(trace: Trace, column: Column, in_tile: Reg, itemsize: int, tile: int, to_tile: bool) -> None:
-    """Copies this thread's share of a column to or from its row, which starts at the pointer `in_tile`."""
+    """Copies this thread's share of a column to or from its row, which starts at the pointer `in_tile`.
+
+    The share consists of runs of neighbouring elements, each of which takes one access to shared memory.
+    """
     e, placement, length = column.length.e, trace.placement, column.length.resize(INT32)
-    outside, inside = (
-        traced_array(trace, pointer, f"u{itemsize}", column.length).as_array()
-        for pointer in (global_pointer(column.address), in_tile)
-    )
-    step = placement.block_threads // tile
-    count = min(_LOADS_IN_FLIGHT, -(-placement.size // step))
+    dtype, threads = f"u{itemsize}", placement.block_threads // tile
+    outside = traced_array(trace, global_pointer(column.address), dtype, column.length, column.stride).as_array()
+    inside = traced_array(trace, in_tile, dtype, column.length).as_array()
+    count = min(_LOADS_IN_FLIGHT, max(placement.size // threads, 1))
+    run = min(WIDEST_BYTES // itemsize, count)
+    starts = range(0, count * threads, run * threads)
+    steps = [start + i for start in starts for i in range(run)]
 
     def copy_some(first: Reg) -> Reg:
-        here = outside.moved(first.resize(INT64) * column.stride)
-        there = inside.moved(first.resize(INT64) * itemsize)
-        far = [column.stride * (i * step) for i in range(count)]
-        near = [e.const(INT64, i * step * itemsize) for i in range(count)]
-        (source, reads), (target, writes) = ((here, far), (there, near))[:: 1 if to_tile else -1]
+        there, is_full = inside.moved(first.resize(INT64) * itemsize), first + steps[-1] < length
+        places = [e.const(INT64, start * itemsize) for start in starts]
 
-        def whole() -> None:
-            for offset, element in zip(writes, [source.read(offset) for offset in reads], strict=True):
-                target.write(offset, element)
+        def whole() -> Registers:
+            runs = (there.read_bits(at, run * itemsize) for at in places)
+            return concatenate(unpack(words, there.dtypes * run) for words in runs)
 
-        def ragged() -> None:
-            flags, zero = [first + i * step < length for i in range(count)], (e.const(source.dtypes[0], 0),)
-            elements = [
-                e.branch(flag, partial(source.read, at), lambda: zero)
-                for flag, at in zip(flags, reads, strict=True)
-            ]
-            for flag, offset, element in zip(flags, writes, elements, strict=True):
-                with e.when(flag):
-                    target.write(offset, element)
+        def ragged() -> Registers:
+            zero = (e.const(there.dtypes[0], 0),)
+            return concatenate(
+                e.branch(first + step < length, partial(there.read, e.const(INT64, step * itemsize)), lambda: zero)
+                for step in steps
+            )
 
-        e.branch(first + (count - 1) * step < length, whole, ragged, likely=True)
-        return (first + count * step).opaque()  # LLVM would unroll the loop.
+        if to_tile:
+            items = strided.read(outside, first, steps, length, is_full)
+            for number, (start, at) in enumerate(zip(starts, places, strict=True)):
+                with e.when(first + start < length):
+                    there.write_bits(at, pack(items[number * run : (number + 1) * run]), run * itemsize)
+        else:
+            strided.write(outside, first, steps, length, is_full, e.branch(is_full, whole, ragged, likely=True))
+        return (first + count * threads).opaque()  # LLVM would unroll the loop.
 
-    e.loop(lambda first: first < length, copy_some, (e.special("tid.x") // tile).view(INT32))
+    e.loop(lambda first: first < length, copy_some, (e.special("tid.x") // tile * run).view(INT32))

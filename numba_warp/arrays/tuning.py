@@ -30,6 +30,7 @@ _MOST_DIRECT, _DIRECT_ITEMS = 128, 64
 _TILE_LINE_BYTES, _SECTOR_BYTES = 64, 32
 # A tile up to this size leaves room for three blocks on a large multiprocessor.
 _SMALL_TILE_BYTES = 72 << 10
+_TILE_THREAD_BYTES, _FEWEST_TILED_ITEMS = 256, 8
 
 
 def first_layout(size: int, dtype: Any, has_clusters: bool) -> Layout:
@@ -65,7 +66,7 @@ def tuned(scheme: Scheme, rows: int, columns: int, gpu: Gpu) -> Scheme:
     if has_few_rows:
         threads = min(max(layout.size // layout.blocks // _FEWEST_ITEMS, layout.threads), MAX_THREADS)
         return scheme._replace(layout=_with_threads(layout, threads))
-    loaded = _items(layout) * sum(own.dtype.itemsize for own in scheme.inputs if own in operands)
+    loaded = _items(layout) * sum(own.dtype.itemsize for own in scheme.inputs if own in scheme.arrays and not own.is_shared)
     repeats = (
         min(_THREAD_BYTES // ceil_power_of_two(max(loaded, 1)), _MOST_REPEATS)
         if layout.threads <= WARP_SIZE
@@ -88,7 +89,11 @@ def _tiled(scheme: Scheme, columns: int, gpu: Gpu) -> Scheme:
     scheme = scheme._replace(tile=max(min(_TILE_LINE_BYTES // itemsize, WARP_SIZE, ceil_power_of_two(columns)), scheme.layout.per_block))
     while scheme.dynamic_shared_bytes > _SMALL_TILE_BYTES and scheme.tile * itemsize > _SECTOR_BYTES:
         scheme = scheme._replace(tile=scheme.tile // 2)
-    return _fitted(scheme, gpu.target.max_shared_bytes)
+    scheme = _fitted(scheme, gpu.target.max_shared_bytes)
+    # A large tile leaves room for few blocks, so each needs more threads.
+    layout, wanted = scheme.layout, ceil_power_of_two(scheme.dynamic_shared_bytes // _TILE_THREAD_BYTES + 1) // 2
+    threads = min(wanted, layout.size // _FEWEST_TILED_ITEMS, MAX_THREADS)
+    return scheme._replace(layout=_with_threads(layout, threads)) if threads > layout._placement.block_threads else scheme
 
 
 def _fitted(scheme: Scheme, room: int) -> Scheme:

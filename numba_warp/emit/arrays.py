@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import copy
 import functools
+import itertools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from llvmlite import ir
 
 from ..core.scalars import BOOL, INT64, UINT8, Scalar, integer
 from ..core.types import ArrayType, scalars_of
+from .addresses import global_pointer
 from .emitter import Emitter
 from .nesting import Nested
 from .registers import Reg, Registers, llvm_type
@@ -46,6 +48,17 @@ class Array:
         moved = copy.copy(self)
         moved._data, moved.is_on_boundary = self._pointer(offset), False
         return moved
+
+    def walk(self, first: Reg, steps: Sequence[int]) -> Iterator[Array]:
+        """Yields the arrays that start at the elements `first + step` of a 1-D array in global memory.
+
+        Each address comes from the one before. Left to itself, the compiler would keep them all in registers.
+        """
+        address, stride = self.address(first.resize(INT64) * self.strides[0]), self.strides[0]
+        for before, step in itertools.pairwise([0, *steps]):
+            address, moved = (address + stride * (step - before)).opaque(), copy.copy(self)
+            moved._data = global_pointer(address).ir
+            yield moved
 
     def by_alignment(self, build: Callable[[Array], Nested]) -> Nested:
         """Emits `build`, and for a strided array also a version that accesses single bytes.

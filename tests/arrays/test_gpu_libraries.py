@@ -142,6 +142,25 @@ def test_views_of_device_arrays_give_the_same_bits(torch, cupy):
     assert softmax(tensor, out=tensor) is tensor and same_bits(tensor.cpu().numpy(), wanted)
 
 
+def test_a_repeated_call_notices_every_difference(torch):
+    shift = [1.0]
+
+    def plain(v, w, scale=1.0):
+        return np.copysign(v - w, scale) * 2 + shift[0], w.sum()
+
+    function, (x, y) = nw.rowwise(plain), torch.tensor(random_rows((2, 20, 20)), device="cuda")
+    calls = [(x, x), (x, y), (y, x), (x.T, y), (x[:5], y[:5]), (x.double(), y), (x._neg_view(), y)]
+    for shift[0] in (1.0, 2.0):
+        for v, w in calls:
+            for keywords in ({}, {"scale": 0.0}, {"scale": -0.0}, {"scale": -0.0}):
+                wanted = by_numpy(plain, v.resolve_neg().cpu().numpy(), w.cpu().numpy(), **keywords)
+                for found in (function(v, w, **keywords), function(w=w, v=v, **keywords)):
+                    assert_matches(tuple(each.cpu().numpy() for each in found), wanted)
+    assert torch.equal(function(x, y, axis=0)[0], function(x.T, y.T)[0].T)
+    with pytest.raises(TypeError, match="requires a gradient"):
+        function(x.requires_grad_(), y)
+
+
 def test_a_call_keeps_no_array_alive(torch):
     tensor = torch.ones(900, 5, device="cuda")
     watched = [weakref.ref(each) for each in (tensor, softmax(tensor), nw.scan(tensor, axis=0), nw.reduce(tensor))]

@@ -17,6 +17,7 @@ from ...core.groups import WARP_SIZE, WIDEST_BYTES
 from ...core.scalars import INT32, INT64, UINT32, Scalar
 from ...emit import Array, Reg, Registers, pack, pick, select, unpack, word_count
 from ...ops import concatenate, split_among
+from . import strided
 from .realign import skip_bytes
 from .thread_slice import Row, ThreadSlice
 
@@ -65,7 +66,7 @@ class _Access:
         singly: Callable[[], Registers],
     ) -> Registers:
         """Emits `whole` for an aligned row without padding, `singly` for a strided one, else `with_edges`."""
-        if self.run == 1 or self.run_bytes < 4 or self.array.is_strided or not self.array.aligned:
+        if self.run == 1 or self.run_bytes < 4 or not self.array.aligned:
             return singly()
         is_whole = self.misalignment().eq(0) & self.thread.is_full(self.length)
         contiguous = partial(self.e.branch, is_whole, whole, with_edges, likely=True)
@@ -192,6 +193,8 @@ def load(thread: ThreadSlice, array: Array) -> Row:
     length = thread.checked_length(
         array.shape[0], f"rows.load was given more than the layout's {size} elements"
     )
+    if array.is_strided:
+        return Row(strided.read(array, thread.first, thread.placement.steps, length, thread.is_full(length)), length)
     words = array.by_alignment(lambda view: _load_words(thread, view, length))
     return Row(unpack(words, array.dtypes * thread.placement.items), length)
 
@@ -226,7 +229,11 @@ def store(thread: ThreadSlice, array: Array, fragment: Row) -> None:
     thread.e.require(
         array.shape[0].eq(fragment.length.resize(INT64)), "rows.store needs an array of the fragment's length"
     )
-    array.by_alignment(lambda view: _store(thread, view, fragment))
+    if array.is_strided:
+        is_full = thread.is_full(fragment.length)
+        strided.write(array, thread.first, thread.placement.steps, fragment.length, is_full, fragment.items)
+    else:
+        array.by_alignment(lambda view: _store(thread, view, fragment))
 
 
 def _store(thread: ThreadSlice, array: Array, fragment: Row) -> Registers:
