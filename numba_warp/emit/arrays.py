@@ -32,7 +32,7 @@ class Array:
         self.shape, self.strides = registers[: kind.ndim], registers[kind.ndim :]
         self.is_contiguous, self.is_strided = kind.layout != "A", kind.is_strided
         self.is_on_boundary = kind.is_on_boundary
-        if self.is_contiguous:
+        if self.is_contiguous and kind.ndim:
             self.strides[-1 if kind.layout == "C" else 0] = e.const(INT64, self.itemsize)
 
     def piece(self, start: Reg, length: Reg) -> Array:

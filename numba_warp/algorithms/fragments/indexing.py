@@ -29,7 +29,7 @@ from .thread_slice import Row, ThreadSlice
 _OUT_OF_RANGE = "the index of a fragment is out of range"
 
 
-def _wrapped(index: Reg, length: Reg) -> tuple[Reg, Reg]:
+def wrapped(index: Reg, length: Reg) -> tuple[Reg, Reg]:
     """Returns the int64 position that an index names, and whether that is in range."""
     position = index.resize(INT64)
     if index.dtype.signed:
@@ -39,7 +39,7 @@ def _wrapped(index: Reg, length: Reg) -> tuple[Reg, Reg]:
 
 def _gather_offsets(array: Array, indices: Sequence[Reg], wanted: Sequence[Reg]) -> Registers:
     """Returns each index's byte offset. One check covers them all, so no trap separates two loads."""
-    positions, inside = zip(*(_wrapped(index, array.shape[0]) for index in indices), strict=True)
+    positions, inside = zip(*(wrapped(index, array.shape[0]) for index in indices), strict=True)
     are_fine = (ok | ~is_wanted for ok, is_wanted in zip(inside, wanted, strict=True))
     array.e.require(functools.reduce(operator.and_, are_fine), "rows.gather was given an index out of range")
     return tuple(position * array.strides[0] for position in positions)
@@ -76,12 +76,12 @@ def _scatter(array: Array, indices: Sequence[Reg], items: Sequence[Reg], wanted:
 def _locate(array: Array, index: Reg) -> tuple[Array, Reg, Reg]:
     """Returns a view of the array, the position of `index` in that view, and whether it is in range.
 
-    Unlike `_wrapped`, it checks a signed index in its own width, and a negative one moves the view's start.
+    Unlike `wrapped`, it checks a signed index in its own width, and a negative one moves the view's start.
     That takes fewer instructions in a scatter, and more in a gather.
     """
     length = array.shape[0]
     if not index.dtype.signed:
-        return array, *_wrapped(index, length)
+        return array, *wrapped(index, length)
     dtype = integer(max(index.dtype.bits, 32), signed=True)
     index, reach = index.resize(dtype), length.apply("min", dtype.highest).resize(dtype)
     exists = (index + reach).view(dtype.unsigned) < (reach * 2).view(dtype.unsigned)
@@ -89,7 +89,7 @@ def _locate(array: Array, index: Reg) -> tuple[Array, Reg, Reg]:
 
 
 def array_element(array: Array, index: Reg) -> Reg:
-    position, exists = _wrapped(index, array.shape[0])
+    position, exists = wrapped(index, array.shape[0])
     array.e.require(exists, _OUT_OF_RANGE)
     return array.read(position * array.strides[0])[0]
 
@@ -100,7 +100,7 @@ def element(thread: ThreadSlice, fragment: Row, index: Reg) -> Reg:
     CPython may copy a subscript into several branches, so the threads need not reach the same instructions.
     """
     e, placement = thread.e, thread.placement
-    position, exists = _wrapped(index, fragment.length.resize(INT64))
+    position, exists = wrapped(index, fragment.length.resize(INT64))
     e.require(exists, _OUT_OF_RANGE)
     position = position.resize(UINT32)
     found = pick(fragment.items, placement.item_of(position))
