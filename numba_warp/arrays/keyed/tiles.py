@@ -1,0 +1,48 @@
+"""What the kernels of this folder share: each block takes one tile of some 1-D arrays."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ...core.scalars import INT64
+from ...core.types import ArrayType
+from ...emit import Reg
+from ...emit.addresses import global_pointer
+from ...intrinsics.fragments import Layout
+from ...intrinsics.fragments.tracing import Traced
+from ..kernels import Kernel, Launch, Parameters
+
+
+class Tile:
+    """The elements of the calling group, among `count` in all."""
+
+    def __init__(self, parameters: Parameters, count: Reg) -> None:
+        self._parameters, self.rows = parameters, parameters.trace.layout
+        self.start: Reg = self.rows.index().registers[0] * self.rows.size
+        self.length = (count - self.start).apply("min", self.rows.size)
+
+    def of(self, address: Reg, dtype: Any, stride: Reg | None = None) -> Any:
+        """Returns the tile of the 1-D array at `address`, which is contiguous unless it has a `stride`."""
+        step = np.dtype(dtype).itemsize if stride is None else stride
+        return self._parameters.array(address + self.start * step, dtype, self.length, stride)
+
+    def call(self, function: Any, *arguments: Any, **keywords: Any) -> Any:
+        """Makes a device call, such as `atomic_reduce`."""
+        return self._parameters.trace.call(function, *arguments, **keywords)
+
+    def scalar(self, word: Reg) -> Any:
+        return Traced(self._parameters.trace, INT64, (word,))
+
+
+def traced_sums(parameters: Parameters, address: Reg, copies: Reg, planes: int, bins: Reg) -> Any:
+    """Returns a contiguous array of exact sums, whose bins have one dimension."""
+    shape, strides = (copies, bins.like(planes), bins), (bins * (8 * planes), bins * 8, bins.like(8))
+    kind = ArrayType(INT64, len(shape), "C", mutable=True, aligned=True)
+    return Traced(parameters.trace, kind, (global_pointer(address), *shape, *strides))
+
+
+def over_tiles(kernel: Kernel, layout: Layout, count: int) -> Launch:
+    """Returns the launch that has a group for each tile of `count` elements."""
+    return Launch(kernel, *layout.launch(-(-count // layout.size)))
