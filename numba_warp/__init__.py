@@ -11,6 +11,7 @@ from .intrinsics.arch import arch_at_least
 from .intrinsics.arguments import FULL_MASK
 from .intrinsics.fragments import Layout
 from .intrinsics.grid import grid_reduce, grid_scan, grid_workspace
+from .intrinsics.keyed import atomic_reduce, exact_add
 from .intrinsics.memory import load, store
 from .intrinsics.ordering import warp_sort, warp_topk
 from .intrinsics.reduce import block_reduce, warp_reduce, warp_reduce_scatter
@@ -19,6 +20,8 @@ from .intrinsics.shuffle import shfl_down_sync, shfl_sync, shfl_up_sync, shfl_xo
 from .intrinsics.tile import tile_reduce, tile_scan
 
 if TYPE_CHECKING:
+    from .arrays.keyed.bincount import bincount
+    from .arrays.keyed.sums import exact_result, exact_sums
     from .arrays.reduce import reduce
     from .arrays.rowwise import rowwise
     from .arrays.scan import scan
@@ -32,8 +35,11 @@ _LAZY = {
     "KernelFault": "emulator",
     "KernelWarning": "emulator",
     "auto": "emulator",
+    "bincount": "arrays.keyed.bincount",
     "compile_for": "toolchain",
     "emulate": "emulator",
+    "exact_result": "arrays.keyed.sums",
+    "exact_sums": "arrays.keyed.sums",
     "explain": "explanation",
     "install_emulator": "emulator.gpu.install",
     "reduce": "arrays.reduce",
@@ -48,11 +54,16 @@ __all__ = [
     "KernelWarning",
     "Layout",
     "arch_at_least",
+    "atomic_reduce",
     "auto",
+    "bincount",
     "block_reduce",
     "block_scan",
     "compile_for",
     "emulate",
+    "exact_add",
+    "exact_result",
+    "exact_sums",
     "explain",
     "grid_reduce",
     "grid_scan",

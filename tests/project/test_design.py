@@ -30,7 +30,7 @@ MAY_IMPORT = {
     "arrays": {"backends", "core", "emit", "emulator", "functions", "intrinsics", "toolchain"},
     "demo": set(),
 }
-SCOPES = ["thread", "warp", "block", "cluster", "fragments", "grid"]
+SCOPES = ["thread", "warp", "block", "cluster", "fragments", "grid", "keyed"]
 
 
 def imports_of(path):
@@ -104,11 +104,16 @@ SIGNATURES = {
     "AllReduce": f"op, threads, *, stride=1, offset=0, barrier=None, {COMMON}, raking=False",
     "Layout": "size, *, threads=None, blocks=None, dtype=None",
     "arch_at_least": "major, minor=0",
+    "atomic_reduce": "array, index, value, op='sum', *, valid=True",
     "auto": "kernel",
+    "bincount": "keys, weights=None, minlength=0",
     "block_reduce": f"value, op='sum', threads=None, *, valid=True, {COMMON}, raking=False",
     "block_scan": f"value, op='sum', threads=None, *, {SCAN}",
     "compile_for": "kernel, signature, target='sm_90'",
     "emulate": "kernel, target='sm_90', *, max_steps=2000000, strict=False, seed=None",
+    "exact_add": "sums, index, value, *, valid=True",
+    "exact_result": "sums, *more",
+    "exact_sums": "shape, dtype, *, like=None",
     "explain": "op, dtype, width=32, target='sm_90'",
     "grid_reduce": f"value, work, op='sum', *, valid=True, {COMMON}",
     "grid_scan": f"value, work, op='sum', *, valid=True, head=None, exclusive=False, initial=None, {COMMON}",
