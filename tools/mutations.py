@@ -329,4 +329,33 @@ MUTATIONS = (
         "if due == 0 and change & _MAX_COUNT:",
         "emulator/threads/test_clusters.py::test_an_mbarrier_waits_for_just_the_bytes_that_it_expects",
     ),
+    # Sums by key
+    Mutation(
+        "lanes are matched on half of their address",
+        "algorithms/keyed/merging.py",
+        " & match_any(high, mask)",
+        "",
+        "algorithms/keyed/test_atomic_reduce.py::test_divergent_callers_with_different_arrays",
+    ),
+    Mutation(
+        "a table is flushed before it is filled",
+        "algorithms/keyed/fragments.py",
+        "self._sync_table()\n        self._flush(",
+        "self._flush(",
+        "algorithms/keyed/test_atomic_reduce.py::test_counting_under_other_schedules",
+    ),
+    Mutation(
+        "a carry does not carry in turn",
+        "algorithms/keyed/limbs.py",
+        'return address, _overflows(atomics.fetch(Pointer.to(space, address), "add", unit), unit)',
+        'return address, _overflows(atomics.fetch(Pointer.to(space, address), "add", unit), unit.like(0))',
+        "algorithms/keyed/test_exact_add.py::test_a_carry_may_carry_in_turn[1-f4-scalars]",
+    ),
+    Mutation(
+        "rounding forgets the lowest digits",
+        "arrays/keyed/rounding.py",
+        "before.recent | before.is_inexact",
+        "before.recent",
+        "arrays/keyed/test_exact_result.py::test_ties_and_their_neighbours_at_every_position[numpy-f8]",
+    ),
 )

@@ -39,6 +39,16 @@ SWEEPS = {
     "algorithms/grid/test_results.py": {
         "test_every_layout_gives_the_same_bits": 3,
     },
+    "algorithms/keyed/test_atomic_reduce.py": {
+        "test_counting": 8,
+        "test_every_layout_with_ragged_tiles_and_invalid_indices": 6,
+        "test_every_operator_and_type": 27,
+        "test_sums_of_16_bit_floats": 6,
+    },
+    "algorithms/keyed/test_exact_add.py": {
+        "test_awkward_values_in_every_layout": 12,
+        "test_values_are_converted_to_the_type_of_the_sums": 12,
+    },
     "algorithms/thread/test_load_store.py": {"test_store": 4},
     "algorithms/warp/test_batches.py": {"test_16_bit_values_that_share_words": 4, "test_every_operator": 7},
     "algorithms/warp/test_reduce.py": {
@@ -52,6 +62,7 @@ SWEEPS = {
         "test_every_operator": 5,
         "test_every_width": 3,
     },
+    "arrays/keyed/test_bincount.py": {"test_every_type": 9},
     "backends/control_flow/test_generated.py": {
         "test_a_generated_kernel": 4,
         "test_a_generated_kernel_with_fragments": 3,
@@ -91,6 +102,7 @@ SWEEPS = {
         "test_generated_expressions": 3,
     },
     "intrinsics/test_fragment_errors.py": {"test_stopped": 4},
+    "intrinsics/test_keyed_errors.py": {"test_stopped": 4},
     "intrinsics/test_result_types.py": {"test_the_values_of_every_pair": 11},
     "ops/test_operators.py": {"test_online_softmax": 5, "test_welford": 3},
     "project/test_benchmarks.py": {"test_numba_contender_matches_the_reference": 7},
