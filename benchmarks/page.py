@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from . import lines, tables
 from .case import BIT_REPEATS, LAUNCHES, WARM_UPS
-from .results import CORE, CUB, FUNCTIONS, GRID, MORE, ORDER, OURS, RAKING, WHOLE, CaseResult, Results
+from .results import CORE, CUB, FUNCTIONS, GRID, KEYS, MORE, ORDER, OURS, RAKING, WHOLE, CaseResult, Results
 from .tables import Table, ratio, table
 
 HOW_TO_READ = f"""\
@@ -37,6 +37,13 @@ ABOUT_FUNCTIONS = """\
 The input is 256 MiB of float32. The shift of `np.roll` is known only at run time, and the moving mean is \
 `np.convolve` with `mode="same"`. "one sort" is our own `np.sort` of each row, and "where=" computes the \
 same mean with `rows.reduce(v, "sum", where=v > 0)`, which moves no elements."""
+
+ABOUT_KEYS = """\
+The input is 2^26 pairs of an int32 key and a normally distributed value. Among skewed keys, key `k` has a \
+share of about `1 / k`. "read" is torch's sum of as many bytes, and "with scalars" is our `exact_add` with a \
+thread for each pair. CUB runs `DeviceHistogram`. Beside `exact_add`, torch runs its deterministic \
+`index_add_`, and a peer is left out where one key is so common that it would take most of the run's time. \
+The times of `nw.bincount` and `torch.bincount` include their trip to the host for the largest key."""
 
 ABOUT_PRIMITIVES = """\
 Each of 2^20 threads runs a dependent chain of 256 calls (32 for sorts), unrolled by 8. CUB leaves a warp \
@@ -120,6 +127,7 @@ def manual_page(results: Results, plot_file: str) -> str:
             f"## Sorts and top-k\n\n{ABOUT_ORDER}", table(_slowest_of_the_hard(results.group(ORDER)), kernel)
         ),
         *part(f"## NumPy's functions\n\n{ABOUT_FUNCTIONS}", table(_functions(results), kernel)),
+        *part(f"## Sums by key\n\n{ABOUT_KEYS}", table(results.group(KEYS), tables.keyed_columns(ratio))),
         *part(f"## Core primitives\n\n{ABOUT_PRIMITIVES}", table(results.group(CORE), with_latency)),
         *part("", _means(results)),
         *part(f"## Raking\n\n{ABOUT_RAKING}", table(results.group(RAKING), primitive)),

@@ -14,12 +14,18 @@ ONE_SORT, WITH_WHERE = "one sort", "where="
 COMPILED, JAX, CUPY, MEMORY, BY_LAYOUT = "torch.compile", "jax.jit", "CuPy", "memory", "by hand"
 #: Stands for whichever of the `LIBRARIES` is the fastest in a case.
 FASTEST_PEER, LIBRARIES = "fastest peer", (TORCH, COMPILED, JAX, CUPY)
+SCALARS = "with scalars"
 
 # The groups: of primitives, and of whole kernels.
 CORE, MORE, RAKING = "core", "more", "raking"
 WHOLE, GRID, ORDER, FUNCTIONS = "whole", "grid", "order", "functions"
 # The groups of calls on the host.
 ROWWISE, MODELS, AXES, HOST = "rowwise", "models", "axes", "host"
+# The group of sums by key.
+KEYS = "keys"
+
+#: The start of the names of the cases that time `nw.bincount`.
+BINCOUNT = "nw.bincount"
 
 
 def raking_name(name: str) -> str:

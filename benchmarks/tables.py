@@ -15,6 +15,7 @@ from .results import (
     ONE_SORT,
     OURS,
     READ,
+    SCALARS,
     STOCK,
     TORCH,
     TRITON,
@@ -89,6 +90,11 @@ def call_columns(cell: Cell) -> Columns:
 
 def grid_columns(cell: Cell) -> Columns:
     return {**OUR_KERNEL, COPY: _default(COPY, cell), **_both(CUB, cell), **_both(TORCH, cell)}
+
+
+def keyed_columns(cell: Cell) -> Columns:
+    titles = {READ: READ, SCALARS: SCALARS, STOCK: "cuda.atomic.add", CUB: CUB, TORCH: TORCH}
+    return {**OUR_TIME, **{title: _default(side, cell) for side, title in titles.items()}}
 
 
 def bits_table(cases: Sequence[CaseResult]) -> Table:

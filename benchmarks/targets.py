@@ -2,13 +2,27 @@
 
 import statistics
 
-from .results import AXES, CORE, CUB, FASTEST_PEER, MLIR, MORE, OURS, ROWWISE, CaseResult, Results
+from .results import (
+    AXES,
+    BINCOUNT,
+    CORE,
+    CUB,
+    FASTEST_PEER,
+    MLIR,
+    MORE,
+    OURS,
+    ROWWISE,
+    TORCH,
+    CaseResult,
+    Results,
+)
 
 MEAN_OVER_DEFAULT, MEAN_OVER_FASTEST, LOWEST_OVER_FASTEST = 1.70, 1.39, 0.98
 CORE_CASES = 20
 ROWWISE_MEAN, AXIS_MEANS = 1.8, {"sum": 1.0, "argmax": 1.5, "var": 1.5, "cumsum": 8.0}
 TIE = 0.97
 MLIR_ALLOWANCE = 1.05
+BINCOUNT_MEAN = 2.0
 
 
 def verdict(case: CaseResult) -> str:
@@ -63,6 +77,13 @@ def summary(results: Results) -> list[str]:
         lines.append(
             f"In {len(ratios)} cases numba-cuda-mlir takes {min(ratios):.2f} to {max(ratios):.2f} of "
             f"numba-cuda's time (target {MLIR_ALLOWANCE} at most: {_outcome(max(ratios) <= MLIR_ALLOWANCE)})."
+        )
+    counted = (case for case in results.cases if case.name.startswith(BINCOUNT))
+    if ratios := [*filter(None, (case.ratio(case.default(TORCH)) for case in counted))]:
+        mean = statistics.geometric_mean(ratios)
+        lines.append(
+            f"Geometric mean of {BINCOUNT} against torch's, in {len(ratios)} cases: {mean:.2f}x "
+            f"(target {BINCOUNT_MEAN:.2f}x: {_outcome(mean >= BINCOUNT_MEAN)})."
         )
     return lines
 

@@ -9,6 +9,7 @@ from .results import (
     FUNCTIONS,
     GRID,
     HOST,
+    KEYS,
     MODELS,
     MORE,
     ORDER,
@@ -52,6 +53,7 @@ def terminal_report(results: Results) -> str:
     columns = {CORE: primitive, MORE: primitive, RAKING: primitive, ORDER: kernel, WHOLE: kernel}
     columns |= {FUNCTIONS: kernel, GRID: tables.grid_columns(_time_and_ratio)}
     columns |= dict.fromkeys((ROWWISE, MODELS, HOST, AXES), tables.call_columns(_time_and_ratio))
+    columns |= {KEYS: tables.keyed_columns(_time_and_ratio)}
     found = [
         *(
             table(results.group(group), {**each, "Targets": targets.verdict})
