@@ -9,6 +9,7 @@ nav:
   - NumPy on fragments: numpy.md
   - Warps and blocks: collectives.md
   - The whole grid: grid.md
+  - Sums by key: keys.md
   - The emulator: emulator.md
   - Semantics: semantics.md
   - Order of operations: order.md
