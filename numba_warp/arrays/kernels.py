@@ -8,13 +8,14 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import backends, functions, toolchain  # noqa: F401 (`functions` defines what traced code calls)
 from ..core.dtypes import parse_dtype
+from ..core.groups import WARP_SIZE, warps_that_fit
 from ..core.scalars import FLOAT64
 from ..core.targets import Codegen, Target
 from ..core.types import NOTHING
@@ -27,6 +28,8 @@ from ..intrinsics.fragments.tracing import Trace, Traced, traced_array
 
 #: A kernel's parameters may take 4 KiB.
 MOST_WORDS = 512
+# With this many registers a thread, a multiprocessor holds enough threads to hide the time of a load.
+_FEW_REGISTERS = 64
 _LOCAL_ARRAY = re.compile(r"\.local\s+\.align\s+\d+\s+\.b8\s+\S+\[(\d+)\]")
 
 
@@ -92,10 +95,12 @@ def compile_kernel(
     words: int,
     target: Target,
     calls_compiler: bool = False,
+    fills_gpu: bool = False,
 ) -> Kernel:
     """Compiles `body` as a kernel of `words` parameters, whose fragments have this `layout`.
 
-    It goes straight to NVVM, in a third of the time, unless it `calls_compiler` for a user's function.
+    It goes straight to NVVM, in a third of the time, unless it `calls_compiler` for a user's function. If its
+    launches are large enough that it `fills_gpu`, it is worth a second try with fewer registers.
     """
     if words > MOST_WORDS:
         raise ValueError(f"{name}: its arrays have too many axes in all: pass fewer arrays, or reshape them")
@@ -114,7 +119,20 @@ def compile_kernel(
         codegen = Codegen(target, is_final=True, can_outline=True)
         module = kernel_module(entry, words, codegen, functools.partial(emit, None))
         image = toolchain.assemble(backend, name, backend.lower_module(module, target), target)
+    if fills_gpu and (most := _fewer_registers(image.compiled.registers, layout._placement.block_threads)):
+        leaner = toolchain.assemble(backend, name, replace(image.lowered, max_registers=most), target)
+        image = leaner if leaner.compiled.local_bytes <= image.compiled.local_bytes else image
     return Kernel(name, image.lowered.entry, image.compiled, image.modules)
+
+
+def _fewer_registers(registers: int, threads: int) -> int | None:
+    """Returns the number that lets a multiprocessor hold one more block, if that is within reach."""
+
+    def blocks(count: int) -> int:
+        return warps_that_fit(count) * WARP_SIZE // threads
+
+    counts = range(registers, max(registers * 3 // 4, _FEW_REGISTERS) - 1, -1)
+    return next((count for count in counts if blocks(count) > blocks(registers)), None)
 
 
 def _numba_kernel(name: str, emit: Callable[[Any, Emitter, Sequence[Reg]], None]) -> Callable[[Any], None]:

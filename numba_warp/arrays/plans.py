@@ -147,6 +147,16 @@ class Plan:
                 raise self._too_long(subject, size, MAX_SORTED, "for a function that sorts") from None
             return attempt(False, tuning.MOST_MOVED, "for a function that moves elements")
 
+    def _allows_cluster(self) -> bool:
+        target = self._gpu.target
+        if target.number < CLUSTERS_FROM or (self.program.calls_compiler and compiler_name() == "mlir"):
+            return False
+        try:
+            self._function.program(self._signature, Layout(MAX_SORTED, blocks=2), target)
+        except (NeedsOneBlock, TooLongToSort):
+            return False
+        return True
+
     def _too_long(self, subject: str, size: int, most: int, reason: str) -> ValueError:
         return ValueError(
             f"{self._function.name} has {subject} {size} elements, and the limit {reason} is {most}: "
@@ -217,7 +227,7 @@ class Plan:
         scheme = Scheme(
             inputs, tuple(arrays), len(traversal.shape), self._layout, function.fastmath, **options
         )
-        scheme, tried = tuning.tuned(scheme, count, traversal.shape[-1], gpu), None
+        scheme, tried = tuning.tuned(scheme, count, traversal.shape[-1], gpu, self._allows_cluster), None
         while scheme != tried:
             kernel = function.kernel(
                 function.program(self._signature, scheme.layout, gpu.target), scheme, gpu.target

@@ -90,7 +90,7 @@ class RowFunction:
             body = functools.partial(RowKernel, program, scheme)
             with self._reported():
                 return compile_kernel(
-                    self.name, body, scheme.layout, scheme.words, target, program.calls_compiler
+                    self.name, body, scheme.layout, scheme.words, target, program.calls_compiler, scheme.fills_gpu
                 )
 
         compiler = compiler_name() if program.calls_compiler else ""

@@ -61,6 +61,8 @@ class Scheme(NamedTuple):
     repeats: int = 1
     #: The most rows in a block's tile, if any operand is `TILED`.
     tile: int = 0
+    #: Whether there are enough rows to keep the whole GPU busy.
+    fills_gpu: bool = False
     #: Whether a result overwrites an argument.
     is_in_place: bool = False
     #: Whether the kernel stores the length of each row that the function returns, and nothing else.
@@ -89,7 +91,7 @@ class Scheme(NamedTuple):
             [own.dtype.itemsize for own in side if own.access is Access.TILED]
             for side in (self.inputs, self.outputs)
         ]
-        return tiles.slots_for(*sizes, self.layout.size, self.tile)
+        return tiles.slots_for(*sizes, self.layout.size // self.layout.blocks, self.tile)
 
     @property
     def dynamic_shared_bytes(self) -> int:
@@ -181,7 +183,9 @@ class RowKernel:
         for side in inputs, outputs:
             for array, slot in zip(side, scheme.slots, strict=False):
                 array.slot = slot
-        first, thread = e.special("ctaid.x").resize(INT64) * self._width, e.special("tid.x").resize(INT64)
+        (group,) = self._trace.layout.index().registers
+        first = group // layout.per_block * self._width
+        thread, skipped = e.special("tid.x").resize(INT64), self._before_tile()
 
         def in_column(column: Reg) -> _Row:
             return self._row(first + column, column < self._width, column)
@@ -191,7 +195,8 @@ class RowKernel:
             with e.when(row.exists):
                 for array in arrays:
                     assert array.slot and row.column is not None
-                    column = tiles.Column(array.start(row.coordinates), array.length, array.stride)
+                    length = (array.length - skipped).apply("min", layout.size // layout.blocks)
+                    column = tiles.Column(array.start(row.coordinates) + skipped * array.stride, length, array.stride)
                     tiles.copy(
                         self._trace,
                         column,
@@ -217,13 +222,19 @@ class RowKernel:
             barrier(e)
             copy(outputs, to_tile=False)
 
+    def _before_tile(self) -> Reg:
+        """Returns how many elements of each column the earlier blocks of a cluster have in their tiles."""
+        layout = self._scheme.layout
+        return (self._e.special("ctaid.x") % layout.blocks).resize(INT64) * (layout.size // layout.blocks)
+
     def _traced(self, array: _Array, row: _Row, length: Reg | None = None) -> Any:
         operand, length = array.operand, array.length if length is None else length
         dtype = np.uint8 if is_float8(operand.dtype) else operand.dtype
         if array.slot and row.column is not None:
-            return traced_array(self._trace, array.slot.row(row.column), dtype, length, is_on_boundary=True)
+            start = array.slot.row(row.column, self._before_tile() * operand.dtype.itemsize)
+            return traced_array(self._trace, start, dtype, length, is_in_tile=True)
         stride = array.stride if operand.access is Access.STRIDED else None
-        return traced_array(self._trace, global_pointer(array.start(row.coordinates)), dtype, length, stride)
+        return traced_array(self._trace, global_pointer(array.start(row.coordinates)), dtype, length, stride, is_global=True)
 
     def _rows_of(self, row: _Row, may_not_exist: bool = False) -> dict[int, RowArgument]:
         """Starts the loads of the row arguments, and returns those by their positions."""
@@ -237,8 +248,9 @@ class RowKernel:
                 def load(traced: Any = traced, encoding: Any = encoding) -> Any:
                     return self._trace.layout.load(traced, encoding)
 
+                is_readable = not encoding and not (array.slot and self._scheme.layout.blocks > 1)
                 loaded[position] = RowArgument(
-                    self._trace, kind, None if encoding else traced, load, array.operand.is_shared
+                    self._trace, kind, traced if is_readable else None, load, array.operand.is_shared
                 )
         return loaded
 

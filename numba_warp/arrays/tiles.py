@@ -1,6 +1,7 @@
 """Tiles: a few neighbouring columns, which a block copies into shared memory and treats there as rows.
 
-Neighbouring threads copy neighbouring columns, so that their accesses to global memory are coalesced.
+Neighbouring threads copy neighbouring columns, so that their accesses to global memory are coalesced. In a
+cluster, each block copies the part of the columns that its own threads hold.
 """
 
 from __future__ import annotations
@@ -21,7 +22,7 @@ from ..ops import concatenate
 # The bytes in one line of shared memory's banks.
 _BANK_LINE = 128
 # A thread starts this many loads before it waits for the first.
-_LOADS_IN_FLIGHT = 32
+_LOADS_IN_FLIGHT = 64
 
 
 class Slot(NamedTuple):
@@ -30,8 +31,9 @@ class Slot(NamedTuple):
     start: int
     pitch: int
 
-    def row(self, column: Reg) -> Reg:
-        return dynamic_shared_pointer(column.e, column * self.pitch + self.start)
+    def row(self, column: Reg, missing: Reg | int = 0) -> Reg:
+        """Returns the pointer to a row, whose first `missing` bytes are in other blocks."""
+        return dynamic_shared_pointer(column.e, column * self.pitch + self.start - missing)
 
 
 class Column(NamedTuple):
@@ -60,7 +62,7 @@ def copy(trace: Trace, column: Column, in_tile: Reg, itemsize: int, tile: int, t
     dtype, threads = f"u{itemsize}", placement.block_threads // tile
     outside = traced_array(trace, global_pointer(column.address), dtype, column.length, column.stride).as_array()
     inside = traced_array(trace, in_tile, dtype, column.length).as_array()
-    count = min(_LOADS_IN_FLIGHT, max(placement.size // threads, 1))
+    count = min(_LOADS_IN_FLIGHT, max(placement.size // placement.blocks // threads, 1))
     run = min(WIDEST_BYTES // itemsize, count)
     starts = range(0, count * threads, run * threads)
     steps = [start + i for start in starts for i in range(run)]

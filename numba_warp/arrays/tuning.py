@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from ..core.groups import MAX_THREADS, WARP_SIZE, ceil_power_of_two
+from ..core.layouts import SMALL_BLOCK
 from ..core.tuning import MAX_ITEMS
 from ..intrinsics.fragments import Layout
 from .gpus import Gpu
@@ -27,10 +29,12 @@ _MOST_REPEATS = 8
 # Columns up to this size go straight to registers, with few threads each, so that a warp's loads coalesce.
 _MOST_DIRECT, _DIRECT_ITEMS = 128, 64
 # The bytes of each line of a tile that we aim for, and the fewest that are worth a tile.
-_TILE_LINE_BYTES, _SECTOR_BYTES = 64, 32
+_TILE_LINE_BYTES, _SECTOR_BYTES = 128, 32
 # A tile up to this size leaves room for three blocks on a large multiprocessor.
 _SMALL_TILE_BYTES = 72 << 10
-_TILE_THREAD_BYTES, _FEWEST_TILED_ITEMS = 256, 8
+# A larger tile has a multiprocessor to itself, and so needs this many threads to keep it busy.
+_LARGE_TILE_THREADS = 512
+_CLUSTER_TILE_BYTES, _MOST_BLOCKS = 256 << 10, 8
 
 
 def first_layout(size: int, dtype: Any, has_clusters: bool) -> Layout:
@@ -49,19 +53,19 @@ def _items(layout: Layout) -> int:
     return layout._placement.items
 
 
-def tuned(scheme: Scheme, rows: int, columns: int, gpu: Gpu) -> Scheme:
+def tuned(scheme: Scheme, rows: int, columns: int, gpu: Gpu, allows_cluster: Callable[[], bool]) -> Scheme:
     """Adapts a scheme to the number of rows. `columns` of them lie along the last batch axis.
 
     The operands that are columns are marked `TILED` so far.
     """
-    layout, operands = scheme.layout, [own for own in scheme.arrays if not own.is_shared]
-    itemsize = max(own.dtype.itemsize for own in scheme.arrays)
+    layout, itemsize = scheme.layout, max(own.dtype.itemsize for own in scheme.arrays)
     has_few_rows = rows * layout.threads * layout.blocks < _BUSY_THREADS * gpu.multiprocessors
-    if any(own.access is Access.TILED for own in operands):
-        if layout.size > _MOST_DIRECT and layout.blocks == 1:
-            return _tiled(scheme, columns, gpu)
+    scheme = scheme._replace(fills_gpu=not has_few_rows)
+    if any(own.access is Access.TILED for own in scheme.arrays):
+        if layout.size > _MOST_DIRECT:
+            return _tiled(scheme, columns, gpu, allows_cluster)
         scheme = _without_tile(scheme)
-        if not has_few_rows and layout.size <= _MOST_DIRECT:
+        if not has_few_rows:
             layout = _with_threads(layout, max(layout.size * max(itemsize, 4) // (4 * _DIRECT_ITEMS), 1))
     if has_few_rows:
         threads = min(max(layout.size // layout.blocks // _FEWEST_ITEMS, layout.threads), MAX_THREADS)
@@ -84,16 +88,22 @@ def _without_tile(scheme: Scheme) -> Scheme:
     return scheme._replace(inputs=direct(scheme.inputs), outputs=direct(scheme.outputs), tile=0)
 
 
-def _tiled(scheme: Scheme, columns: int, gpu: Gpu) -> Scheme:
+def _tiled(scheme: Scheme, columns: int, gpu: Gpu, allows_cluster: Callable[[], bool]) -> Scheme:
     itemsize = min(own.dtype.itemsize for own in scheme.arrays if own.access is Access.TILED)
-    scheme = scheme._replace(tile=max(min(_TILE_LINE_BYTES // itemsize, WARP_SIZE, ceil_power_of_two(columns)), scheme.layout.per_block))
+    tile = min(_TILE_LINE_BYTES // itemsize, WARP_SIZE, ceil_power_of_two(columns))
+    scheme = scheme._replace(tile=max(tile, scheme.layout.per_block))
     while scheme.dynamic_shared_bytes > _SMALL_TILE_BYTES and scheme.tile * itemsize > _SECTOR_BYTES:
         scheme = scheme._replace(tile=scheme.tile // 2)
+    # The blocks of a cluster share a tile that one could hold only with lines of less than a sector.
+    room = min(gpu.target.max_shared_bytes, _CLUSTER_TILE_BYTES)
+    while scheme.dynamic_shared_bytes > room and scheme.layout.blocks < _MOST_BLOCKS and allows_cluster():
+        scheme = scheme._replace(layout=Layout(scheme.layout.size, blocks=2 * scheme.layout.blocks, dtype=scheme.layout._dtype))
     scheme = _fitted(scheme, gpu.target.max_shared_bytes)
-    # A large tile leaves room for few blocks, so each needs more threads.
-    layout, wanted = scheme.layout, ceil_power_of_two(scheme.dynamic_shared_bytes // _TILE_THREAD_BYTES + 1) // 2
-    threads = min(wanted, layout.size // _FEWEST_TILED_ITEMS, MAX_THREADS)
-    return scheme._replace(layout=_with_threads(layout, threads)) if threads > layout._placement.block_threads else scheme
+    layout, is_large = scheme.layout, scheme.dynamic_shared_bytes > _SMALL_TILE_BYTES
+    threads = _LARGE_TILE_THREADS if is_large else SMALL_BLOCK
+    if threads > layout._placement.block_threads:
+        return scheme._replace(layout=_with_threads(layout, threads))
+    return scheme
 
 
 def _fitted(scheme: Scheme, room: int) -> Scheme:

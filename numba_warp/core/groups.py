@@ -77,3 +77,10 @@ class Group(NamedTuple):
     @property
     def crosses_warps(self) -> bool:
         return self.slots > 1
+
+
+def warps_that_fit(registers: int) -> int:
+    """Returns how many warps fit a multiprocessor's registers. Each partition holds only whole warps."""
+    partitions, per_partition, granule = 4, 16384, 8
+    allocated = -(-max(registers, 1) // granule) * granule
+    return partitions * (per_partition // (WARP_SIZE * allocated))

@@ -53,8 +53,10 @@ class ArrayType:
     aligned: bool
     #: Whether the host has found it aligned but not contiguous, so that it needs no code for other cases.
     is_strided: bool = False
-    #: Whether it is known to start at a multiple of 16 bytes.
-    is_on_boundary: bool = False
+    #: Whether it is a row of a tile: it starts at a multiple of 16 bytes, and each block has only its own part.
+    is_in_tile: bool = False
+    #: Whether it is known to be in global memory.
+    is_global: bool = False
 
     def __str__(self) -> str:
         return f"{'' if self.mutable else 'readonly '}array({self.dtype}, {self.ndim}d, {self.layout})"

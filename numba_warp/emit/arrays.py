@@ -33,7 +33,7 @@ class Array:
         registers = [Reg(e, INT64, size) for size in sizes]
         self.shape, self.strides = registers[: kind.ndim], registers[kind.ndim :]
         self.is_contiguous, self.is_strided = kind.layout != "A", kind.is_strided
-        self.is_on_boundary = kind.is_on_boundary
+        self.is_in_tile, self.is_global = kind.is_in_tile, kind.is_global
         if self.is_contiguous and kind.ndim:
             self.strides[-1 if kind.layout == "C" else 0] = e.const(INT64, self.itemsize)
 
@@ -46,19 +46,23 @@ class Array:
     def moved(self, offset: Reg) -> Array:
         """Returns an array of the same shape that starts `offset` bytes later."""
         moved = copy.copy(self)
-        moved._data, moved.is_on_boundary = self._pointer(offset), False
+        moved._data, moved.is_in_tile = self._pointer(offset), False
         return moved
+
+    def pinned(self, offset: Reg) -> Array:
+        """As `moved`, for an array in global memory. LLVM cannot work the address out again at each access."""
+        pinned = copy.copy(self)
+        pinned._data, pinned.is_in_tile = global_pointer(self.address(offset).opaque()).ir, False
+        return pinned
 
     def walk(self, first: Reg, steps: Sequence[int]) -> Iterator[Array]:
         """Yields the arrays that start at the elements `first + step` of a 1-D array in global memory.
 
         Each address comes from the one before. Left to itself, the compiler would keep them all in registers.
         """
-        address, stride = self.address(first.resize(INT64) * self.strides[0]), self.strides[0]
+        at, stride = self.moved(first.resize(INT64) * self.strides[0]), self.strides[0]
         for before, step in itertools.pairwise([0, *steps]):
-            address, moved = (address + stride * (step - before)).opaque(), copy.copy(self)
-            moved._data = global_pointer(address).ir
-            yield moved
+            yield (at := at.pinned(stride * (step - before)))
 
     def by_alignment(self, build: Callable[[Array], Nested]) -> Nested:
         """Emits `build`, and for a strided array also a version that accesses single bytes.

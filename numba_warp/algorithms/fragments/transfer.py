@@ -36,6 +36,10 @@ class _Access:
         (self.dtype,), self.run = array.dtypes, thread.placement.run
         self.starts = thread.placement.steps[:: self.run]
         self.left, self.origin = length - thread.first, thread.first.resize(INT64) * array.strides[0]
+        #: Offsets count from the start of `base`, which lies `self.skipped` bytes into the array.
+        self.base, self.skipped = array, self.origin.like(0)
+        if array.is_global:
+            self.base, self.skipped, self.origin = array.pinned(self.origin), self.origin, self.skipped
         self.run_bytes = self.run * array.itemsize
         self.alignment = min(self.run_bytes, WIDEST_BYTES)
 
@@ -56,7 +60,7 @@ class _Access:
         placement, start = self.thread.placement, self.length & -self.run
         is_own = placement.foreign_bits(start - self.thread.first).eq(0) if placement.threads > 1 else None
         count = self.length - start if is_own is None else is_own.choose(self.length - start, 0)
-        origin = start.resize(INT64) * self.array.itemsize
+        origin = start.resize(INT64) * self.array.itemsize - self.skipped
         return [(count > i, origin + i * self.array.itemsize) for i in range(self.run - 1)]
 
     def choose(
@@ -79,12 +83,12 @@ class _Access:
     ) -> Registers:
         return (
             aligned()
-            if self.array.is_on_boundary
+            if self.array.is_in_tile
             else self.e.branch(self.misalignment().eq(0), aligned, otherwise)
         )
 
     def misalignment(self) -> Reg:
-        if self.array.is_on_boundary:
+        if self.array.is_in_tile:
             return self.e.word(0)
         return self.array.address(self.e.const(INT64, 0)).resize(UINT32) & (self.alignment - 1)
 
@@ -123,7 +127,7 @@ class _Access:
         return _elements(words, self.dtype, [1] * len(words))
 
     def _read(self, offset: Reg, count: int) -> Registers:
-        return self.array.read_bits(offset, count * self.array.itemsize)
+        return self.base.read_bits(offset, count * self.array.itemsize)
 
     def with_partial_run(self, words: Registers) -> Registers:
         """Returns the words of `read_runs` with the run that the row ends in filled in."""
@@ -138,7 +142,7 @@ class _Access:
     def write_singly(self, offsets: Offsets, items: Sequence[Reg]) -> Registers:
         for (is_inside, offset), item in zip(offsets, items, strict=False):
             with self.e.when(is_inside):
-                self.array.write(offset, [item])
+                self.base.write(offset, [item])
         return ()
 
     def write_runs(self, runs: Iterable[Registers]) -> Registers:
@@ -146,7 +150,7 @@ class _Access:
         last: Registers = ()
         for start, run in zip(self.starts, runs, strict=True):
             with self.e.when(self.is_whole(start)):
-                self.array.write_bits(self.offset(start), run, self.run_bytes)
+                self.base.write_bits(self.offset(start), run, self.run_bytes)
             last = select(self.left > start, run, last) if last else run
         return last
 
@@ -160,7 +164,7 @@ class _Access:
             start = -lag + number * step
             with self.e.when((start >= 0) & (self.left >= start + self.run)):
                 offset = self.origin + start.resize(INT64) * self.array.itemsize
-                self.array.write_bits(offset, select(is_late, *pair), self.run_bytes)
+                self.base.write_bits(offset, select(is_late, *pair), self.run_bytes)
         last = runs[0]
         for later, run in zip(self.starts[1:], runs[1:], strict=True):
             last = select(self.left > later, run, last)
@@ -205,7 +209,7 @@ def _load_words(thread: ThreadSlice, array: Array, length: Reg) -> Registers:
     modulus = min(access.alignment // 2, _MOST_MISALIGNMENTS * itemsize)
 
     def whole() -> Registers:
-        return concatenate(array.read_bits(access.offset(start), access.run_bytes) for start in access.starts)
+        return concatenate(access.base.read_bits(access.offset(start), access.run_bytes) for start in access.starts)
 
     def misaligned(shift: int = 0) -> Registers:
         # A two-word load at an odd position would fix the registers' pairing, and cost aligned rows moves.
@@ -242,7 +246,7 @@ def _store(thread: ThreadSlice, array: Array, fragment: Row) -> Registers:
 
     def whole() -> Registers:
         for start, run in zip(access.starts, runs, strict=True):
-            array.write_bits(access.offset(start), run, access.run_bytes)
+            access.base.write_bits(access.offset(start), run, access.run_bytes)
         return ()
 
     def misaligned() -> Registers:
@@ -258,7 +262,7 @@ def _store(thread: ThreadSlice, array: Array, fragment: Row) -> Registers:
 
     def with_edges() -> Registers:
         is_small = access.run <= thread.placement.lanes < WARP_SIZE and access.run_bytes <= WIDEST_BYTES
-        if is_small and not array.is_on_boundary:
+        if is_small and not array.is_in_tile:
             return _store_in_small_group(access, runs)
         return access.by_misalignment(lambda: access.write_partial_run(access.write_runs(runs)), misaligned)
 

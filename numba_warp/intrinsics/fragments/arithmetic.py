@@ -54,6 +54,8 @@ def _apply(ufunc: np.ufunc, call: Call, arguments: Sequence[Argument]) -> Loweri
         if ufunc is np.power and result.dtype.is_float and isinstance(last.value, Reg):
             return Row(elementwise.float_powers(operands[0].items_for(result), last.value), length)
         columns = list(map(Input.items_for, operands, inputs))
+        if ufunc is np.divide and result.dtype == FLOAT32 and isinstance(last.value, Reg):
+            return Row(elementwise.divide_all(columns[0], columns[1][0]), length)
         if ufunc is np.power and result.dtype.signed and not result.dtype.is_float:
             _require_no_negative(columns[-1], thread_of(e, call).presence(length))
         return Row(_map_items(ufunc, columns, isinstance(last.kind, Constant)), length)

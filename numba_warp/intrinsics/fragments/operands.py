@@ -119,6 +119,8 @@ def thread_of(e: Emitter, call: Call) -> ThreadSlice:
 def shared_array(thread: ThreadSlice, argument: Argument, function: str, is_written: bool = False) -> Array:
     """Returns a 1-D array argument, and has the emulator check that the whole group passes the same one."""
     array = argument.array(thread.e)
+    if array.is_in_tile:
+        return array
     address = array.address(thread.e.const(INT64, 0))
     reason = f"every thread of the group must call {function}, with the same array"
     thread.claim_called_alike([address, array.shape[0], array.strides[0]], reason)

@@ -212,7 +212,8 @@ def traced_array(
     dtype: Any,
     length: Reg,
     stride: Reg | None = None,
-    is_on_boundary: bool = False,
+    is_in_tile: bool = False,
+    is_global: bool = False,
 ) -> Any:
     """Returns a 1-D array of aligned elements. It is contiguous unless it has a `stride` in bytes."""
     layout = "C" if stride is None else "A"
@@ -223,7 +224,8 @@ def traced_array(
         mutable=True,
         aligned=True,
         is_strided=stride is not None,
-        is_on_boundary=is_on_boundary,
+        is_in_tile=is_in_tile,
+        is_global=is_global,
     )
     return Traced(trace, kind, (pointer, length, length.like(0) if stride is None else stride))
 

@@ -7,6 +7,7 @@ the operands arrive converted to them.
 from .basic import compare_exactly
 from .loops import map_in_loop
 from .powers import OVERFLOWING_POWER_OF_TEN, float_powers, power_of_ten
+from .shared_divisor import divide_all
 from .table import RELATIONS, UFUNCS
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "RELATIONS",
     "UFUNCS",
     "compare_exactly",
+    "divide_all",
     "float_powers",
     "map_in_loop",
     "power_of_ten",
