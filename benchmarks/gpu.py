@@ -17,7 +17,17 @@ from .recipes import Binary, Recipe
 
 SHORTEST_BLOCKER, LONGEST_BLOCKER = 200_000, 50_000_000  # clock cycles
 HUNG_SECONDS = 5
-PACKAGES = ("numba", "numba-cuda", "numba-cuda-mlir", "numpy", "torch", "triton", "jax", "cupy-cuda13x", "cupy-cuda12x")
+PACKAGES = (
+    "numba",
+    "numba-cuda",
+    "numba-cuda-mlir",
+    "numpy",
+    "torch",
+    "triton",
+    "jax",
+    "cupy-cuda13x",
+    "cupy-cuda12x",
+)
 
 
 @dataclass
@@ -72,12 +82,16 @@ class Gpu:
                 position = (round_number + turn) % len(launches)
                 if not _is_done(samples[position], launches[position]):
                     samples[position].append(_time_once(launches[position]))
-        return [times[min(warm_ups, len(times) - FEWEST_LAUNCHES) :] if warm_ups else times for times in samples]
+        return [
+            times[min(warm_ups, len(times) - FEWEST_LAUNCHES) :] if warm_ups else times for times in samples
+        ]
 
 
 def _is_done(times: Sequence[float], launch: Launch) -> bool:
     """Tells whether a slow launch has had its rounds. A self-timed one makes several calls in each."""
-    return len(times) > FEWEST_LAUNCHES and min(times) > SLOW_MICROSECONDS / (10 if isinstance(launch, SelfTimed) else 1)
+    return len(times) > FEWEST_LAUNCHES and min(times) > SLOW_MICROSECONDS / (
+        10 if isinstance(launch, SelfTimed) else 1
+    )
 
 
 def _time_once(launch: Launch) -> float:

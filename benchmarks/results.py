@@ -64,7 +64,9 @@ class CaseResult:
     @property
     def family(self) -> str:
         """Returns the name without its row length, or for a top-k without the part after the comma."""
-        return self.name.partition("," if self.name.startswith("top") or self.group == AXES else ", rows of")[0]
+        return self.name.partition("," if self.name.startswith("top") or self.group == AXES else ", rows of")[
+            0
+        ]
 
     @property
     def our_time(self) -> float | None:

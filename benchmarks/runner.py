@@ -130,7 +130,9 @@ def run(cases: Sequence[Case], toolchain: Toolchain) -> Results:
         measured = []
         for case in tqdm(cases, "measuring", mininterval=_refresh_seconds()):
             try:
-                measured.append(CaseResult(case.name, case.group, case.targets, measurer.measure(case, built)))
+                measured.append(
+                    CaseResult(case.name, case.group, case.targets, measurer.measure(case, built))
+                )
             except KeyboardInterrupt:  # What has been measured so far is still reported.
                 stopped = [Timing(WHOLE_CASE, error="the run was interrupted here")]
                 measured.append(CaseResult(case.name, case.group, case.targets, stopped))

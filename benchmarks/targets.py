@@ -52,9 +52,19 @@ def verdict(case: CaseResult) -> str:
 def means_over_peers(results: Results) -> dict[str, tuple[float, float]]:
     """Returns the geometric mean of our speed-ups over the fastest peer, and its target, for each set of cases."""
     sets = {"the functions of a row": (results.group(ROWWISE), ROWWISE_MEAN)}
-    sets |= {op: ([case for case in results.group(AXES) if case.family == op], own) for op, own in AXIS_MEANS.items()}
-    ratios = {title: [*filter(None, (case.ratio(case.fastest(FASTEST_PEER)) for case in cases))] for title, (cases, _) in sets.items()}
-    return {title: (statistics.geometric_mean(ratios[title]), target) for title, (_, target) in sets.items() if ratios[title]}
+    sets |= {
+        op: ([case for case in results.group(AXES) if case.family == op], own)
+        for op, own in AXIS_MEANS.items()
+    }
+    ratios = {
+        title: [*filter(None, (case.ratio(case.fastest(FASTEST_PEER)) for case in cases))]
+        for title, (cases, _) in sets.items()
+    }
+    return {
+        title: (statistics.geometric_mean(ratios[title]), target)
+        for title, (_, target) in sets.items()
+        if ratios[title]
+    }
 
 
 def summary(results: Results) -> list[str]:
@@ -72,7 +82,9 @@ def summary(results: Results) -> list[str]:
                 f"(target {target:.2f}x: {outcome}), {figure(plain):.3f}x without."
             )
     for title, (mean, target) in means_over_peers(results).items():
-        lines.append(f"Geometric mean of {title} against the fastest peer: {mean:.2f}x (target {target:.2f}x: {_outcome(mean >= target)}).")
+        lines.append(
+            f"Geometric mean of {title} against the fastest peer: {mean:.2f}x (target {target:.2f}x: {_outcome(mean >= target)})."
+        )
     if ratios := [*filter(None, (case.ratio(case.default(MLIR)) for case in results.cases))]:
         lines.append(
             f"In {len(ratios)} cases numba-cuda-mlir takes {min(ratios):.2f} to {max(ratios):.2f} of "

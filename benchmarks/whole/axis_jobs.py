@@ -16,7 +16,19 @@ from .call_job import CallJob, Way, on_host, require_matching
 from .rowwise_jobs import copy_of
 
 #: The length of the rows or the columns, and their axis. The other length is what 2^26 elements leave.
-LINES = [(4, 1), (64, 1), (8192, 1), (1 << 22, 1), (4, 0), (64, 0), (1024, 0), (8192, 0), (1 << 18, 0), (1 << 22, 0), (1 << 24, 0)]
+LINES = [
+    (4, 1),
+    (64, 1),
+    (8192, 1),
+    (1 << 22, 1),
+    (4, 0),
+    (64, 0),
+    (1024, 0),
+    (8192, 0),
+    (1 << 18, 0),
+    (1 << 22, 0),
+    (1 << 24, 0),
+]
 SOFTMAX_TARGETS = {4: 0.85, 64: 0.85, 256: 0.85, 1024: 0.6, 4096: 0.28, 8192: 0.28}
 REDUCTIONS = ("sum", "max", "argmax", "mean", "var")
 FEW_COLUMNS = 16
@@ -53,13 +65,17 @@ class AxisJob(CallJob):
     def _with(self, x: Any) -> Any:
         """Returns the call in torch or CuPy, whichever `x` belongs to."""
         if hasattr(x, "amax") and self.op in ("max", "var"):
-            return functools.partial(x.amax if self.op == "max" else functools.partial(x.var, correction=0), self.axis)
+            return functools.partial(
+                x.amax if self.op == "max" else functools.partial(x.var, correction=0), self.axis
+            )
         return functools.partial(getattr(x, self.op), self.axis)
 
     def _ours(self, x: Any) -> Any:
         if self.op == "softmax":
             return functools.partial(nw.rowwise(numpy_rows.softmax), x, axis=self.axis)
-        return functools.partial(*((nw.scan, x, "sum") if self.op == "cumsum" else (nw.reduce, x, self.op)), self.axis)
+        return functools.partial(
+            *((nw.scan, x, "sum") if self.op == "cumsum" else (nw.reduce, x, self.op)), self.axis
+        )
 
     def ways(self, torch: Any, device: str) -> Iterator[Way]:
         x, other = torch.randn(self.shape, device=device) + 1, 1 - self.axis
@@ -92,7 +108,11 @@ class AxisJob(CallJob):
     def _memory(self, torch: Any, x: Any) -> Way:
         """Reads as many bytes as the input and the result have together, with torch's sum of a flat array."""
         words = x.numel() + self.shape[1 - self.axis] * (2 if self.op == "argmax" else 1)
-        return Way(MEMORY, lambda: torch.rand(words, device=x.device).sum, lambda found: require_matching(found[None] / words, on_host(torch.tensor([0.5])), 0.2))
+        return Way(
+            MEMORY,
+            lambda: torch.rand(words, device=x.device).sum,
+            lambda found: require_matching(found[None] / words, on_host(torch.tensor([0.5])), 0.2),
+        )
 
 
 def axis_jobs() -> list[CallJob]:

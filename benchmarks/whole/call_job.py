@@ -65,7 +65,9 @@ class CallJob(abc.ABC):
             return Entry(launch)
 
         torch.manual_seed(0)
-        return [Contender(way.side, "", functools.partial(check, way)) for way in self.ways(torch, gpu.device)]
+        return [
+            Contender(way.side, "", functools.partial(check, way)) for way in self.ways(torch, gpu.device)
+        ]
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,10 @@ class FirstCall:
         next(way for way in self.job.ways(torch, "cuda") if way.side == self.side).prepare()()
         torch.cuda.synchronize()
         torch.cuda.empty_cache()
-        kernels = {key: caching.Kernel(own.name, own.entry, own.compiled, own.modules) for key, own in caching._kept.items()}
+        kernels = {
+            key: caching.Kernel(own.name, own.entry, own.compiled, own.modules)
+            for key, own in caching._kept.items()
+        }
         return Binary(pickle.dumps(kernels))
 
 
@@ -92,7 +97,9 @@ def import_jax() -> Any:
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     import jax
 
-    jax.config.update("jax_compilation_cache_dir", str(Path(tempfile.gettempdir(), f"jax-cache-{os.getuid()}")))
+    jax.config.update(
+        "jax_compilation_cache_dir", str(Path(tempfile.gettempdir(), f"jax-cache-{os.getuid()}"))
+    )
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     return jax
 

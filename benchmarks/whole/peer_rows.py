@@ -38,7 +38,9 @@ def in_torch(torch: Any) -> dict[str, Callable[..., Any]]:
     def winsorize(x: Any) -> Any:
         """It interpolates between sorted elements itself, since `torch.quantile` refuses so large an input."""
         ordered, places = x.sort(1).values, [q / 100 * (x.shape[1] - 1) for q in (PERCENT, 100 - PERCENT)]
-        return x.clamp(*(ordered[:, int(at), None].lerp(ordered[:, int(at) + 1, None], at % 1) for at in places))
+        return x.clamp(
+            *(ordered[:, int(at), None].lerp(ordered[:, int(at) + 1, None], at % 1) for at in places)
+        )
 
     def sparsemax(x: Any) -> Any:
         falling = x.sort(1, descending=True).values
@@ -72,7 +74,9 @@ def in_jax(jax: Any) -> dict[str, Callable[..., Any]]:
         return (da * db).sum(1) / jnp.sqrt((da**2).sum(1) * (db**2).sum(1))
 
     def ffill(x: Any) -> Any:
-        return jnp.take_along_axis(x, jax.lax.cummax(jnp.where(jnp.isnan(x), 0, jnp.arange(x.shape[1])), 1), 1)
+        return jnp.take_along_axis(
+            x, jax.lax.cummax(jnp.where(jnp.isnan(x), 0, jnp.arange(x.shape[1])), 1), 1
+        )
 
     def mad(x: Any) -> Any:
         return jnp.median(jnp.abs(x - jnp.median(x, 1, keepdims=True)), 1)
@@ -90,5 +94,16 @@ def in_jax(jax: Any) -> dict[str, Callable[..., Any]]:
         counts = jnp.broadcast_to(jnp.arange(1.0, x.shape[1] + 1), x.shape)
         return jnp.put_along_axis(jnp.empty_like(x), jnp.argsort(x, 1), counts, 1, inplace=False)
 
-    functions = jax.nn.softmax, rms_norm, zscore, nan_anomaly, pearson_r, ffill, mad, winsorize, sparsemax, rank
+    functions = (
+        jax.nn.softmax,
+        rms_norm,
+        zscore,
+        nan_anomaly,
+        pearson_r,
+        ffill,
+        mad,
+        winsorize,
+        sparsemax,
+        rank,
+    )
     return {function.__name__: function for function in functions}

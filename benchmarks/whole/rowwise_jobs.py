@@ -30,7 +30,11 @@ HOST_CALLS = 200
 
 
 def copy_of(x: Any) -> Way:
-    return Way(COPY, lambda: functools.partial(x.new_empty(x.shape).copy_, x), lambda found: require_matching(found[-1], on_host(x[-1]), 0))
+    return Way(
+        COPY,
+        lambda: functools.partial(x.new_empty(x.shape).copy_, x),
+        lambda found: require_matching(found[-1], on_host(x[-1]), 0),
+    )
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,10 @@ class EverydayJob(CallJob):
         return f"{self.function.__name__}, rows of {self.length}"
 
     def _arguments(self, torch: Any, device: str) -> list[Any]:
-        title, x = self.function.__name__, torch.randn(self.elements // self.length, self.length, device=device)
+        title, x = (
+            self.function.__name__,
+            torch.randn(self.elements // self.length, self.length, device=device),
+        )
         if title in ("nan_anomaly", "ffill"):
             x[torch.rand_like(x) < SHARE_OF_GAPS] = torch.nan
         if title == "pearson_r":
@@ -62,7 +69,10 @@ class EverydayJob(CallJob):
 
         def verifier(function: Callable[..., Any]) -> Callable[[Any], None]:
             def verify(found: Any) -> None:
-                given = [on_host(each[sample] if each.ndim > 1 else each.expand(SAMPLED_ROWS, -1)) for each in arguments]
+                given = [
+                    on_host(each[sample] if each.ndim > 1 else each.expand(SAMPLED_ROWS, -1))
+                    for each in arguments
+                ]
                 require_matching(found[sample], np.array([*map(function, *given)]), 1e-4)
 
             return verify
@@ -70,14 +80,18 @@ class EverydayJob(CallJob):
         def with_jax() -> Any:
             jax = import_jax()
             torch.cuda.synchronize()
-            call = functools.partial(jax.jit(peer_rows.in_jax(jax)[title]), *map(jax.numpy.from_dlpack, arguments))
+            call = functools.partial(
+                jax.jit(peer_rows.in_jax(jax)[title]), *map(jax.numpy.from_dlpack, arguments)
+            )
             return by_host_clock(call, jax.block_until_ready)
 
         eager, like_numpy = peer_rows.in_torch(torch)[title], verifier(self.function)
         like_torch = verifier(_lower_mad) if title == "mad" else like_numpy
         yield Way(OURS, lambda: functools.partial(nw.rowwise(self.function), *arguments), like_numpy)
         yield Way(TORCH, lambda: functools.partial(eager, *arguments), like_torch)
-        yield Way(COMPILED, lambda: functools.partial(torch.compile(eager, dynamic=False), *arguments), like_torch)
+        yield Way(
+            COMPILED, lambda: functools.partial(torch.compile(eager, dynamic=False), *arguments), like_torch
+        )
         yield Way(JAX, with_jax, like_numpy)
         yield copy_of(arguments[0])
 
@@ -144,13 +158,17 @@ class HostJob(CallJob):
         for side, prepare in (calls | {TORCH: lambda: functools.partial(x.softmax, 1)}).items():
             yield Way(
                 side,
-                lambda prepare=prepare: by_host_clock(prepare(), lambda _: torch.cuda.synchronize(), HOST_CALLS),  # type: ignore[misc]
+                lambda prepare=prepare: by_host_clock(
+                    prepare(), lambda _: torch.cuda.synchronize(), HOST_CALLS
+                ),  # type: ignore[misc]
                 lambda found: require_matching(found, on_host(x.double().softmax(1)), 1e-5),
             )
 
 
 def rowwise_jobs() -> list[CallJob]:
-    examples = [job for job in whole_kernels() if isinstance(job, Softmax | Norm | CrossEntropy) and not job.blocks]
+    examples = [
+        job for job in whole_kernels() if isinstance(job, Softmax | Norm | CrossEntropy) and not job.blocks
+    ]
     return [
         *(EverydayJob(function, length) for function in numpy_rows.FUNCTIONS for length in (64, 1024, 4096)),
         *map(ExampleJob, examples),

@@ -99,7 +99,9 @@ class RealGpu:
     def launch(self, launch: Launch, stream: int, views: Sequence[View], numbers: Sequence[int]) -> None:
         self.launch_at(launch, stream, [view.address for view in views], numbers)
 
-    def launch_at(self, launch: Launch, stream: int, addresses: Sequence[int], numbers: Sequence[int]) -> None:
+    def launch_at(
+        self, launch: Launch, stream: int, addresses: Sequence[int], numbers: Sequence[int]
+    ) -> None:
         if int(cu.cuCtxGetCurrent()[1] or 0) != self._context_number:
             with self._current():
                 return self.launch_at(launch, stream, addresses, numbers)

@@ -36,7 +36,9 @@ def checked_dtype(caller: str, dtype: Any) -> np.dtype[Any] | None:
     if dtype is None:
         return None
     name = str(dtype).removeprefix("torch.")
-    parsed = dtype_named(name) if isinstance(dtype, str) or type(dtype).__module__ == "torch" else np.dtype(dtype)
+    parsed = (
+        dtype_named(name) if isinstance(dtype, str) or type(dtype).__module__ == "torch" else np.dtype(dtype)
+    )
     if not is_real(parsed):
         raise TypeError(f"{caller}: dtype={parsed} must be bool or a real number of up to 64 bits")
     return native(parsed)
@@ -60,7 +62,9 @@ def same_shaped(device: Device, arrays: Sequence[Any]) -> list[View]:
         shape = np.broadcast_shapes(*(view.shape for view in views)) if len(views) > 1 else views[0].shape
     except ValueError:
         shapes = " and ".join(str(view.shape) for view in views)
-        raise ValueError(f"{device.caller}: the arrays of x have the shapes {shapes}, which do not broadcast") from None
+        raise ValueError(
+            f"{device.caller}: the arrays of x have the shapes {shapes}, which do not broadcast"
+        ) from None
     return [view.broadcast_to(shape) for view in views]
 
 
@@ -85,15 +89,21 @@ class Results:
         self._device, self._is_tuple = device, is_tuple
         self._destinations = [Destination(device, each) for each in outs_of(out)]
         if out is not None and len(self._destinations) != count:
-            raise ValueError(f"{device.caller} has {count} results, and out has {len(self._destinations)} arrays")
+            raise ValueError(
+                f"{device.caller} has {count} results, and out has {len(self._destinations)} arrays"
+            )
         self.views: list[View] = []
 
-    def allocate(self, shape: Shape, dtypes: Sequence[Any], sources: Sequence[View], order: str = "C") -> None:
+    def allocate(
+        self, shape: Shape, dtypes: Sequence[Any], sources: Sequence[View], order: str = "C"
+    ) -> None:
         """Makes `views`, none of which overlaps the `sources`."""
         for number, destination in enumerate(self._destinations):
             destination.check_shape(shape)
             destination.avoid([*sources, *(each.given for each in self._destinations[:number])])
-        self.views = [each.view for each in self._destinations] or [self._device.empty(shape, own, order) for own in dtypes]
+        self.views = [each.view for each in self._destinations] or [
+            self._device.empty(shape, own, order) for own in dtypes
+        ]
 
     def finish(self) -> Any:
         results = [each.finish() for each in self._destinations] or [*map(self._device.result, self.views)]

@@ -43,7 +43,9 @@ def piece_length(view: View) -> int:
 def empty_beside(device: Device, like: View, length: int, dtype: np.dtype[Any]) -> View:
     """Returns new rows of `length` elements, whose axes have the same order in memory as those of `like`."""
     shape = (*like.shape[:-1], length)
-    axes = sorted(range(len(shape)), key=lambda axis: -abs(like.strides[axis]) if like.strides[axis] else -math.inf)
+    axes = sorted(
+        range(len(shape)), key=lambda axis: -abs(like.strides[axis]) if like.strides[axis] else -math.inf
+    )
     return device.empty(tuple(shape[axis] for axis in axes), dtype).transposed(np.argsort(axes).tolist())
 
 
@@ -58,7 +60,10 @@ def joined_axes(views: Sequence[View], count: int) -> list[View]:
     kept = len(views[0].shape) - count
     shape, strides = collapse(views[0].shape[kept:], [view.strides[kept:] for view in views])
     pairs = zip(views, strides, strict=True)
-    return [view._replace(shape=(*view.shape[:kept], *shape), strides=(*view.strides[:kept], *own)) for view, own in pairs]
+    return [
+        view._replace(shape=(*view.shape[:kept], *shape), strides=(*view.strides[:kept], *own))
+        for view, own in pairs
+    ]
 
 
 def flattened(device: Device, view: View, kept: int) -> View:
@@ -91,11 +96,17 @@ class Part(NamedTuple):
 
     def of_summaries(self, view: View) -> View:
         """Returns these pieces' share of a view that has one element for each piece."""
-        return view._replace(address=view.address + self.first * view.strides[-1], shape=(*view.shape[:-1], self.count))
+        return view._replace(
+            address=view.address + self.first * view.strides[-1], shape=(*view.shape[:-1], self.count)
+        )
 
 
 def parts(length: int, piece: int, keeps_first_apart: bool = False) -> Iterator[Part]:
     whole, rest = divmod(length, piece)
     first = int(keeps_first_apart and whole > 1)
-    candidates = Part(0, first, piece, piece), Part(first, whole - first, piece, piece), Part(whole, 1, rest, piece)
+    candidates = (
+        Part(0, first, piece, piece),
+        Part(first, whole - first, piece, piece),
+        Part(whole, 1, rest, piece),
+    )
     return (part for part in candidates if part.count and part.length)

@@ -305,7 +305,12 @@ class RowMap:
         return plan
 
     def apply(
-        self, device: Device, arguments: Sequence[Any], outputs: Sequence[View], per_row: Sequence[int] = (), is_in_place: bool = False
+        self,
+        device: Device,
+        arguments: Sequence[Any],
+        outputs: Sequence[View],
+        per_row: Sequence[int] = (),
+        is_in_place: bool = False,
     ) -> None:
         """Fills the `outputs`, which overlap no argument unless `is_in_place`. All rows lie along last axes."""
         self._along_last_axes(device, arguments, per_row).run(device, arguments, outputs, is_in_place)

@@ -90,7 +90,13 @@ class RowFunction:
             body = functools.partial(RowKernel, program, scheme)
             with self._reported():
                 return compile_kernel(
-                    self.name, body, scheme.layout, scheme.words, target, program.calls_compiler, scheme.fills_gpu
+                    self.name,
+                    body,
+                    scheme.layout,
+                    scheme.words,
+                    target,
+                    program.calls_compiler,
+                    scheme.fills_gpu,
                 )
 
         compiler = compiler_name() if program.calls_compiler else ""

@@ -49,12 +49,17 @@ def reduce(
         out: An array, or a tuple of them, to write the result to.
     """
     op, dtype = operands.checked_operator("reduce", op), operands.checked_dtype("reduce", dtype)
-    skip_nan, keepdims = (operands.checked_flag("reduce", *own) for own in (("skip_nan", skip_nan), ("keepdims", keepdims)))
+    skip_nan, keepdims = (
+        operands.checked_flag("reduce", *own) for own in (("skip_nan", skip_nan), ("keepdims", keepdims))
+    )
     arrays, is_tuple = operands.as_arrays(x)
     with reported_on_host("reduce"):
         check_operator(op, REDUCE_OPERATORS, is_tuple, skip_nan)
     with Device("reduce", [*arrays, *operands.outs_of(out)]) as device:
-        results, views = operands.Results(device, out, is_tuple, len(arrays)), operands.same_shaped(device, arrays)
+        results, views = (
+            operands.Results(device, out, is_tuple, len(arrays)),
+            operands.same_shaped(device, arrays),
+        )
         axes = Constant(_checked_axes(axis, len(views[0].shape)))
         options = Constant((op, skip_nan and is_float(views[0].dtype), dtype, is_tuple))
         results.allocate(*replayed(device, _result_form, options, axes, keepdims, *views), views)
@@ -84,7 +89,9 @@ def _result_form(
     """Checks a call, and returns the shape and the types of its results."""
     (op, _, dtype, _), shape = options.value, views[0].shape
     operands.check_elements("reduce", views, op, dtype)
-    if not math.prod(shape[each] for each in axes.value) and (op in _NEED_ELEMENTS or not isinstance(op, str)):
+    if not math.prod(shape[each] for each in axes.value) and (
+        op in _NEED_ELEMENTS or not isinstance(op, str)
+    ):
         name = getattr(op, "__name__", op)
         raise ValueError(f"reduce: the axes to reduce are empty, and op={name!r} has no result then")
     computed = _Reduction(device, options, views, axes.value).dtypes()
@@ -125,7 +132,10 @@ class _Reduction:
             return
         device, views, kept, span = self._device, self._views, self._kept, 1
         if not self._length:
-            views = [view._replace(shape=(*view.shape[:kept], 0), strides=view.strides[: kept + 1]) for view in views]
+            views = [
+                view._replace(shape=(*view.shape[:kept], 0), strides=view.strides[: kept + 1])
+                for view in views
+            ]
         elif len(views[0].shape) > kept + 1:
             # The elements are not evenly spaced. That does no harm if no piece crosses a gap.
             if piece := pieces.even_piece(views[0]):
@@ -140,7 +150,9 @@ class _Reduction:
         """Returns the summaries of the pieces, as the rows of the next level."""
         first, kept = views[0], self._kept
         *outer, length = first.shape[kept:]
-        like = first._replace(shape=(*first.shape[:kept], 1), strides=(*first.strides[:kept], first.strides[-1]))
+        like = first._replace(
+            shape=(*first.shape[:kept], 1), strides=(*first.strides[:kept], first.strides[-1])
+        )
         counts, summaries = (*outer, -(-length // piece)), list[View]()
         for part in pieces.parts(length, piece):
             arguments = self._arguments([*map(part.of_rows, views)], span, is_last=False)
@@ -148,5 +160,9 @@ class _Reduction:
                 pieces.empty_beside(self._device, like, math.prod(counts), dtype)
                 for dtype in _LEVEL.dtypes(self._device, arguments)
             ]
-            _LEVEL.apply(self._device, arguments, [part.of_summaries(pieces.unflattened(own, counts)) for own in summaries])
+            _LEVEL.apply(
+                self._device,
+                arguments,
+                [part.of_summaries(pieces.unflattened(own, counts)) for own in summaries],
+            )
         return summaries

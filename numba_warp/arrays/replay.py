@@ -36,7 +36,8 @@ class _Recording(Device):
         self._temporaries: list[tuple[Shape, np.dtype[Any], str]] = []
         self._steps: list[_Step] = []
         stand_ins = (
-            own._replace(owner=at, address=0) if type(own) is View else own for at, own in enumerate(arguments)
+            own._replace(owner=at, address=0) if type(own) is View else own
+            for at, own in enumerate(arguments)
         )
         self.returned = function(self, *stand_ins)
 
@@ -54,7 +55,9 @@ class _Recording(Device):
     def play(self, device: Device, arguments: Sequence[Any]) -> None:
         arrays = [*arguments, *[device.empty(*own) for own in self._temporaries]]
         for launch, views, numbers in self._steps:
-            placed = [View(arrays[at].owner, arrays[at].address + offset, *rest) for at, offset, *rest in views]
+            placed = [
+                View(arrays[at].owner, arrays[at].address + offset, *rest) for at, offset, *rest in views
+            ]
             device.launch(launch, placed, numbers)
 
 

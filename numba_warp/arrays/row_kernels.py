@@ -196,7 +196,9 @@ class RowKernel:
                 for array in arrays:
                     assert array.slot and row.column is not None
                     length = (array.length - skipped).apply("min", layout.size // layout.blocks)
-                    column = tiles.Column(array.start(row.coordinates) + skipped * array.stride, length, array.stride)
+                    column = tiles.Column(
+                        array.start(row.coordinates) + skipped * array.stride, length, array.stride
+                    )
                     tiles.copy(
                         self._trace,
                         column,
@@ -234,7 +236,9 @@ class RowKernel:
             start = array.slot.row(row.column, self._before_tile() * operand.dtype.itemsize)
             return traced_array(self._trace, start, dtype, length, is_in_tile=True)
         stride = array.stride if operand.access is Access.STRIDED else None
-        return traced_array(self._trace, global_pointer(array.start(row.coordinates)), dtype, length, stride, is_global=True)
+        return traced_array(
+            self._trace, global_pointer(array.start(row.coordinates)), dtype, length, stride, is_global=True
+        )
 
     def _rows_of(self, row: _Row, may_not_exist: bool = False) -> dict[int, RowArgument]:
         """Starts the loads of the row arguments, and returns those by their positions."""

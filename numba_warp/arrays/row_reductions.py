@@ -64,7 +64,14 @@ def _best(trace: Trace, keys: Any, op: str) -> Any:
 
 
 def reduce_row(
-    x: Any, op: Any = "sum", axis: Any = None, *, skip_nan: bool = False, dtype: Any = None, keepdims: bool = False, out: Any = None
+    x: Any,
+    op: Any = "sum",
+    axis: Any = None,
+    *,
+    skip_nan: bool = False,
+    dtype: Any = None,
+    keepdims: bool = False,
+    out: Any = None,
 ) -> Any:
     _check_keywords(axis, out)
     check_operator(op, REDUCE_OPERATORS, isinstance(x, tuple), skip_nan)
@@ -73,7 +80,9 @@ def reduce_row(
     if not isinstance(op, str) or op in BITWISE:
         return _combine(_converted(x, dtype), op)
     function: Any = _FUNCTIONS[op][skip_nan]
-    return function(x, dtype=dtype) if op in ("sum", "prod", "mean", "var") else function(_converted(x, dtype))
+    return (
+        function(x, dtype=dtype) if op in ("sum", "prod", "mean", "var") else function(_converted(x, dtype))
+    )
 
 
 def _summary(x: Any, op: Any, skip_nan: bool, dtype: Any) -> tuple[Any, ...]:
@@ -96,11 +105,17 @@ def _summary(x: Any, op: Any, skip_nan: bool, dtype: Any) -> tuple[Any, ...]:
     return mean, (distances * distances).sum(), count
 
 
-def _merged(summaries: tuple[Any, ...], op: Any, skip_nan: bool, dtype: Any, is_tuple: bool, span: int) -> tuple[Any, ...]:
+def _merged(
+    summaries: tuple[Any, ...], op: Any, skip_nan: bool, dtype: Any, is_tuple: bool, span: int
+) -> tuple[Any, ...]:
     """Returns the summary of a run of pieces, each of which has `span` elements."""
     if op in ("argmin", "argmax"):
         value, piece = _best(summaries[0], op)
-        return value, int(piece) * span + np.int64(summaries[1][piece]), *[flags.any() for flags in summaries[2:]]
+        return (
+            value,
+            int(piece) * span + np.int64(summaries[1][piece]),
+            *[flags.any() for flags in summaries[2:]],
+        )
     if op == "mean":
         return tuple([each.sum() for each in summaries])
     if op == "var":
@@ -110,7 +125,9 @@ def _merged(summaries: tuple[Any, ...], op: Any, skip_nan: bool, dtype: Any, is_
         return mean, (squares + np.where(counts > 0, counts * (means - mean) ** 2, 0)).sum(), count
     # A NaN in a sum of numbers, as from inf - inf, must not be skipped in turn.
     skips = skip_nan and op in ("min", "max")
-    return _summary(summaries if is_tuple else summaries[0], op, skips, summaries[0].dtype if dtype is not None else None)
+    return _summary(
+        summaries if is_tuple else summaries[0], op, skips, summaries[0].dtype if dtype is not None else None
+    )
 
 
 def _finished(summary: tuple[Any, ...], op: Any, skip_nan: bool, length: int) -> tuple[Any, ...]:
@@ -127,7 +144,9 @@ def reduce_piece(options: Any, is_first: bool, is_last: bool, span: int, length:
     x = rows if is_tuple else rows[0]
     if is_first and is_last:
         return reduce_row(x, op, skip_nan=skip_nan, dtype=dtype)
-    summary = _summary(x, op, skip_nan, dtype) if is_first else _merged(rows, op, skip_nan, dtype, is_tuple, span)
+    summary = (
+        _summary(x, op, skip_nan, dtype) if is_first else _merged(rows, op, skip_nan, dtype, is_tuple, span)
+    )
     return _finished(summary, op, skip_nan, length) if is_last else summary
 
 
@@ -136,7 +155,9 @@ def reduce_piece(options: Any, is_first: bool, is_last: bool, span: int, length:
 
 def check_scan(op: Any, has_head: bool, exclusive: bool, has_initial: bool) -> None:
     if exclusive and not isinstance(op, str) and (has_head or not has_initial):
-        raise Misuse("a function has no identity, so an exclusive scan with one needs initial, and cannot have head")
+        raise Misuse(
+            "a function has no identity, so an exclusive scan with one needs initial, and cannot have head"
+        )
 
 
 def _scanned_elements(x: Any, op: Any, skip_nan: bool, dtype: Any) -> Any:
@@ -149,7 +170,16 @@ def _scanned_elements(x: Any, op: Any, skip_nan: bool, dtype: Any) -> Any:
 
 
 @traced
-def _scan(trace: Trace, x: Any, op: Any, head: Any, exclusive: bool, reverse: bool, initial: Any, propagate_nan: bool) -> Any:
+def _scan(
+    trace: Trace,
+    x: Any,
+    op: Any,
+    head: Any,
+    exclusive: bool,
+    reverse: bool,
+    initial: Any,
+    propagate_nan: bool,
+) -> Any:
     dtype = x.dtype if op in ("sum", "prod") else None
     options = {"exclusive": exclusive, "reverse": reverse, "initial": initial, "propagate_nan": propagate_nan}
     return trace.layout.scan(x, op, head=head, dtype=dtype, **options)
@@ -172,11 +202,21 @@ def scan_row(
     check_operator(op, SCAN_OPERATORS, isinstance(x, tuple), skip_nan)
     check_scan(op, head is not None, exclusive, initial is not None)
     heads = None if head is None else np.asarray(head, bool)
-    return _scan(_scanned_elements(x, op, skip_nan, dtype), op, heads, exclusive, reverse, initial, op in ("min", "max") and not skip_nan)
+    return _scan(
+        _scanned_elements(x, op, skip_nan, dtype),
+        op,
+        heads,
+        exclusive,
+        reverse,
+        initial,
+        op in ("min", "max") and not skip_nan,
+    )
 
 
 @traced
-def _piece_step(trace: Trace, method: str, like: Any, op: Any, flags: tuple[bool, ...], *arguments: Any) -> Any:
+def _piece_step(
+    trace: Trace, method: str, like: Any, op: Any, flags: tuple[bool, ...], *arguments: Any
+) -> Any:
     return getattr(PieceScan(trace, like, op, *flags), method)(*arguments)
 
 
@@ -198,7 +238,11 @@ def _split(options: Any, arrays: tuple[Any, ...]) -> tuple[Any, Any, tuple[Any, 
     """Returns a level's elements, its heads, and the arguments after those."""
     _, _, _, is_tuple, dtypes, has_head, _, _ = options
     count = len(dtypes)
-    return arrays[:count] if is_tuple else arrays[0], arrays[count] if has_head else None, arrays[count + has_head :]
+    return (
+        arrays[:count] if is_tuple else arrays[0],
+        arrays[count] if has_head else None,
+        arrays[count + has_head :],
+    )
 
 
 def _initial(options: Any, given: tuple[Any, ...]) -> Any:
@@ -209,7 +253,13 @@ def scan_whole(options: Any, *arguments: Any) -> Any:
     """Scans a row that needs no pieces. The arguments are the elements, the heads, and `initial`."""
     op, skip_nan, dtype, _, _, _, exclusive, reverse = options
     x, head, initial = _split(options, arguments)
-    keywords = {"head": head, "exclusive": exclusive, "reverse": reverse, "skip_nan": skip_nan, "dtype": dtype}
+    keywords = {
+        "head": head,
+        "exclusive": exclusive,
+        "reverse": reverse,
+        "skip_nan": skip_nan,
+        "dtype": dtype,
+    }
     return scan_row(x, op, initial=_initial(options, initial), **keywords)
 
 
@@ -217,7 +267,11 @@ def scan_piece(options: Any, is_first: int, *arguments: Any) -> Any:
     """Returns a piece's scan if the arguments end with its carry, and otherwise its state."""
     x, head, carry = _split(options, arguments)
     x, heads = _scanned_elements(x, *options[:3]), None if head is None else head.astype(bool)
-    return _step("results", options, x, heads, is_first, carry) if carry else _step("state_of", options, x, heads, is_first)
+    return (
+        _step("results", options, x, heads, is_first, carry)
+        if carry
+        else _step("state_of", options, x, heads, is_first)
+    )
 
 
 def scan_states(options: Any, count: int, is_top: bool, *arguments: Any) -> Any:

@@ -117,7 +117,13 @@ class Rowwise:
         return self.call_on(None, arguments, keywords, axis, out, key)
 
     def call_on(
-        self, emulator: Gpu | None, args: Sequence[Any], keywords: Mapping[str, Any], axis: int, out: Any, key: Any = None
+        self,
+        emulator: Gpu | None,
+        args: Sequence[Any],
+        keywords: Mapping[str, Any],
+        axis: int,
+        out: Any,
+        key: Any = None,
     ) -> Any:
         """Makes a call in full. With a `key`, it leaves a shortcut for the next one if it can."""
         form, given, positions = self._arguments(args, keywords)
@@ -143,12 +149,22 @@ class Rowwise:
             plan.run(device, given, [each.view for each in destinations], is_in_place)
             return _nested(plan, [each.finish() for each in destinations])
 
-    def _keep_shortcut(self, key: Any, gpu: Gpu, plan: Plan, given: Sequence[Any], outputs: Sequence[View], positions: Sequence[int]) -> None:
+    def _keep_shortcut(
+        self,
+        key: Any,
+        gpu: Gpu,
+        plan: Plan,
+        given: Sequence[Any],
+        outputs: Sequence[View],
+        positions: Sequence[int],
+    ) -> None:
         if isinstance(gpu, RealGpu):
             prepared, nest = plan.prepared(outputs), functools.partial(_nested, plan)
             allocators = [torch_library().allocator(each.owner) for each in outputs]
             words, is_current = plan.words(prepared, given), plan.program.guards.hold
-            self._shortcuts.keep(key, Shortcut(gpu, prepared.launch, words, positions, allocators, nest, is_current))
+            self._shortcuts.keep(
+                key, Shortcut(gpu, prepared.launch, words, positions, allocators, nest, is_current)
+            )
 
     def emulated(self, target: Target, max_steps: int, strict: bool, seed: int | None) -> Callable[..., Any]:
         """Returns what `emulate` does for this function."""

@@ -64,7 +64,13 @@ def scan(
     flags = {"exclusive": exclusive, "reverse": reverse, "skip_nan": skip_nan}
     exclusive, reverse, skip_nan = (operands.checked_flag("scan", *own) for own in flags.items())
     arrays, is_tuple = operands.as_arrays(x)
-    starts = [] if initial is None else [*initial] if is_tuple and isinstance(initial, tuple) else [initial] * len(arrays)
+    starts = (
+        []
+        if initial is None
+        else [*initial]
+        if is_tuple and isinstance(initial, tuple)
+        else [initial] * len(arrays)
+    )
     with reported_on_host("scan"):
         check_operator(op, SCAN_OPERATORS, is_tuple, skip_nan)
         check_scan(op, head is not None, exclusive, initial is not None)
@@ -72,7 +78,10 @@ def scan(
         raise ValueError(f"scan: initial has {len(starts)} members, and x has {len(arrays)}")
     heads = [] if head is None else [head]
     with Device("scan", [*arrays, *heads, *starts, *operands.outs_of(out)]) as device:
-        results, views = operands.Results(device, out, is_tuple, len(arrays)), operands.same_shaped(device, arrays)
+        results, views = (
+            operands.Results(device, out, is_tuple, len(arrays)),
+            operands.same_shaped(device, arrays),
+        )
         operands.check_elements("scan", views, op, dtype)
         shape = views[0].shape
         along = 0 if axis is None else operands.checked_axis("scan", axis, len(shape))
@@ -139,12 +148,22 @@ def _run(device: Device, options: Constant, is_in_place: bool, row_count: int, *
 
 
 class _Scan:
-    def __init__(self, device: Device, options: Constant, initial: Sequence[Any], keeps_first_apart: bool) -> None:
+    def __init__(
+        self, device: Device, options: Constant, initial: Sequence[Any], keeps_first_apart: bool
+    ) -> None:
         self._device, self._options, self._initial = device, options, initial
         # A head on a row's first element must not keep `initial` out, so that piece has its own launch.
         self._keeps_first_apart = keeps_first_apart
 
-    def _apply(self, function: RowMap, leading: Sequence[Any], rows: Sequence[View], scalars: Sequence[Any], outputs: Any, is_in_place: bool = False) -> Any:
+    def _apply(
+        self,
+        function: RowMap,
+        leading: Sequence[Any],
+        rows: Sequence[View],
+        scalars: Sequence[Any],
+        outputs: Any,
+        is_in_place: bool = False,
+    ) -> Any:
         """Launches a function on some `rows`. With no `outputs`, it only returns the types of the results."""
         arguments = [self._options, *leading, *rows, *scalars]
         per_row = range(len(arguments) - len(scalars), len(arguments))
@@ -156,7 +175,14 @@ class _Scan:
         if rows[0].shape[-1] <= pieces.piece_length(rows[0]):
             self._apply(_WHOLE, (), rows, self._initial, outputs, is_in_place)
         else:
-            self._in_pieces(_PIECE, lambda part: [int(self._keeps_first_apart and not part.first)], rows, outputs, self._keeps_first_apart, is_in_place)
+            self._in_pieces(
+                _PIECE,
+                lambda part: [int(self._keeps_first_apart and not part.first)],
+                rows,
+                outputs,
+                self._keeps_first_apart,
+                is_in_place,
+            )
 
     def _carries(self, states: Sequence[View]) -> list[View]:
         """Returns the carry of each piece, given its state."""
@@ -178,7 +204,9 @@ class _Scan:
         is_in_place: bool,
     ) -> None:
         length, piece = rows[0].shape[-1], pieces.piece_length(rows[0])
-        parts = [(part, [*map(part.of_rows, rows)]) for part in pieces.parts(length, piece, keeps_first_apart)]
+        parts = [
+            (part, [*map(part.of_rows, rows)]) for part in pieces.parts(length, piece, keeps_first_apart)
+        ]
         dtypes = self._apply(function, leading(parts[0][0]), parts[0][1], (), None)
         states = [pieces.empty_beside(self._device, rows[0], -(-length // piece), dtype) for dtype in dtypes]
         for part, own in parts:

@@ -34,7 +34,9 @@ class Shortcut(NamedTuple):
 
     def __call__(self, arguments: Sequence[Any]) -> Any:
         results = [allocate() for allocate in self.allocators]
-        addresses = [arguments[at].data_ptr() for at in self.positions] + [each.data_ptr() for each in results]
+        addresses = [arguments[at].data_ptr() for at in self.positions] + [
+            each.data_ptr() for each in results
+        ]
         self.gpu.launch_at(self.launch, Torch.stream_of(self.gpu.ordinal), addresses, self.words)
         return self.nest(results)
 
@@ -53,7 +55,11 @@ def key_of(arguments: Sequence[Any], *others: Any) -> tuple[Any, ...] | None:
     key = [*others]
     for each in arguments:
         if isinstance(each, torch.Tensor):
-            if each.layout is not torch.strided or each.is_neg() or (each.requires_grad and torch.is_grad_enabled()):
+            if (
+                each.layout is not torch.strided
+                or each.is_neg()
+                or (each.requires_grad and torch.is_grad_enabled())
+            ):
                 return None
             if not each.is_cuda or each.data_ptr() % (dtype := each.dtype).itemsize:
                 return None

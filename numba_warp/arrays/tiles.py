@@ -60,7 +60,9 @@ def copy(trace: Trace, column: Column, in_tile: Reg, itemsize: int, tile: int, t
     """
     e, placement, length = column.length.e, trace.placement, column.length.resize(INT32)
     dtype, threads = f"u{itemsize}", placement.block_threads // tile
-    outside = traced_array(trace, global_pointer(column.address), dtype, column.length, column.stride).as_array()
+    outside = traced_array(
+        trace, global_pointer(column.address), dtype, column.length, column.stride
+    ).as_array()
     inside = traced_array(trace, in_tile, dtype, column.length).as_array()
     count = min(_LOADS_IN_FLIGHT, max(placement.size // placement.blocks // threads, 1))
     run = min(WIDEST_BYTES // itemsize, count)
@@ -78,7 +80,9 @@ def copy(trace: Trace, column: Column, in_tile: Reg, itemsize: int, tile: int, t
         def ragged() -> Registers:
             zero = (e.const(there.dtypes[0], 0),)
             return concatenate(
-                e.branch(first + step < length, partial(there.read, e.const(INT64, step * itemsize)), lambda: zero)
+                e.branch(
+                    first + step < length, partial(there.read, e.const(INT64, step * itemsize)), lambda: zero
+                )
                 for step in steps
             )
 
@@ -88,7 +92,9 @@ def copy(trace: Trace, column: Column, in_tile: Reg, itemsize: int, tile: int, t
                 with e.when(first + start < length):
                     there.write_bits(at, pack(items[number * run : (number + 1) * run]), run * itemsize)
         else:
-            strided.write(outside, first, steps, length, is_full, e.branch(is_full, whole, ragged, likely=True))
+            strided.write(
+                outside, first, steps, length, is_full, e.branch(is_full, whole, ragged, likely=True)
+            )
         return (first + count * threads).opaque()  # LLVM would unroll the loop.
 
     e.loop(lambda first: first < length, copy_some, (e.special("tid.x") // tile * run).view(INT32))

@@ -70,7 +70,9 @@ def tuned(scheme: Scheme, rows: int, columns: int, gpu: Gpu, allows_cluster: Cal
     if has_few_rows:
         threads = min(max(layout.size // layout.blocks // _FEWEST_ITEMS, layout.threads), MAX_THREADS)
         return scheme._replace(layout=_with_threads(layout, threads))
-    loaded = _items(layout) * sum(own.dtype.itemsize for own in scheme.inputs if own in scheme.arrays and not own.is_shared)
+    loaded = _items(layout) * sum(
+        own.dtype.itemsize for own in scheme.inputs if own in scheme.arrays and not own.is_shared
+    )
     repeats = (
         min(_THREAD_BYTES // ceil_power_of_two(max(loaded, 1)), _MOST_REPEATS)
         if layout.threads <= WARP_SIZE
@@ -97,7 +99,9 @@ def _tiled(scheme: Scheme, columns: int, gpu: Gpu, allows_cluster: Callable[[], 
     # The blocks of a cluster share a tile that one could hold only with lines of less than a sector.
     room = min(gpu.target.max_shared_bytes, _CLUSTER_TILE_BYTES)
     while scheme.dynamic_shared_bytes > room and scheme.layout.blocks < _MOST_BLOCKS and allows_cluster():
-        scheme = scheme._replace(layout=Layout(scheme.layout.size, blocks=2 * scheme.layout.blocks, dtype=scheme.layout._dtype))
+        scheme = scheme._replace(
+            layout=Layout(scheme.layout.size, blocks=2 * scheme.layout.blocks, dtype=scheme.layout._dtype)
+        )
     scheme = _fitted(scheme, gpu.target.max_shared_bytes)
     layout, is_large = scheme.layout, scheme.dynamic_shared_bytes > _SMALL_TILE_BYTES
     threads = _LARGE_TILE_THREADS if is_large else SMALL_BLOCK

@@ -30,7 +30,10 @@ class Frame:
             code, cells = self._read(getattr, function, "__code__"), function.__closure__
             # The outermost function is given all its arguments.
             names = ("__defaults__", "__kwdefaults__")
-            self._defaults = tuple(self._read(getattr, function, own) if caller and getattr(function, own) else None for own in names)
+            self._defaults = tuple(
+                self._read(getattr, function, own) if caller and getattr(function, own) else None
+                for own in names
+            )
         self.code: CodeType = code
         self.bytecode = bytecode_of(code)
         self._cells = dict(zip(code.co_freevars, cells or (), strict=True))

@@ -79,7 +79,9 @@ def call_overload(context: Context, function: Any, args: Sequence[Any], keywords
         raise Misuse(f"{error}; in a kernel its parameters are {signature}") from None
     if is_row(q := given.get("q")) and given.get("method", "linear") == "linear":
         options = 100 if "percentile" in call.name else 1, call.name.startswith("nan")
-        return context.call(substitutes.quantiles, (as_row(context, given["a"]), as_row(context, q), *options))
+        return context.call(
+            substitutes.quantiles, (as_row(context, given["a"]), as_row(context, q), *options)
+        )
     given = {name: _converted(context, annotations[name], own) for name, own in given.items()}
     operands = {
         name: own for name, own in given.items() if annotations[name] is kinds.Operand and own is not None

@@ -43,7 +43,9 @@ def traced(step: Callable[..., Any]) -> Callable[..., Any]:
         def as_value(thing: Any) -> Any:
             return as_row(context, thing) if is_array(thing) else thing
 
-        arguments = [context.operator(each) if _is_function(each) else map_leaves(as_value, each) for each in args]
+        arguments = [
+            context.operator(each) if _is_function(each) else map_leaves(as_value, each) for each in args
+        ]
         first = next(filter(is_row, walk(tuple(arguments))), None)
         return context.record(step, *arguments, row_formula=first and first.formula)
 

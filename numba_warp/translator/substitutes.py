@@ -273,8 +273,14 @@ def quantiles(a: Any, q: Any, whole: int, skips_nan: bool) -> Any:
         return np.full(len(q), np.nan, dtype)
     places = q.astype(np.float64) / whole * (count - 1)
     below = places.astype(np.int32)
-    lower, upper, fraction = ordered[below], ordered[np.minimum(below + 1, count - 1)], (places - below).astype(dtype)
-    return np.where(fraction >= 0.5, upper - (upper - lower) * (1 - fraction), lower + (upper - lower) * fraction)
+    lower, upper, fraction = (
+        ordered[below],
+        ordered[np.minimum(below + 1, count - 1)],
+        (places - below).astype(dtype),
+    )
+    return np.where(
+        fraction >= 0.5, upper - (upper - lower) * (1 - fraction), lower + (upper - lower) * fraction
+    )
 
 
 def expit(x: Any) -> Any:

@@ -105,7 +105,9 @@ def test_scalars_get_one_number_for_each_row(device):
     logits, labels = random_rows((2, 3, 10)), np.array([1, -1, 4], "i1")
     f = run(device, cross_entropy, scalars=("label",))
     assert_matches(f(logits, labels), np.array([[*map(cross_entropy, own, labels)] for own in logits]))
-    assert_matches(f(logits[0, 0], label=labels), np.array([cross_entropy(logits[0, 0], at) for at in labels]))
+    assert_matches(
+        f(logits[0, 0], label=labels), np.array([cross_entropy(logits[0, 0], at) for at in labels])
+    )
     assert_matches(f(logits[0], 3), by_numpy(cross_entropy, logits[0], label=3))
 
 
@@ -220,7 +222,9 @@ X = np.ones((2, 3))
         ((X, X), {"out": [1]}, TypeError, "must be an array"),
     ],
 )
-def test_bad_arguments_are_refused_before_anything_is_compiled(arguments, keywords, error, message, compilations):
+def test_bad_arguments_are_refused_before_anything_is_compiled(
+    arguments, keywords, error, message, compilations
+):
     with pytest.raises(error, match=message):
         nw.emulate(nw.rowwise(lambda a, b: a + b))(*arguments, **keywords)
     assert not compilations
@@ -249,7 +253,9 @@ def test_bad_options_are_refused():
 )
 def test_rows_past_a_limit_are_refused(function, target, limit, compilations):
     for length in (limit + 1, 2**40):
-        with pytest.raises(ValueError, match=f"rows of {length} elements, and the limit .* is {limit}: nw.reduce"):
+        with pytest.raises(
+            ValueError, match=f"rows of {length} elements, and the limit .* is {limit}: nw.reduce"
+        ):
             nw.emulate(nw.rowwise(function), target)(np.broadcast_to(np.float32(1), (2, length)))
     assert not compilations
 
@@ -273,8 +279,12 @@ def test_the_layout_suits_the_target_the_function_and_the_rows():
     def compiled(function, shape, target="sm_90", dtype="f4"):
         return nw.compile_for(nw.rowwise(function), (np.empty(shape, dtype),), target)
 
-    assert compiled(softmax, (64, 32768)).count("mapa") and not compiled(softmax, (64, 32768), "sm_80").count("mapa")
-    assert compiled(softmax, (4, 1024)).count("bar.sync") and not compiled(softmax, (4096, 1024)).count("bar.sync")
+    assert compiled(softmax, (64, 32768)).count("mapa") and not compiled(softmax, (64, 32768), "sm_80").count(
+        "mapa"
+    )
+    assert compiled(softmax, (4, 1024)).count("bar.sync") and not compiled(softmax, (4096, 1024)).count(
+        "bar.sync"
+    )
 
     def crowded(v):
         powers = [np.cumsum(v * k) for k in range(8)]

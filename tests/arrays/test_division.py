@@ -29,7 +29,9 @@ def test_the_shortcut_is_in_the_kernel():
 def test_quotients_that_lie_closest_to_a_tie(device):
     """Such a quotient is `(odd + k / b) / 2**25` for a tiny `k`, which determines the dividend."""
     divisors = (np.random.default_rng(0).integers(2**23, 2**24, 4096) | 1).tolist()
-    dividends = [[(b * (-k * pow(b, -1, 2**25) % 2**25) + k) >> 25 for k in range(-31, 33, 2)] for b in divisors]
+    dividends = [
+        [(b * (-k * pow(b, -1, 2**25) % 2**25) + k) >> 25 for k in range(-31, 33, 2)] for b in divisors
+    ]
     assert_exact(device, dividends, divisors)
 
 

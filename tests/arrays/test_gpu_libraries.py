@@ -163,7 +163,9 @@ def test_a_repeated_call_notices_every_difference(torch):
 
 def test_a_call_keeps_no_array_alive(torch):
     tensor = torch.ones(900, 5, device="cuda")
-    watched = [weakref.ref(each) for each in (tensor, softmax(tensor), nw.scan(tensor, axis=0), nw.reduce(tensor))]
+    watched = [
+        weakref.ref(each) for each in (tensor, softmax(tensor), nw.scan(tensor, axis=0), nw.reduce(tensor))
+    ]
     del tensor
     gc.collect()
     assert [each() for each in watched] == [None] * 4

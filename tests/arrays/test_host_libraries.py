@@ -29,7 +29,9 @@ def test_xarray_applies_a_function_along_a_named_dimension():
     data = xarray.DataArray(random_rows((12, 3, 4), "f8"), dims=("time", "lat", "lon"))
     dims = {"input_core_dims": [["time"]], "output_core_dims": [["time"]]}
     found = xarray.apply_ufunc(anomaly, data.where(data < 12), kwargs={"scale": 2.0}, **dims)
-    xarray.testing.assert_allclose(found.transpose(*data.dims), 2 * (data.where(data < 12) - data.where(data < 12).mean("time")))
+    xarray.testing.assert_allclose(
+        found.transpose(*data.dims), 2 * (data.where(data < 12) - data.where(data < 12).mean("time"))
+    )
 
 
 def test_dask_applies_a_function_on_a_cluster_of_processes():
@@ -38,7 +40,9 @@ def test_dask_applies_a_function_on_a_cluster_of_processes():
     weighted = nw.rowwise(lambda v: (v * weight).sum())
     cluster = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with distributed.Client(**cluster):
-        found = array.apply_gufunc(weighted, "(i)->()", array.from_array(x, (8, 50)), output_dtypes="f4").compute()
+        found = array.apply_gufunc(
+            weighted, "(i)->()", array.from_array(x, (8, 50)), output_dtypes="f4"
+        ).compute()
     assert_matches(found, x @ weight)
 
 
@@ -53,13 +57,18 @@ def test_cpu_tensors_give_cpu_tensors():
 
 
 def test_threads_share_a_function(device):
-    softmax, inputs = run(device, numpy_rows.softmax), [random_rows((3, 20 + seed), seed=seed) for seed in range(8)]
+    softmax, inputs = (
+        run(device, numpy_rows.softmax),
+        [random_rows((3, 20 + seed), seed=seed) for seed in range(8)],
+    )
     with ThreadPoolExecutor(4) as pool:
         for x, found in zip(inputs, pool.map(softmax, inputs), strict=True):
             assert_matches(found, by_numpy(numpy_rows.softmax, x))
 
 
-@pytest.mark.parametrize("function", [anomaly, nw.emulate(anomaly, "sm_80"), nw.rowwise(lambda v: v * 2, fastmath=True)])
+@pytest.mark.parametrize(
+    "function", [anomaly, nw.emulate(anomaly, "sm_80"), nw.rowwise(lambda v: v * 2, fastmath=True)]
+)
 def test_a_function_pickles(function):
     x = random_rows((3, 20))
     assert same_bits(pickle.loads(pickle.dumps(function))(x), function(x))

@@ -81,7 +81,11 @@ def test_programs(device, source):
 
 def test_scipys_special_functions(device):
     special = pytest.importorskip("scipy.special")
-    check(device, lambda v: special.erf(v / 9) + special.expit(v) + special.gammaln(abs(v)), random_rows((2, 40)))
+    check(
+        device,
+        lambda v: special.erf(v / 9) + special.expit(v) + special.gammaln(abs(v)),
+        random_rows((2, 40)),
+    )
 
 
 def test_a_long_constant_array(device):
@@ -119,14 +123,28 @@ def test_other_callables(device):
         def apply(self, v):
             return v * self.factor
 
-    scale, clip, inner = Scaler(), functools.partial(np.clip, min=0), nw.rowwise(lambda v, axis: v - v.max(axis))
+    scale, clip, inner = (
+        Scaler(),
+        functools.partial(np.clip, min=0),
+        nw.rowwise(lambda v, axis: v - v.max(axis)),
+    )
     x = random_rows((2, 9))
-    assert_matches(run(device, lambda v: inner(clip(scale(v))))(x), (y := (3 * x).clip(0)) - y.max(1, keepdims=True))
+    assert_matches(
+        run(device, lambda v: inner(clip(scale(v))))(x), (y := (3 * x).clip(0)) - y.max(1, keepdims=True)
+    )
 
 
 def test_a_changed_global_closure_attribute_or_helper_is_noticed(device):
-    scope = {"GAIN": 1, "helper": lambda v: v, "settings": types.SimpleNamespace(offset=0), "TAPS": np.ones(2, int)}
-    exec("def make(extra):\n    return lambda v: helper(v) * GAIN + settings.offset + TAPS[1] + extra[0]", scope)
+    scope = {
+        "GAIN": 1,
+        "helper": lambda v: v,
+        "settings": types.SimpleNamespace(offset=0),
+        "TAPS": np.ones(2, int),
+    }
+    exec(
+        "def make(extra):\n    return lambda v: helper(v) * GAIN + settings.offset + TAPS[1] + extra[0]",
+        scope,
+    )
     extra = [0]
     plain = scope["make"](extra)
     compiled, x = run(device, plain), np.ones((1, 2), int)
@@ -202,7 +220,10 @@ def test_an_error_in_a_helper_quotes_the_helpers_line():
     with pytest.raises(TypingError, match="cannot change a global array") as caught:
         nw.emulate(nw.rowwise(lambda v: spoil_table(v)))(np.ones((2, 8)))
     line = spoil_table.__code__.co_firstlineno + 1
-    assert str(caught.value).splitlines()[1:] == [f'  File "{__file__}", line {line}, in spoil_table', "    TABLE[0] = v[0]"]
+    assert str(caught.value).splitlines()[1:] == [
+        f'  File "{__file__}", line {line}, in spoil_table',
+        "    TABLE[0] = v[0]",
+    ]
 
 
 @pytest.mark.host

@@ -59,7 +59,12 @@ def test_a_sum_has_the_bits_of_one_fragment(shape, axis):
 
 @pytest.mark.parametrize(
     "view",
-    [np.transpose, lambda x: x[::-1, ::2], lambda x: x.astype(">f4"), lambda x: np.broadcast_to(x[0], x.shape)],
+    [
+        np.transpose,
+        lambda x: x[::-1, ::2],
+        lambda x: x.astype(">f4"),
+        lambda x: np.broadcast_to(x[0], x.shape),
+    ],
 )
 def test_the_strides_change_no_bit(view):
     x = view(random_rows((150, 70)))
@@ -83,7 +88,13 @@ def test_every_operator_matches_numpy(op, dtype, length):
 @pytest.mark.parametrize("skip_nan", [True, False])
 def test_nan_and_infinities(op, skip_nan):
     x = np.random.default_rng(2).uniform(0.9, 1.1, (200, 16)).astype("f4")
-    x[:128, 0], x[70, 1], x[190, 2], x[[3, 150], 3], x[:199, 4] = np.nan, np.nan, np.inf, (np.inf, -np.inf), np.nan
+    x[:128, 0], x[70, 1], x[190, 2], x[[3, 150], 3], x[:199, 4] = (
+        np.nan,
+        np.nan,
+        np.inf,
+        (np.inf, -np.inf),
+        np.nan,
+    )
     x[[10, 100, 195], 5], x[0, 6], x[1:, 6] = 7, np.nan, -np.inf
     if "arg" not in op or not skip_nan:
         x[:, 7] = np.nan
@@ -129,7 +140,9 @@ def test_16_bit_floats_are_added_in_float32(dtype):
 
 def test_dtype_keepdims_and_out():
     x, out = np.arange(24, dtype="i1").reshape(2, 3, 4) * 5, np.zeros((1, 6, 1))
-    assert_matches(nw.reduce(x, "sum", (0, -1), dtype="i1", keepdims=True), x.sum((0, 2), "i1", keepdims=True))
+    assert_matches(
+        nw.reduce(x, "sum", (0, -1), dtype="i1", keepdims=True), x.sum((0, 2), "i1", keepdims=True)
+    )
     half = out[:, ::2]
     assert nw.reduce(x, "max", (0, 2), keepdims=True, out=half) is half
     assert out.ravel().tolist() == [75, 0, 95, 0, 115, 0]

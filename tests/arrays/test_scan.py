@@ -38,7 +38,12 @@ def test_a_scan_has_the_bits_of_one_fragment(shape, axis):
 def test_every_option(length, has_head, exclusive, reverse, initial):
     x, head = random_rows((length, 16)), np.random.default_rng(1).random((length, 16)) < 0.01
     head[0, ::2], head[-1, 1], head[64::64, 3], head[63::64, 5] = True, True, True, True
-    options = {"head": head if has_head else None, "exclusive": exclusive, "reverse": reverse, "initial": initial}
+    options = {
+        "head": head if has_head else None,
+        "exclusive": exclusive,
+        "reverse": reverse,
+        "initial": initial,
+    }
     assert same_bits(nw.scan(x, axis=0, **options), scan_by_oracle(x, 0, **options))
 
 

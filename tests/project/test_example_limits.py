@@ -141,9 +141,7 @@ def test_norms_of_huge_and_tiny_rows(example, random, length, dtype, centred):
 
 def test_norms_of_rows_that_are_not_finite(example):
     x, ones = np.array([[INF, 1], [1, -INF], [1, NAN]], "f4"), np.ones(2, "f4")
-    np.testing.assert_array_equal(
-        example("norms").rms_norm(x, ones), [[NAN, 0], [0, NAN], [NAN, NAN]]
-    )
+    np.testing.assert_array_equal(example("norms").rms_norm(x, ones), [[NAN, 0], [0, NAN], [NAN, NAN]])
     assert np.isnan(example("norms").layer_norm(x, ones, ones)).all()
 
 
@@ -257,7 +255,11 @@ ROWS, STARTS, COLUMNS = np.ones((2, 9), "f4"), np.array([0, 1, 2]), np.array([0,
     ("function", "arguments", "message"),
     [
         ("logsumexp.logsumexp", [np.ma.masked_equal(ROWS, 1)], "masked array"),
-        ("layer_norm_backward.layer_norm_backward", [ROWS, np.ones(9), ROWS], "float32 or bfloat16, not float64"),
+        (
+            "layer_norm_backward.layer_norm_backward",
+            [ROWS, np.ones(9), ROWS],
+            "float32 or bfloat16, not float64",
+        ),
         ("compaction.positives", [np.ones(2, complex)], "real numbers, not complex128"),
         ("compaction.positives", [np.broadcast_to(True, 2**31)], "has 2147483648 elements"),
         ("sampling.sample", [np.broadcast_to(ROWS[0, 0], (1, 2**31)), np.zeros(1)], "not 2147483648"),

@@ -66,7 +66,10 @@ class TreeScan(NamedTuple):
     @property
     def node_ops(self) -> list[Operator]:
         """The operators of the terms that `leaves` returns."""
-        ops = [op.for_partials for op in (*in_scan_order(self.ops, self.options.reverse), *[ANY] * self.tracks_presence)]
+        ops = [
+            op.for_partials
+            for op in (*in_scan_order(self.ops, self.options.reverse), *[ANY] * self.tracks_presence)
+        ]
         ops = [op if op.neutral is not None else Skipping(op) for op in ops]
         return ops if self.heads is None else [*map(Segmented, ops)]
 

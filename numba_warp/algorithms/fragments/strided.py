@@ -33,7 +33,9 @@ def read(array: Array, first: Reg, steps: Sequence[int], length: Reg, is_full: R
     return concatenate(unpack(words[at : at + count], array.dtypes) for at in range(0, len(words), count))
 
 
-def write(array: Array, first: Reg, steps: Sequence[int], length: Reg, is_full: Reg, items: Sequence[Reg]) -> None:
+def write(
+    array: Array, first: Reg, steps: Sequence[int], length: Reg, is_full: Reg, items: Sequence[Reg]
+) -> None:
     e, zero = array.e, array.e.const(INT64, 0)
 
     def whole() -> None:

@@ -198,7 +198,9 @@ def load(thread: ThreadSlice, array: Array) -> Row:
         array.shape[0], f"rows.load was given more than the layout's {size} elements"
     )
     if array.is_strided:
-        return Row(strided.read(array, thread.first, thread.placement.steps, length, thread.is_full(length)), length)
+        return Row(
+            strided.read(array, thread.first, thread.placement.steps, length, thread.is_full(length)), length
+        )
     words = array.by_alignment(lambda view: _load_words(thread, view, length))
     return Row(unpack(words, array.dtypes * thread.placement.items), length)
 
@@ -209,7 +211,9 @@ def _load_words(thread: ThreadSlice, array: Array, length: Reg) -> Registers:
     modulus = min(access.alignment // 2, _MOST_MISALIGNMENTS * itemsize)
 
     def whole() -> Registers:
-        return concatenate(access.base.read_bits(access.offset(start), access.run_bytes) for start in access.starts)
+        return concatenate(
+            access.base.read_bits(access.offset(start), access.run_bytes) for start in access.starts
+        )
 
     def misaligned(shift: int = 0) -> Registers:
         # A two-word load at an odd position would fix the registers' pairing, and cost aligned rows moves.

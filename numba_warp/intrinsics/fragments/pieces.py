@@ -29,15 +29,30 @@ class PieceScan:
     """One kind of scan. `like` is a traced element, or a tuple of them, in the type of the results."""
 
     def __init__(
-        self, trace: Trace, like: Any, op: Any, has_heads: bool, exclusive: bool, reverse: bool, propagate_nan: bool
+        self,
+        trace: Trace,
+        like: Any,
+        op: Any,
+        has_heads: bool,
+        exclusive: bool,
+        reverse: bool,
+        propagate_nan: bool,
     ) -> None:
         self._trace, self._element = trace, trace.typed(like).kind
         options = Options(self._element if isinstance(op, str) else None, propagate_nan)
         self._ops = checked_combination(trace, op, self._element, options).ops  # type: ignore[arg-type]
         no_elements: Any = Elements([], None)  # type: ignore[arg-type]
-        self._scan = TreeScan(self._ops, no_elements, () if has_heads else None, ScanOptions(None, exclusive, reverse), is_piece=True)
+        self._scan = TreeScan(
+            self._ops,
+            no_elements,
+            () if has_heads else None,
+            ScanOptions(None, exclusive, reverse),
+            is_piece=True,
+        )
         # They combine in the order of the scan already, and a reverse scan of them will flip them again.
-        self._state_ops: list[Operator] = [Flipped(States(own)) if reverse else States(own) for own in self._scan.node_ops]
+        self._state_ops: list[Operator] = [
+            Flipped(States(own)) if reverse else States(own) for own in self._scan.node_ops
+        ]
         self._state_types = [scalar for own in self._state_ops for scalar in own.state]
 
     def start(self, initial: Any) -> Any:
@@ -63,7 +78,9 @@ class PieceScan:
         registers: Sequence[Reg] = ()
         if self._trace.e is not None:
             scan = self._of_piece(x, heads, is_first)
-            registers = _flat_rows(scan_from_carry(self._thread, scan, self._trace.typed(carry).registers), scan)
+            registers = _flat_rows(
+                scan_from_carry(self._thread, scan, self._trace.typed(carry).registers), scan
+            )
         return self._trace.python_value(kind, iter(registers))
 
     def state_of_states(self, states: Any) -> Any:
@@ -87,7 +104,9 @@ class PieceScan:
         return ThreadSlice(self._trace.e, self._trace.placement)
 
     def _scalars(self, registers: Sequence[Reg]) -> tuple[Traced, ...]:
-        return tuple(Traced(self._trace, own, tuple(registers[i : i + 1])) for i, own in enumerate(self._state_types))
+        return tuple(
+            Traced(self._trace, own, tuple(registers[i : i + 1])) for i, own in enumerate(self._state_types)
+        )
 
     def _of_piece(self, x: Any, heads: Any, is_first: Any) -> TreeScan:
         scan = self._scan._replace(elements=_elements(x if isinstance(x, tuple) else (x,)))
@@ -103,10 +122,15 @@ class PieceScan:
 
 def _elements(rows: Sequence[Traced]) -> Elements:
     held = [Row.from_flat(row.registers) for row in rows]
-    columns = [[item.resize(row.kind.dtype) if row.kind.is_narrow else item for item in own.items] for row, own in zip(rows, held, strict=True)]  # type: ignore[union-attr]
+    columns = [
+        [item.resize(row.kind.dtype) if row.kind.is_narrow else item for item in own.items]
+        for row, own in zip(rows, held, strict=True)
+    ]  # type: ignore[union-attr]
     return Elements([*zip(*columns, strict=True)], held[0].length)
 
 
 def _flat_rows(results: Sequence[Registers], scan: TreeScan) -> Registers:
     """Returns the registers of a row for each scalar of the items' `results`."""
-    return tuple(each for column in zip(*results, strict=True) for each in Row(column, scan.elements.length).flat)
+    return tuple(
+        each for column in zip(*results, strict=True) for each in Row(column, scan.elements.length).flat
+    )

@@ -37,7 +37,9 @@ def divide_all(dividends: Sequence[Reg], divisor: Reg) -> Registers:
         return tuple(map(quotient, dividends))
 
     one_by_one = partial(map_in_loop, divide, [dividends, [divisor] * len(dividends)])
-    return e.branch(_are_moderate(dividends, maths.function("abs", divisor)), by_reciprocal, one_by_one, likely=True)
+    return e.branch(
+        _are_moderate(dividends, maths.function("abs", divisor)), by_reciprocal, one_by_one, likely=True
+    )
 
 
 def _are_moderate(dividends: Sequence[Reg], size: Reg) -> Reg:
