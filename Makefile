@@ -19,11 +19,12 @@ PYTEST := $(PYTHON) -m pytest -q -n $(WORKERS) --dist worksteal
 # It leaves child processes alone, since the tests start those to see a kernel stop.
 sanitize = seq $(WORKERS) | xargs -P $(WORKERS) -I SHARE \
 	compute-sanitizer --tool $(1) --error-exitcode 1 --report-api-errors no --target-processes application-only \
-	$(PYTHON) -m pytest -q --device=gpu --shard=SHARE/$(WORKERS) -m "not long_running and $(2)" -k "not sm_100a and not torch" $(3)
+	$(PYTHON) -m pytest -q --device=gpu --shard=SHARE/$(WORKERS) -m "not long_running and $(2)" -k "not sm_100a and not torch and not libraries" $(3)
 # numba-cuda-mlir needs Python 3.11.
 MLIR_PYTEST := $(PYTHON) -c 'import sys; sys.exit(sys.version_info >= (3, 11))' || $(PYTEST) --compiler=mlir
-BLOCK_TESTS := tests/algorithms/block tests/algorithms/fragments tests/algorithms/grid tests/backends/control_flow tests/functions \
-	tests/project/test_examples.py
+BLOCK_TESTS := tests/algorithms/block tests/algorithms/fragments tests/algorithms/grid tests/algorithms/keyed tests/arrays \
+	tests/backends/control_flow tests/functions tests/project/test_examples.py
+TRANSLATOR_TESTS := tests/arrays/test_language.py
 LOWEST := $(VENV)/lowest
 LOWEST_PYTEST := $(LOWEST)/bin/python -m pytest -q -n $(WORKERS) -m "not slow"
 LOWEST_TESTS := tests/test_toolchain.py tests/algorithms/fragments/test_clusters.py tests/project/test_examples.py \
@@ -47,10 +48,10 @@ test-mlir: $(ENVIRONMENT)
 test-mlir-slow: $(ENVIRONMENT)
 	$(MLIR_PYTEST) -m slow
 
-# Each version of CPython copies other code, so control flow is tested on all of them.
+# Each version of CPython has other bytecode, so control flow and the translator are tested on all of them.
 test-pythons: $(PYTHONS:%=$(VENV)/python-%/installed-$(CUDA))
 	for version in $(PYTHONS); do \
-		$(VENV)/python-$$version/bin/python -m pytest -q -n $(WORKERS) tests/backends/control_flow || exit; \
+		$(VENV)/python-$$version/bin/python -m pytest -q -n $(WORKERS) tests/backends/control_flow $(TRANSLATOR_TESTS) || exit; \
 	done
 
 # The oldest releases that setup.cfg allows, with the oldest CUDA toolkit that we support.
@@ -64,7 +65,7 @@ test-lowest: $(LOWEST)/installed
 test-gpu: $(ENVIRONMENT)
 	$(PYTEST) --device=gpu
 	$(MLIR_PYTEST) --device=gpu
-	$(call sanitize,memcheck,not host,tests/algorithms tests/emit tests/functions tests/intrinsics tests/ops tests/backends tests/project/test_examples.py)
+	$(call sanitize,memcheck,not host,tests/algorithms tests/arrays tests/emit tests/functions tests/intrinsics tests/ops tests/backends tests/project/test_examples.py)
 	$(call sanitize,racecheck,not host and not crossing_barriers,$(BLOCK_TESTS))
 	$(call sanitize,synccheck,not host,$(BLOCK_TESTS))
 

@@ -1,8 +1,9 @@
 """Time numba_warp beside CUB, stock Numba, torch, Triton, JAX and CuPy.
 
 Needs a GPU of sm_80 or newer, nvcc, the nvidia-cuda-cccl wheel, numba-cuda-mlir, torch, Triton,
-JAX, CuPy and matplotlib. A run with no filter, --sweep or --out writes benchmarks/results.json, docs/results.md and
-docs/speedup.png. The exit status is 1 if a contender failed; a missed target is only reported.
+JAX, CuPy and matplotlib. A run with no filter, --sweep or --out writes benchmarks/results.json,
+docs/results.md and docs/speedup.png. The exit status is 1 if a contender failed; a missed target is only
+reported.
 """
 
 import argparse

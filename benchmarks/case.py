@@ -17,8 +17,6 @@ if TYPE_CHECKING:
 
 WARM_UPS, LAUNCHES = 5, 30
 LATENCY_LAUNCHES = 7
-# A contender that takes longer than this gets one launch to warm up, and only a few more.
-SLOW_MICROSECONDS, FEWEST_LAUNCHES = 3000, 3
 BIT_REPEATS = 20  # The runs that are compared to tell whether a contender repeats its bits.
 
 

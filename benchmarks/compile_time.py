@@ -50,6 +50,21 @@ VARIED = [
     for value in ("real", "whole")
 ]
 
+FIRST_CALL_TARGET_MS, CACHED_CALL_TARGET_MS = 1500, 500
+FIRST_CALL_PROBE = """
+import time
+import numpy as np
+import numba.cuda
+import numba_warp as nw
+from benchmarks.whole.numpy_rows import softmax
+function, x = nw.rowwise(softmax, cache=True), np.ones((64, 1024), np.float32)
+if numba.cuda.is_available():
+    x = numba.cuda.to_device(x)
+start = time.perf_counter()
+function(x)
+print(time.perf_counter() - start)
+"""
+
 IMPORT_PROBE = """
 import time
 import numba.cuda
@@ -103,6 +118,27 @@ def import_milliseconds(repeats: int) -> float:
         command = [sys.executable, "-c", IMPORT_PROBE]
         seconds = [float(subprocess.check_output(command, env=settings)) for _ in range(1 + repeats)]
     return 1000 * statistics.median(seconds[1:])
+
+
+def first_call_milliseconds(repeats: int) -> tuple[float, float]:
+    """Times a `rowwise` function's first call in a new process, with an empty cache and with a full one.
+
+    It runs on the GPU if there is one. Otherwise the time includes the emulator's.
+    """
+
+    def both(bytecode: str) -> list[float]:
+        with tempfile.TemporaryDirectory() as cache:
+            settings = {
+                "NUMBA_CACHE_DIR": cache,
+                "PYTHONDONTWRITEBYTECODE": "",
+                "PYTHONPYCACHEPREFIX": bytecode,
+            }
+            command = [sys.executable, "-W", "ignore", "-c", FIRST_CALL_PROBE]
+            return [float(subprocess.check_output(command, env=os.environ | settings)) for _ in range(2)]
+
+    with tempfile.TemporaryDirectory() as bytecode:
+        empty, full = zip(*[both(bytecode) for _ in range(1 + repeats)][1:], strict=True)
+    return 1000 * statistics.median(empty), 1000 * statistics.median(full)
 
 
 def _kernels(sizes: Sequence[int]) -> list[tuple[str, NumbaKernel, int]]:
@@ -164,6 +200,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     rows.append(
         row("`import numba_warp`, after `numba.cuda`", import_milliseconds(repeats), IMPORT_TARGET_MS)
     )
+    first, cached = first_call_milliseconds(repeats)
+    rows.append(row("first call of a `rowwise` softmax of 64 rows of 1024", first, FIRST_CALL_TARGET_MS))
+    rows.append(row("the same in a second process, with `cache=True`", cached, CACHED_CALL_TARGET_MS))
     host = f"{platform.machine()} with Python {platform.python_version()}"
     print(f"For {target}, on {host}; each is a median of {repeats}.\n")
     print(markdown(rows), f"Targets missed: {'; '.join(missed) or 'none'}.", sep="\n\n")

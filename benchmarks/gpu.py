@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from .case import FEWEST_LAUNCHES, SLOW_MICROSECONDS
 from .driver import Kernel, driver_version
-from .launches import Launch, SelfTimed, Waiting
+from .launches import FEWEST_LAUNCHES, SLOW_MICROSECONDS, Launch, SelfTimed, Waiting
 from .recipes import Binary, Recipe
 
 SHORTEST_BLOCKER, LONGEST_BLOCKER = 200_000, 50_000_000  # clock cycles

@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+# A contender that takes longer than this gets one launch to warm up, and only a few more.
+SLOW_MICROSECONDS, FEWEST_LAUNCHES = 3000, 3
+
 Launch = Callable[[], object]
 
 

@@ -7,12 +7,49 @@ from dataclasses import replace
 
 from . import lines, tables
 from .case import BIT_REPEATS, LAUNCHES, WARM_UPS
-from .results import CORE, CUB, FUNCTIONS, GRID, KEYS, MORE, ORDER, OURS, RAKING, WHOLE, CaseResult, Results
+from .launches import FEWEST_LAUNCHES, SLOW_MICROSECONDS
+from .results import (
+    AXES,
+    CORE,
+    CUB,
+    FUNCTIONS,
+    GRID,
+    HOST,
+    KEYS,
+    MODELS,
+    MORE,
+    ORDER,
+    OURS,
+    RAKING,
+    ROWWISE,
+    WHOLE,
+    CaseResult,
+    Results,
+)
 from .tables import Table, ratio, table
+from .targets import means_over_peers
 
 HOW_TO_READ = f"""\
 **A ratio (`x`) is the peer's time over ours, so above 1 we are faster.** Ours is the default launch \
 shape, and a peer is at the fastest of its settings unless the column says "default". {lines.RULE}"""
+
+ABOUT_ROWWISE = """\
+Each function in `benchmarks/whole/numpy_rows.py` runs under `nw.rowwise` with its defaults, on 256 MiB of \
+float32. The peers' versions are in `peer_rows.py`; "torch" is eager torch. Every contender allocates its \
+result. JAX uses a stream of its own, so the host's clock times ten of its calls back to back."""
+
+ABOUT_MODELS = """\
+The examples' `rowwise` functions run beside the hand-written kernels of [the rows below](#rows), on the same \
+data."""
+
+ABOUT_HOST = """\
+This is the host's time for one call on a small torch tensor, with a new output. It is the mean of 200 calls \
+that are queued back to back."""
+
+ABOUT_AXES = """\
+The softmax uses `nw.rowwise`, the cumulative sum `nw.scan`, and the others `nw.reduce`. The input is a \
+float32 matrix in C order. "memory" is torch's sum of as many bytes as the input and the result have together. \
+torch's cumulative sum is left out for columns of more than 2^18 elements, where it takes seconds."""
 
 ABOUT_ROWS = """\
 The input is 512 MiB (256 for `tile_scan`), several times the L2 cache. Triton tries several tiles and \
@@ -62,7 +99,8 @@ def _method(results: Results) -> str:
     text = (
         "Each contender's result is checked. Then the contenders take turns, each launch between CUDA events "
         f"and behind a kernel that hides the host's time. A time is the median of {LAUNCHES} launches, after "
-        f"{WARM_UPS} to warm up."
+        f"{WARM_UPS} to warm up. A peer that takes over {SLOW_MICROSECONDS // 1000} ms gets only "
+        f"{FEWEST_LAUNCHES}, as does a batch of calls that the host's clock times, if each takes a tenth of that."
     )
     if spreads:
         text += (
@@ -81,6 +119,11 @@ def _means(results: Results) -> Table:
             means = (f"{statistics.geometric_mean(each):.2f}x" for each in (default, fastest))
             rows.append([f"These {len(default)}, {title}", *means])
     return rows
+
+
+def _peer_means(results: Results) -> Table:
+    means = ([title, f"{mean:.2f}x"] for title, (mean, _) in means_over_peers(results).items())
+    return [["Geometric mean", "The fastest peer of each case"], *means]
 
 
 def _latency(case: CaseResult, side: str) -> str:
@@ -109,6 +152,7 @@ def manual_page(results: Results, plot_file: str) -> str:
         return [text, tables.markdown(rows)] if len(rows) > 1 else []
 
     kernel, primitive = tables.kernel_columns(ratio), tables.primitive_columns(ratio)
+    calls = tables.call_columns(ratio)
     with_latency = {
         **primitive,
         "Latency, ns: ours / CUB": lambda case: f"{_latency(case, OURS)} / {_latency(case, CUB)}",
@@ -120,6 +164,11 @@ def manual_page(results: Results, plot_file: str) -> str:
         HOW_TO_READ,
         "\n".join(f"- {line}" for line in tables.errors(results, 200)),
         f"![The time of each peer over ours]({plot_file})",
+        *part(f"## NumPy functions with rowwise\n\n{ABOUT_ROWWISE}", table(results.group(ROWWISE), calls)),
+        *part(ABOUT_MODELS, table(results.group(MODELS), calls)),
+        *part(ABOUT_HOST, table(results.group(HOST), calls)),
+        *part(f"## Any axis\n\n{ABOUT_AXES}", table(results.group(AXES), calls)),
+        *part("", _peer_means(results)),
         *part(f"## Rows\n\n{ABOUT_ROWS}", table(results.group(WHOLE), kernel)),
         *part(f"## Whole arrays\n\n{ABOUT_GRID}", table(results.group(GRID), tables.grid_columns(ratio))),
         *part(ABOUT_BITS, tables.bits_table(results.cases)),

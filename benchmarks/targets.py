@@ -50,7 +50,7 @@ def verdict(case: CaseResult) -> str:
 
 
 def means_over_peers(results: Results) -> dict[str, tuple[float, float]]:
-    """Returns the geometric mean of our speed-ups over the fastest peer, and its target, for each set of cases."""
+    """Returns, for each set of cases, our mean speed-up over the fastest peer, and its target."""
     sets = {"the functions of a row": (results.group(ROWWISE), ROWWISE_MEAN)}
     sets |= {
         op: ([case for case in results.group(AXES) if case.family == op], own)
@@ -83,7 +83,8 @@ def summary(results: Results) -> list[str]:
             )
     for title, (mean, target) in means_over_peers(results).items():
         lines.append(
-            f"Geometric mean of {title} against the fastest peer: {mean:.2f}x (target {target:.2f}x: {_outcome(mean >= target)})."
+            f"Geometric mean of {title} against the fastest peer: {mean:.2f}x "
+            f"(target {target:.2f}x: {_outcome(mean >= target)})."
         )
     if ratios := [*filter(None, (case.ratio(case.default(MLIR)) for case in results.cases))]:
         lines.append(

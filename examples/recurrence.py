@@ -15,7 +15,7 @@ def then(first: Step, second: Step) -> Step:
 
 @nw.rowwise
 def recurrence(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Takes floats. The state before a row's first step is 0. A factor outside [-1, 1] makes a row much slower."""
+    """Takes floats. Each row's state starts at 0. A factor outside [-1, 1] makes a row much slower."""
     b = b.astype(np.result_type(a, b))
     # A scan multiplies long runs of factors together. If they grow, the products overflow or cancel where a
     # loop's states do not. If they underflow, huge terms are lost. Such rows get the loop.

@@ -1,4 +1,4 @@
-"""Checks the installation: runs a reduction and a softmax on the GPU or the emulator, against NumPy."""
+"""Checks the installation: runs three small programs on the GPU or the emulator, against NumPy."""
 
 from __future__ import annotations
 
@@ -63,7 +63,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     if options.command == "run":
         run(runner, options)
-    return 0 if demo.show_all(backend(options.compiler).cuda) else 1
+    verdicts = [demo.show_kernels(backend(options.compiler).cuda)]
+    if options.compiler == versions.usable_backend():  # `rowwise` always uses the default compiler.
+        verdicts.append(demo.show_rowwise())
+    return 0 if all(verdicts) else 1
 
 
 if __name__ == "__main__":

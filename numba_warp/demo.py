@@ -1,4 +1,4 @@
-"""Two small kernels that run through `auto` and are checked against NumPy, with either compiler's `cuda`."""
+"""Two small kernels and a `rowwise` function, which run on the GPU or the emulator and are checked."""
 
 from __future__ import annotations
 
@@ -13,9 +13,13 @@ ROWS, COLUMNS = 256, 1000
 TARGETS = ("sm_75", "sm_80", "sm_90", "sm_100a", "sm_120")
 
 
-def show_all(cuda: Any) -> bool:
-    """Runs both kernels, and tells whether every result is right."""
-    x = np.random.default_rng(0).standard_normal((ROWS, COLUMNS), dtype=np.float32)
+def random_matrix() -> np.ndarray:
+    return np.random.default_rng(0).standard_normal((ROWS, COLUMNS), dtype=np.float32)
+
+
+def show_kernels(cuda: Any) -> bool:
+    """Runs both kernels with a compiler's `cuda`, and tells whether every result is right."""
+    x = random_matrix()
     return all([show_statistics(cuda, x), show_softmax(cuda, x)])
 
 
@@ -76,3 +80,21 @@ def show_softmax(cuda: Any, x: np.ndarray) -> bool:
     verdict = "matches NumPy" if is_right else "DOES NOT MATCH NumPy"
     print(f"The softmax of {ROWS} rows of {COLUMNS} {verdict}: its largest relative error is {error:.1e}.")
     return is_right
+
+
+def zscore(v: np.ndarray) -> np.ndarray:
+    return (v - v.mean()) / v.std()
+
+
+def show_rowwise() -> bool:
+    """Runs a NumPy function on all the rows of a matrix, and then on all its columns."""
+    print(
+        f"\nOne decorator turns a NumPy function into a kernel:\n\n@nw.rowwise\n{inspect.getsource(zscore)}"
+    )
+    on_gpu, x, verdicts = nw.rowwise(zscore), random_matrix(), []
+    for axis, lines in ((1, "rows"), (0, "columns")):
+        is_right = np.allclose(on_gpu(x, axis=axis), np.apply_along_axis(zscore, axis, x), rtol=0, atol=1e-5)
+        verdict = "matches NumPy" if is_right else "DOES NOT MATCH NumPy"
+        print(f"zscore(x, axis={axis}) of {x.shape[1 - axis]} {lines} {verdict}.")
+        verdicts.append(is_right)
+    return all(verdicts)

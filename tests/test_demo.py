@@ -26,7 +26,8 @@ def test_it_runs_on_the_compiler_asked_for(flags, package):
     assert lines[0].endswith("of 1000 match NumPy.")
     assert [line.split()[:3] for line in lines[3:5]] == [["sm_75", "0", "10"], ["sm_80", "2", "0"]]
     assert f"cuda is {package}.cuda" in output and "rows.store(out[r], e / e.sum())" in output
-    assert lines[-1].startswith("The softmax of 256 rows of 1000 matches NumPy")
+    assert "The softmax of 256 rows of 1000 matches NumPy" in output
+    assert flags or lines[-1] == "zscore(x, axis=0) of 1000 columns matches NumPy."
     assert imported == package
 
 
@@ -38,7 +39,15 @@ def test_one_wrong_element_of_the_softmax_fails_it(monkeypatch, capsys, factor):
         return out
 
     monkeypatch.setattr(demo, "show_statistics", lambda cuda, x: True)
+    monkeypatch.setattr(demo, "show_rowwise", lambda: True)
     monkeypatch.setattr(demo, "softmax", nearly_softmax)
+    assert main([]) == 1
+    assert "DOES NOT MATCH NumPy" in capsys.readouterr().out
+
+
+def test_a_wrong_result_of_rowwise_fails_it(monkeypatch, capsys):
+    monkeypatch.setattr(demo, "show_kernels", lambda cuda: True)
+    monkeypatch.setattr(demo.nw, "rowwise", lambda function: lambda x, axis: x)
     assert main([]) == 1
     assert "DOES NOT MATCH NumPy" in capsys.readouterr().out
 

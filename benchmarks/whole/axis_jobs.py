@@ -1,4 +1,4 @@
-"""`nw.reduce`, `nw.scan` and a `rowwise` softmax along each axis of a C-ordered matrix, beside torch and CuPy."""
+"""`nw.reduce`, `nw.scan` and a `rowwise` softmax along each axis of a matrix, beside torch and CuPy."""
 
 from __future__ import annotations
 
@@ -73,9 +73,9 @@ class AxisJob(CallJob):
     def _ours(self, x: Any) -> Any:
         if self.op == "softmax":
             return functools.partial(nw.rowwise(numpy_rows.softmax), x, axis=self.axis)
-        return functools.partial(
-            *((nw.scan, x, "sum") if self.op == "cumsum" else (nw.reduce, x, self.op)), self.axis
-        )
+        if self.op == "cumsum":
+            return functools.partial(nw.scan, x, "sum", self.axis)
+        return functools.partial(nw.reduce, x, self.op, self.axis)
 
     def ways(self, torch: Any, device: str) -> Iterator[Way]:
         x, other = torch.randn(self.shape, device=device) + 1, 1 - self.axis

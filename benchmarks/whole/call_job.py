@@ -72,7 +72,7 @@ class CallJob(abc.ABC):
 
 @dataclass(frozen=True)
 class FirstCall:
-    """Runs one contender once. torch and JAX keep what they compile on disk, and the binary holds our kernels."""
+    """Runs one contender once. The binary holds our kernels, and torch and JAX keep theirs on disk."""
 
     job: CallJob
     side: str
@@ -126,7 +126,7 @@ def on_host(array: Any) -> np.ndarray:
 
 
 def require_matching(found: Any, expected: np.ndarray, tolerance: float) -> None:
-    """Raises unless the values agree within `tolerance` times the largest, and have NaN in the same places."""
+    """Raises unless the values agree within `tolerance` times the largest, and their NaNs match."""
     found, allowed = on_host(found), tolerance * np.nanmax(np.abs(expected))
     if found.shape != expected.shape or not np.isclose(found, expected, 0, allowed, equal_nan=True).all():
         raise WrongResult("it differs from the reference")

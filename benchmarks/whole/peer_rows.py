@@ -36,7 +36,7 @@ def in_torch(torch: Any) -> dict[str, Callable[..., Any]]:
         return (x - x.median(1, keepdim=True).values).abs().median(1).values
 
     def winsorize(x: Any) -> Any:
-        """It interpolates between sorted elements itself, since `torch.quantile` refuses so large an input."""
+        """It interpolates by itself, since `torch.quantile` refuses so large an input."""
         ordered, places = x.sort(1).values, [q / 100 * (x.shape[1] - 1) for q in (PERCENT, 100 - PERCENT)]
         return x.clamp(
             *(ordered[:, int(at), None].lerp(ordered[:, int(at) + 1, None], at % 1) for at in places)

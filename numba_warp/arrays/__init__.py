@@ -12,4 +12,8 @@ Each call follows the same steps:
 A kernel's `body` is a traced function, like those in `functions/`. It reads its `Parameters`, which are the
 addresses of the views and then the integers of the launch. `libraries.py` knows torch, CuPy, Numba and NumPy,
 and `gpus.py` and `emulated.py` launch on a real GPU and on the emulator.
+
+`rowwise`, `reduce` and `scan` all run translated functions of a row through a `RowMap` (`row_maps.py`). That
+keeps a `Plan` for each kind of call, which has a layout (`layout_choice.py`), a way to reach the arrays
+(`tuning.py`) and a kernel (`row_kernels.py`).
 """

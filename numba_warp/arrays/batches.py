@@ -67,7 +67,8 @@ class Batch(NamedTuple):
         except ValueError:
             shapes = " and ".join(str(view.shape) for view in views.values())
             raise ValueError(
-                f"{caller}: arrays of the shapes {shapes} do not broadcast, apart from the axis {axis} of their rows"
+                f"{caller}: arrays of the shapes {shapes} do not broadcast, "
+                f"apart from the axis {axis} of their rows"
             ) from None
 
     @property

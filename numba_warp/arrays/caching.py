@@ -1,6 +1,7 @@
 """Keeps compiled row kernels: in this process, and with `cache=True` on disk too.
 
-A kernel's key is made from its translated code, and so covers every helper, global and closure that went into it.
+A kernel's key is made from its translated code, and so covers every helper, global and closure that went into
+it.
 """
 
 from __future__ import annotations
@@ -30,7 +31,7 @@ def cached(key: str, source_file: str | None, compile_kernel: Callable[[], Kerne
     with _compiling:
         paths = [] if source_file is None else [*_paths(key, source_file)]
         on_disk = next(filter(None, map(_load, paths)), None)
-        kernel = _kept[key] = _kept.pop(key, None) or on_disk or compile_kernel()
+        kernel = _kept[key] = _kept.pop(key) if key in _kept else on_disk or compile_kernel()
         if len(_kept) > _MOST_KEPT:
             _kept.popitem(last=False)
         if on_disk is None:

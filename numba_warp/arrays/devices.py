@@ -45,7 +45,8 @@ class Device:
             raise TypeError(f"{caller}: the emulator takes arrays on the host: copy the device arrays there")
         if emulator is not None:
             self._library: Library = _HOST
-            self.gpu, self._ordinal = emulator, 0
+            self.gpu: Gpu = emulator
+            self._ordinal = 0
         elif libraries:
             self._join(libraries)
         else:

@@ -92,7 +92,7 @@ class Emulator:
 
 
 def _move_line_to_site(fault: Fault) -> None:
-    """Lets the report quote the user's line, which a translated function's trap has at the end of its reason."""
+    """Lets the report quote the user's line, which a translated function puts after a trap's reason."""
     if found := _LINE_NOTE.search(fault.problem):
         line = SourceLine(os.fsdecode(urllib.parse.unquote_to_bytes(found[1])), int(found[2]))
         fault.problem, fault.site[0].lines = _LINE_NOTE.sub("", fault.problem), (line,)

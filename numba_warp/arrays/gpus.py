@@ -21,8 +21,11 @@ from .views import View
 class Gpu(Protocol):
     """What the host's calls need of a real or an emulated GPU. A `stream` is the driver's handle."""
 
-    target: Target
-    multiprocessors: int
+    @property
+    def target(self) -> Target: ...
+
+    @property
+    def multiprocessors(self) -> int: ...
 
     def launch(self, launch: Launch, stream: int, views: Sequence[View], numbers: Sequence[int]) -> None:
         """Starts a kernel whose words are the addresses of the `views`, and then the `numbers`."""

@@ -90,7 +90,7 @@ def compiler_name() -> str:
 
 def compile_kernel(
     name: str,
-    body: Callable[[Parameters], None],
+    body: Callable[[Parameters], object],
     layout: Layout,
     words: int,
     target: Target,

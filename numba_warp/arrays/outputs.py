@@ -1,4 +1,4 @@
-"""Brings arguments into a form that a kernel can read, and results into the arrays that a caller gave as `out`."""
+"""Makes arguments readable for a kernel, and brings results into the arrays that were given as `out`."""
 
 from __future__ import annotations
 
@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from .batches import Rows
 from .devices import Device
 from .dtypes import native
 from .libraries import is_tensor, is_writable, torch_library
-from .plans import RowMap
+from .plans import Plan, Result
+from .row_maps import RowMap
 from .views import Shape, View
 
 _COPY = RowMap(lambda element: element, "copy")
@@ -26,7 +28,7 @@ def copy(device: Device, source: View, target: View) -> None:
 
 
 def readable(device: Device, array: Any) -> View:
-    """Returns a view of an argument on the device, whose elements are aligned and in the device's byte order."""
+    """Returns a view of an argument on the device, with aligned elements in the native byte order."""
     view = device.view(array)
     if view.is_clean:
         return view
@@ -35,7 +37,7 @@ def readable(device: Device, array: Any) -> View:
 
 
 class Destination:
-    """One array of `out`. A kernel writes to `view`, and `finish` moves that into the array if it is another."""
+    """One array of `out`. A kernel writes to `view`, which `finish` copies if it is a temporary."""
 
     def __init__(self, device: Device, array: Any) -> None:
         self._device, self._array = device, array
@@ -64,7 +66,7 @@ class Destination:
         return self.view is self.given
 
     def avoid(self, others: Sequence[View]) -> None:
-        """Turns to a temporary array if the kernel cannot write to the given one, or that overlaps the `others`."""
+        """Turns to a temporary if the given array is out of the kernel's reach, or overlaps the `others`."""
         if not self._device.reaches(self._array) or any(map(self.given.may_overlap, others)):
             order = "F" if self.given.has_order("F") else "C"
             self.view = self._device.empty(self.given.shape, native(self.given.dtype), order)
@@ -78,3 +80,29 @@ class Destination:
         if is_tensor(self._array):
             torch_library().note_written(self._array)
         return self._array
+
+
+def keep_apart(
+    plan: Plan, given: Sequence[Any], destinations: Sequence[Destination], results: Sequence[Result]
+) -> bool:
+    """Gives a temporary to each output that overlaps, unless row for row. Tells whether any is in place."""
+    is_in_place, batch = False, plan.batch
+    arguments = [own._replace(view=given[at]) for at, own in batch.arrays.items()]
+    for number, (destination, result) in enumerate(zip(destinations, results, strict=True)):
+        destination.check_shape(result.shape)
+        own = Rows.along(destination.given, batch.axis if result.is_row else None)
+        same = [each for each in arguments if _is_row_for_row(each, own)]
+        others = [each.view for each in arguments if not _is_row_for_row(each, own)]
+        destination.avoid([*others, *(each.given for each in destinations[:number])])
+        is_in_place |= bool(same) and destination.is_direct
+    return is_in_place
+
+
+def _is_row_for_row(argument: Rows, result: Rows) -> bool:
+    """Tells whether each row of a result lies exactly where the same row of an argument does."""
+    first, second = argument.view, result.view
+    return (first.address, first.dtype.itemsize, *argument[1:]) == (
+        second.address,
+        second.dtype.itemsize,
+        *result[1:],
+    )

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -80,7 +81,8 @@ def even_piece(view: View) -> int | None:
     return piece if piece >= _SHORTEST_PIECE else None
 
 
-class Part(NamedTuple):
+@dataclass(frozen=True)
+class Part:
     """Some pieces that have one `length`, and so go in one launch. They start with piece number `first`."""
 
     first: int

@@ -1,20 +1,13 @@
-"""`RowMap`, which applies a function to each row of some views, and `Plan`, which it keeps for each kind of call."""
+"""`Plan`: the results' shapes and the launch for one kind of call of a row function."""
 
 from __future__ import annotations
 
 import math
-import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..algorithms.fragments.sort import MAX_SORTED
-from ..core.errors import NeedsOneBlock, TooLongToSort
-from ..core.targets import CLUSTERS_FROM
-from ..core.tuning import MAX_SIZE
-from ..intrinsics.fragments import Layout
-from ..translator import Program
 from ..translator.formulas import UNKNOWN, Evaluation, inputs_of
 from ..translator.values import computed_as, values_in
 from . import tuning
@@ -22,12 +15,13 @@ from .batches import Batch, Rows, Traversal
 from .devices import Device
 from .dtypes import is_float, is_half
 from .gpus import Gpu
-from .kernels import Launch, as_word, compiler_name
-from .programs import Constant, Parameter, RowFunction, Signature, quoted
+from .kernels import Launch, as_word
+from .layout_choice import LayoutChoice
+from .programs import Constant, Parameter, RowFunction, Signature
 from .row_kernels import Access, Operand, Scheme
 from .views import Shape, View, dense_strides
 
-_MOST_PLANS = 1024
+MOST_PLANS = 1024
 _MOST_BLOCKS = 2**31 - 1
 _INT32 = np.dtype(np.int32)
 
@@ -73,7 +67,8 @@ class Plan:
         self._known = {at: arguments[at] for at in self._numbers} | {
             at: own.length for at, own in batch.arrays.items()
         }
-        self._layout, self.program = self._fitting_layout()
+        self._choice = LayoutChoice(function, self._signature, batch, gpu.target)
+        self._layout, self.program = self._choice.choose(self._known, has_rows=self.count > 0)
         self._lengths = [self._length(value) for value in values_in(self.program.routine.result)]
         #: The types in which the results are computed.
         self.dtypes = [value.dtype for value in values_in(self.program.routine.result)]
@@ -104,64 +99,6 @@ class Plan:
             *(part for own in program.growths for part in own),
         ]
         return sorted(inputs_of(*formulas).intersection(self._numbers))
-
-    # The layout
-
-    def _fitting_layout(self) -> tuple[Layout, Program]:
-        """Returns a layout with room for every array that the function makes, and the program for it."""
-        layout, program = self._translated(self.batch.longest, "rows of")
-        evaluate, bound = Evaluation(self._known), Evaluation(self._known, bounds=True)
-        for check in program.checks if self.count else ():
-            if (is_failure := evaluate(check.is_failure)) is not UNKNOWN and is_failure:
-                error = check.error(*map(evaluate, check.details))
-                error.__notes__ = [quoted(check.source)]  # type: ignore[attr-defined]
-                raise error
-        lengths = (bound(own.length) for own in program.growths if evaluate(own.is_made) is not False)
-        size = max((int(own) for own in lengths if own is not UNKNOWN), default=0)
-        return self._translated(size, "an array inside it with") if size > layout.size else (layout, program)
-
-    def _translated(self, size: int, subject: str) -> tuple[Layout, Program]:
-        target, rows = self._gpu.target, self.batch.rows
-        dtype = max(rows, key=lambda own: own.view.size).view.dtype if rows else np.dtype(np.float32)
-
-        def attempt(has_clusters: bool, most: int, reason: str) -> tuple[Layout, Program]:
-            if size > most:
-                raise self._too_long(subject, size, most, reason)
-            layout = tuning.first_layout(size, dtype, has_clusters)
-            return layout, self._function.program(self._signature, layout, target)
-
-        has_clusters = target.number >= CLUSTERS_FROM
-        try:
-            if size > tuning.MOST_MOVED:  # A small cluster shows which limit applies.
-                self._function.program(self._signature, Layout(MAX_SORTED, blocks=2), target)
-            layout, program = attempt(
-                has_clusters, MAX_SIZE if has_clusters else tuning.MOST_IN_BLOCK, f"on {target.name}"
-            )
-            if program.calls_compiler and compiler_name() == "mlir" and layout.blocks > 1:
-                return attempt(False, tuning.MOST_IN_BLOCK, "with a device function under numba-cuda-mlir")
-            return layout, program
-        except (NeedsOneBlock, TooLongToSort):
-            try:
-                self._function.program(self._signature, Layout(2 * MAX_SORTED), target)
-            except TooLongToSort:
-                raise self._too_long(subject, size, MAX_SORTED, "for a function that sorts") from None
-            return attempt(False, tuning.MOST_MOVED, "for a function that moves elements")
-
-    def _allows_cluster(self) -> bool:
-        target = self._gpu.target
-        if target.number < CLUSTERS_FROM or (self.program.calls_compiler and compiler_name() == "mlir"):
-            return False
-        try:
-            self._function.program(self._signature, Layout(MAX_SORTED, blocks=2), target)
-        except (NeedsOneBlock, TooLongToSort):
-            return False
-        return True
-
-    def _too_long(self, subject: str, size: int, most: int, reason: str) -> ValueError:
-        return ValueError(
-            f"{self._function.name} has {subject} {size} elements, and the limit {reason} is {most}: "
-            "nw.reduce and nw.scan take any length"
-        )
 
     # The results
 
@@ -208,7 +145,7 @@ class Plan:
     def prepared(self, outputs: Sequence[View], is_in_place: bool = False) -> _Prepared:
         key = is_in_place, *[own[2:] for own in outputs]
         if (prepared := self._prepared.get(key)) is None:
-            if len(self._prepared) > _MOST_PLANS:
+            if len(self._prepared) > MOST_PLANS:
                 self._prepared.clear()
             pairs = zip(outputs, self._lengths, strict=True)
             arrays = [Rows.along(view, None if length is None else self.batch.axis) for view, length in pairs]
@@ -227,7 +164,12 @@ class Plan:
         scheme = Scheme(
             inputs, tuple(arrays), len(traversal.shape), self._layout, function.fastmath, **options
         )
-        scheme, tried = tuning.tuned(scheme, count, traversal.shape[-1], gpu, self._allows_cluster), None
+        scheme, tried = (
+            tuning.tuned(
+                scheme, count, traversal.shape[-1], gpu, lambda: self._choice.allows_cluster(self.program)
+            ),
+            None,
+        )
         while scheme != tried:
             kernel = function.kernel(
                 function.program(self._signature, scheme.layout, gpu.target), scheme, gpu.target
@@ -270,56 +212,3 @@ class Plan:
             View(None, 0, dtype, shape, dense_strides(shape, dtype.itemsize, self.order))
             for shape, dtype, _ in results
         ]
-
-
-class RowMap:
-    def __init__(
-        self, function: Callable[..., Any], name: str, fastmath: bool = False, cache: bool = False
-    ) -> None:
-        self._function, self._planning = RowFunction(function, name, fastmath, cache), threading.RLock()
-        # The positions of the numbers that matter, and a plan for each combination of their values.
-        self._plans: dict[Any, tuple[list[int], dict[Any, Plan]]] = {}
-
-    def plan(self, gpu: Gpu, form: Form, arguments: Sequence[Any], axis: int) -> Plan:
-        key = (
-            gpu,
-            form,
-            axis,
-            *[
-                own[2:] if type(own) is View else own if type(own) is Constant else type(own)
-                for own in arguments
-            ],
-        )
-        if found := self._plans.get(key):
-            sensitive, plans = found
-            plan = plans.get(tuple([arguments[at] for at in sensitive]) if sensitive else ())
-            if plan is not None and plan.program.guards.hold():
-                return plan
-        with self._planning:
-            plan = Plan(self._function, gpu, form, arguments, axis)
-            if len(self._plans) > _MOST_PLANS:
-                self._plans.clear()
-            if not found or found[0] != plan.sensitive or len(found[1]) > _MOST_PLANS:
-                found = self._plans[key] = plan.sensitive, {}
-            found[1][tuple(arguments[at] for at in found[0])] = plan
-        return plan
-
-    def apply(
-        self,
-        device: Device,
-        arguments: Sequence[Any],
-        outputs: Sequence[View],
-        per_row: Sequence[int] = (),
-        is_in_place: bool = False,
-    ) -> None:
-        """Fills the `outputs`, which overlap no argument unless `is_in_place`. All rows lie along last axes."""
-        self._along_last_axes(device, arguments, per_row).run(device, arguments, outputs, is_in_place)
-
-    def dtypes(self, device: Device, arguments: Sequence[Any], per_row: Sequence[int] = ()) -> list[Any]:
-        """Returns the types in which `apply` computes the results."""
-        return self._along_last_axes(device, arguments, per_row).dtypes
-
-    def _along_last_axes(self, device: Device, arguments: Sequence[Any], per_row: Sequence[int]) -> Plan:
-        plan = self.plan(device.gpu, Form((), frozenset(per_row)), arguments, -1)
-        device.rely_on(plan.program.guards)
-        return plan

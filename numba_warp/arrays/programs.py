@@ -72,7 +72,7 @@ class RowFunction:
         self._programs: dict[tuple[Signature, Layout, Target], Program] = {}
 
     def program(self, signature: Signature, layout: Layout, target: Target) -> Program:
-        """Translates the function. It raises `NeedsOneBlock` or `TooLongToSort` if the layout does not suit it."""
+        """Translates the function. An unfit layout raises `NeedsOneBlock` or `TooLongToSort`."""
         key = signature, layout, target
         if (program := self._programs.get(key)) is None or not program.guards.hold():
             given = [_stand_in(position, own, layout) for position, own in enumerate(signature.arguments)]
@@ -100,7 +100,8 @@ class RowFunction:
                 )
 
         compiler = compiler_name() if program.calls_compiler else ""
-        key = f"{digest_of(program.routine, _device_function_digest)} {self.name} {scheme} {target.name} {compiler}"
+        code = digest_of(program.routine, _device_function_digest)
+        key = f"{code} {self.name} {scheme} {target.name} {compiler}"
         return cached(key, self.function.__code__.co_filename if self._cache else None, compile_now)
 
     @contextlib.contextmanager

@@ -13,9 +13,9 @@ from ..translator.registry import stands_for
 from . import operands, pieces
 from .devices import Device
 from .dtypes import is_float
-from .plans import RowMap
 from .programs import Constant
 from .replay import replayed
+from .row_maps import RowMap
 from .row_reductions import REDUCE_OPERATORS, check_operator, reduce_piece, reduce_row
 from .views import Shape, View
 
@@ -35,8 +35,8 @@ def reduce(
 ) -> Any:
     """Combines the elements of an array along some axes, or all of them. Call it on the host.
 
-    It takes the arrays that a `rowwise` function does, of any shape and size. Result types, NaN and empty input
-    are as for NumPy's functions. A sum has the same bits for any strides and on any GPU.
+    It takes the arrays that a `rowwise` function does, of any shape and size. Result types, NaN and empty
+    input are as for NumPy's functions. A sum has the same bits for any strides and on any GPU.
 
     Args:
         x: An array. If `op` is a function, it may also be a tuple of arrays, which gives a tuple of results.

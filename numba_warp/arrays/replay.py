@@ -56,7 +56,8 @@ class _Recording(Device):
         arrays = [*arguments, *[device.empty(*own) for own in self._temporaries]]
         for launch, views, numbers in self._steps:
             placed = [
-                View(arrays[at].owner, arrays[at].address + offset, *rest) for at, offset, *rest in views
+                View(arrays[own.owner].owner, arrays[own.owner].address + own.address, *own[2:])
+                for own in views
             ]
             device.launch(launch, placed, numbers)
 

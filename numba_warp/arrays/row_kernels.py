@@ -87,11 +87,11 @@ class Scheme(NamedTuple):
     @property
     def slots(self) -> list[tiles.Slot]:
         """Each tiled input has a slot of shared memory, which a tiled output uses after it."""
-        sizes = [
+        inputs, outputs = [
             [own.dtype.itemsize for own in side if own.access is Access.TILED]
             for side in (self.inputs, self.outputs)
         ]
-        return tiles.slots_for(*sizes, self.layout.size // self.layout.blocks, self.tile)
+        return tiles.slots_for(inputs, outputs, self.layout.size // self.layout.blocks, self.tile)
 
     @property
     def dynamic_shared_bytes(self) -> int:

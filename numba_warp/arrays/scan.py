@@ -1,4 +1,4 @@
-"""`scan`, which gives each element of an array of any size the combination of those up to it along an axis."""
+"""`scan`, the running combination of the elements of an array of any size along an axis."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ from ..translator.registry import stands_for
 from . import operands, pieces
 from .devices import Device
 from .outputs import readable
-from .plans import RowMap
 from .programs import Constant
 from .replay import replayed
+from .row_maps import RowMap
 from .row_reductions import (
     SCAN_OPERATORS,
     check_operator,
@@ -49,7 +49,8 @@ def scan(
 
     Args:
         x: An array. If `op` is a function, it may also be a tuple of arrays, which gives a tuple of results.
-        op: `"sum"`, `"prod"`, `"min"`, `"max"`, `"and"`, `"or"`, `"xor"`, or an associative function `f(a, b)`.
+        op: `"sum"`, `"prod"`, `"min"`, `"max"`, `"and"`, `"or"`, `"xor"`, or an associative function
+            `f(a, b)`.
         axis: The axis to scan along. None scans the flattened array.
         head: Flags that are true where a segment starts. The scan starts afresh there. They have the shape
             of `x`, or are one row for all.

@@ -53,7 +53,7 @@ class ArrayType:
     aligned: bool
     #: Whether the host has found it aligned but not contiguous, so that it needs no code for other cases.
     is_strided: bool = False
-    #: Whether it is a row of a tile: it starts at a multiple of 16 bytes, and each block has only its own part.
+    #: Whether it is a row of a tile: it is aligned to 16 bytes, and each block has only its own part.
     is_in_tile: bool = False
     #: Whether it is known to be in global memory.
     is_global: bool = False

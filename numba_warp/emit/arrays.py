@@ -50,7 +50,7 @@ class Array:
         return moved
 
     def pinned(self, offset: Reg) -> Array:
-        """As `moved`, for an array in global memory. LLVM cannot work the address out again at each access."""
+        """As `moved`, for a global array. It keeps LLVM from computing the address again at each access."""
         pinned = copy.copy(self)
         pinned._data, pinned.is_in_tile = global_pointer(self.address(offset).opaque()).ir, False
         return pinned

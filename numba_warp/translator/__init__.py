@@ -3,14 +3,13 @@
 `translate` runs the function's bytecode on stand-ins for its arguments. What is constant is computed at once,
 by Python itself. Everything else becomes a step of a `Program`, which is later emitted into a kernel.
 
-| Module | Job |
-| --- | --- |
-| `values`, `formulas`, `program` | What variables hold, what the host can know of it, and the result of a translation |
-| `bytecode`, `frames`, `instructions`, `flow`, `joins` | Python's variables, calls, branches and loops |
-| `operands`, `arithmetic`, `subscripts`, `changes`, `sequences`, `attributes` | Python's and NumPy's operations |
-| `calls`, `registry`, `python_functions`, `numpy_calls`, `creation`, `substitutes` | The functions that can be called |
-| `guards`, `digest` | Noticing that a global has changed, and recognising a program that was compiled before |
-| `emission` | Emitting a program |
+- `values`, `formulas`, `conditions` and `program` describe what variables hold, what the host can know of
+  that, and the result of a translation.
+- `bytecode`, `frames`, `instructions`, `flow` and `joins` follow Python's variables, branches and loops.
+- `operands`, `arithmetic`, `subscripts`, `changes`, `sequences` and `attributes` translate operations.
+- `calls`, `registry`, `python_functions`, `numpy_calls`, `creation` and `substitutes` translate calls.
+- `guards` notices that a global has changed, and `digest` recognises a program that was compiled before.
+- `emission` emits a program.
 """
 
 from __future__ import annotations
@@ -48,7 +47,7 @@ def translate(
     placement: Placement,
     compiler: Compiler,
 ) -> Program:
-    """Translates a call whose arguments are constants and `Value`s. A `Misuse` gets the user's line as `source`."""
+    """Translates a call with constants and `Value`s. A `Misuse` gets the user's line as its `source`."""
     code = function.__code__
     start = SourceLine(code.co_filename, code.co_firstlineno, code.co_name)
     context = Translator(Trace(Functions(compiler), placement), start)

@@ -8,6 +8,7 @@ from __future__ import annotations
 import dis
 import functools
 import inspect
+import itertools
 from types import CodeType
 
 from ..core.errors import Misuse
@@ -49,7 +50,7 @@ class Bytecode:
 
     def _refuse_try(self) -> None:
         names = [each.opname for each in self.instructions]
-        for position, (name, following) in enumerate(zip(names, names[1:], strict=False)):
+        for position, (name, following) in enumerate(itertools.pairwise(names)):
             if name == "SETUP_FINALLY" or (name == "PUSH_EXC_INFO" and following != "WITH_EXCEPT_START"):
                 line = next(filter(None, self.lines[position:]), self.code.co_firstlineno)
                 raise Misuse(f"a kernel cannot catch exceptions: test for the case with `if` (line {line})")
@@ -79,7 +80,7 @@ class Bytecode:
 
 
 def _accesses(instruction: dis.Instruction) -> list[tuple[bool, str]]:
-    """Returns whether each access to a local variable reads it, and its name. One instruction may have two."""
+    """Returns, for each of an instruction's accesses to a local, whether it reads, and the name."""
     verbs = [word for word in instruction.opname.split("_") if word in ("LOAD", "STORE")]
     names = instruction.argval if isinstance(instruction.argval, tuple) else (instruction.argval,)
     pairs = zip(verbs, names, strict=False)

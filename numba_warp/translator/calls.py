@@ -1,4 +1,4 @@
-"""`Translator`, which decides for each call whether to make it now, to translate its body, or to emit a step."""
+"""`Translator`, which for each call either makes it now, translates its body, or adds a step."""
 
 from __future__ import annotations
 
@@ -55,7 +55,8 @@ from .values import (
 )
 
 _MOST_DEPTH = 48
-# Calls of these packages have no effects, and so can be made while compiling if their arguments are constants.
+# Calls of these packages have no effects, and so can be made while compiling if their arguments are
+# constants.
 _PURE_PACKAGES = {"_operator", "cmath", "math", "ml_dtypes", "numpy", "statistics"}
 _PURE_BUILTINS = (
     abs,
@@ -129,7 +130,7 @@ class Translator(Context):
         if isinstance(function, MethodType) and _is_plain(function.__func__):
             return function.__func__, (function.__self__, *args), keywords
         if hasattr(type(function), "is_rowwise"):
-            return function.__wrapped__, args, function.with_axis(args, keywords)
+            return function.__wrapped__, args, function.binder.with_axis(args, keywords)
         if hasattr(function, "py_func"):  # A function for Numba's CPU compiler is plain Python to us.
             return function if _is_device_function(function) else function.py_func, args, keywords
         if not isinstance(function, type | DeviceCall) and _is_plain(
@@ -222,7 +223,7 @@ class Translator(Context):
             self.source = source
 
     def routine(self, function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Routine:
-        """Translates a call that starts in the current block. Its result is a value, or a tuple of results."""
+        """Translates a call that starts in the current block. It returns a value or a tuple."""
         first = self.block
         try:
             returned = self.call(function, args, keywords)
@@ -244,7 +245,8 @@ class Translator(Context):
             return with_members(thing, results) if _is_named_tuple(type(thing)) else tuple(results)
         if not (is_number(thing) or is_array(thing) or is_row(thing) or isinstance(thing, range | Range)):
             raise Misuse(
-                f"the function must return a number, an array or a tuple of those, and returns {describe(thing)}"
+                f"the function must return a number, an array or a tuple of those, "
+                f"and returns {describe(thing)}"
             )
         return as_kind(self, thing, parse_dtype(dtype_of(thing))) if is_number(thing) else as_row(self, thing)
 
@@ -258,7 +260,7 @@ def _device_function(trace: Trace, function: Function, arguments: tuple[Any, ...
     kinds = [at_run_time(each.kind) for each in typed]
     if (returned := trace.compiler.result_type(function, kinds)) is None:
         raise Misuse(f"the device function {function} cannot be called with ({', '.join(map(str, kinds))})")
-    returned, registers = at_run_time(returned), ()
+    returned, registers = at_run_time(returned), tuple[Any, ...]()
     if not all(own == NOTHING or isinstance(own, Scalar | FragmentType) for own in members_of(returned)):
         raise Misuse(
             f"the device function {function} returns {returned}, and must return real numbers or rows"

@@ -24,7 +24,8 @@ class _Side(NamedTuple):
 class Condition(NamedTuple):
     """When a path is taken: if any of some sides of branches is.
 
-    It remembers the branches, since the host knows that one of two sides is taken even if the data decide which.
+    It remembers the branches, since the host knows that one of two sides is taken even if the data decide
+    which.
     """
 
     sides: tuple[_Side, ...]

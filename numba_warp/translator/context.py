@@ -114,7 +114,7 @@ class Context(abc.ABC):
         return Raised()
 
     def natively(self, function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
-        """Calls a function of constants now. An error that depends on their values counts only on this path."""
+        """Calls a function of constants now. An error from their values counts only on this path."""
         try:
             return function(*args, **keywords)
         except (ArithmeticError, LookupError, ValueError) as exception:

@@ -24,7 +24,6 @@ from .operands import (
     as_row,
     cast,
     is_integer,
-    length_of,
     same,
 )
 from .registry import HANDLERS, translates
@@ -114,15 +113,6 @@ def _array(context: Context, object: Any, dtype: Any = None, *, copy: Any = True
 
 
 HANDLERS[np.copy] = _array
-HANDLERS |= dict.fromkeys(
-    (np.asarray, np.asanyarray),
-    lambda context, a, dtype=None: _array(context, a, dtype, copy=False),
+HANDLERS[np.asarray] = HANDLERS[np.asanyarray] = lambda context, a, dtype=None: _array(
+    context, a, dtype, copy=False
 )
-HANDLERS |= dict.fromkeys(
-    (np.ravel, np.atleast_1d, np.ascontiguousarray),
-    lambda context, a: _array(context, a, copy=False, ndmin=1),
-)
-HANDLERS |= dict.fromkeys((np.squeeze, np.real), lambda context, a: _array(context, a, copy=False))
-HANDLERS[np.stack] = lambda context, arrays, axis=0: _array(context, arrays)
-HANDLERS[np.shape] = lambda context, a: () if is_number(a) else (length_of(context, as_numeric(context, a)),)
-HANDLERS[np.size] = lambda context, a, axis=None: (*context.call(np.shape, (a,)), 1)[0]

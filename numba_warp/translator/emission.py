@@ -94,7 +94,7 @@ class Emission(Functions):
             self._made[value] = Traced(self._trace, value.kind, own)
 
     def _traced(self, value: Value, trace: Trace, loaded: dict[Value, Traced]) -> Traced:
-        """Returns a value whose operations go through `trace`. `loaded` has the rows that this block has read."""
+        """Returns a value whose operations go through `trace`. `loaded` has this block's rows."""
         made = self._made[value]
         if isinstance(made, RowArgument) and not made.registers:
             made = loaded[value] if value in loaded else loaded.setdefault(value, made.load())

@@ -20,12 +20,14 @@ _OWN_PACKAGE = __name__.partition(".")[0]
 
 class Frame:
     def __init__(self, context: Context, function: FunctionType | Closure, caller: Frame | None) -> None:
-        self.context, self.depth = context, 0 if caller is None else caller.depth + 1
+        self.context = context
+        self.depth: int = 0 if caller is None else caller.depth + 1
+        cells: Any
         self.globals = function.scope.globals if isinstance(function, Closure) else function.__globals__
         self.package = str(self.globals.get("__name__")).partition(".")[0]
         if isinstance(function, Closure):
             code, cells = function.code, [function.scope.key(name) for name in function.code.co_freevars]
-            self._defaults = function.defaults, function.keyword_defaults
+            self._defaults: tuple[Any, ...] = function.defaults, function.keyword_defaults
         else:
             code, cells = self._read(getattr, function, "__code__"), function.__closure__
             # The outermost function is given all its arguments.

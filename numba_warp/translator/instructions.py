@@ -216,9 +216,9 @@ def _compare(frame: Frame, stack: list[Any], own: Instruction, at: int) -> None:
 def is_same_object(frame: Frame, first: Any, second: Any) -> Any:
     if isinstance(first, Maybe) and second is None:
         return _negated_if(frame, True, first.is_present)
-    if any(isinstance(each, Value) for each in (first, second)) and first is not second:
-        if all(map(is_number, (first, second))) or all(map(is_array, (first, second))):
-            raise Misuse("`is` cannot compare values that are known only when the kernel runs: use ==")
+    are_alike = all(map(is_number, (first, second))) or all(map(is_array, (first, second)))
+    if are_alike and first is not second and any(isinstance(each, Value) for each in (first, second)):
+        raise Misuse("`is` cannot compare values that are known only when the kernel runs: use ==")
     return first is second
 
 

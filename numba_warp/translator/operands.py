@@ -179,8 +179,8 @@ def _require_fit(trace: Trace, number: Any, dtype: Any) -> None:
 def for_promotion(operands: Sequence[Any], keeps_float_rows: bool = True) -> list[Any]:
     """Returns each operand's dtype, or `int` or `float` if it takes the type of the others.
 
-    A Python number does that in NumPy. Here any number does it beside a row of floats, as it does in a kernel,
-    so that a stray float64 scalar does not make a whole row float64.
+    A Python number does that in NumPy. Here any number does it beside a row of floats, as it does in a
+    kernel, so that a stray float64 scalar does not make a whole row float64.
     """
     has_floats = keeps_float_rows and any(is_array(each) and dtype_of(each).kind == "f" for each in operands)
 
@@ -240,7 +240,7 @@ def _different_lengths(first: int, second: int) -> ValueError:
 
 
 def as_kind(context: Context, thing: Any, kind: Any) -> Value:
-    """Returns a number or an array as a value of exactly this `kind`. None gives a value that is never used."""
+    """Returns a number or an array as a value of exactly this `kind`. None gives an unused value."""
     if thing is not None and isinstance(kind, FragmentType) and not is_row(thing):
         thing = as_row(context, thing)
     elif thing is not None and not isinstance(thing, Value):

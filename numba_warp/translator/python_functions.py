@@ -111,13 +111,13 @@ def _require_64_bits(trace: Trace, number: Any) -> None:
     require(abs(number.astype(np.float64)) < 2.0**63, "NaN or a huge number cannot become a Python integer")
 
 
-for _function, _rounding in (
-    (int, np.trunc),
-    (math.trunc, np.trunc),
-    (math.floor, np.floor),
-    (math.ceil, np.ceil),
-):
-    HANDLERS[_function] = functools.partial(_to_int, _rounding)
+_ROUNDINGS: dict[Any, np.ufunc] = {
+    int: np.trunc,
+    math.trunc: np.trunc,
+    math.floor: np.floor,
+    math.ceil: np.ceil,
+}
+HANDLERS |= {function: functools.partial(_to_int, rounding) for function, rounding in _ROUNDINGS.items()}
 
 
 @translates(round)
@@ -139,21 +139,10 @@ _RENAMED = {
     "pow": "power",
     **{f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
 }
-_UNCHANGED = ("cbrt", "copysign", "cos", "cosh", "degrees", "exp", "exp2", "expm1", "fabs", "fmod", "hypot")
-_UNCHANGED += (
-    "isfinite",
-    "isinf",
-    "isnan",
-    "log10",
-    "log1p",
-    "log2",
-    "radians",
-    "sin",
-    "sinh",
-    "sqrt",
-    "tan",
-    "tanh",
-)
+_UNCHANGED = (
+    "cbrt", "copysign", "cos", "cosh", "degrees", "exp", "exp2", "expm1", "fabs", "fmod", "hypot",
+    "isfinite", "isinf", "isnan", "log10", "log1p", "log2", "radians", "sin", "sinh", "sqrt", "tan", "tanh",
+)  # fmt: skip
 for _name, _numpy_name in (_RENAMED | {name: name for name in _UNCHANGED}).items():
     if hasattr(math, _name):
         HANDLERS[getattr(math, _name)] = functools.partial(_math, getattr(np, _numpy_name))

@@ -36,7 +36,8 @@ def stands_for(*functions: Any) -> Callable[[Function], Function]:
 def traced(step: Callable[..., Any]) -> Callable[..., Any]:
     """Lets translated code call the traced function `step(trace, *arguments)`, leaving out the trace.
 
-    A function among the arguments becomes an operator. The rows that it returns are as long as the first given.
+    A function among the arguments becomes an operator. The rows that it returns are as long as the first
+    given.
     """
 
     def handler(context: Context, *args: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Plain Python versions of more functions. They are translated in place of the real ones, like a user's code."""
+"""Plain Python versions of more functions, which are translated in place of the real ones."""
 
 from __future__ import annotations
 

@@ -42,7 +42,8 @@ class Value:
     kind: Scalar | FragmentType
     #: The host's formula for a number's value, or for a row's length.
     formula: Any = UNKNOWN
-    #: Whether it is a Python number, which takes the type of a NumPy operand. For a row: whether it is a list.
+    #: Whether it is a Python number, which takes the type of a NumPy operand. For a row: whether it is a
+    #: list.
     is_python: bool = False
     #: Whether it is a row of at most one element, which NumPy stretches to the length of another.
     broadcasts: bool = False
@@ -116,7 +117,7 @@ class Closure(Container):
 
 @dataclass(frozen=True, eq=False)
 class Maybe(Container):
-    """A variable that holds `value` on some paths, and `otherwise`, which is None or UNBOUND, on the others."""
+    """A variable that holds `value` on some paths, and `otherwise` (None or UNBOUND) on the others."""
 
     value: Any
     is_present: Any

@@ -1,4 +1,4 @@
-"""The host's calls with xarray, Dask, torch's CPU tensors, threads, pickles, the disk cache and the emulated GPU."""
+"""The host's calls with xarray, Dask, CPU tensors, threads, pickles, the cache and the emulated GPU."""
 
 import pickle
 import textwrap
@@ -88,7 +88,8 @@ def test_a_notebook_shows_the_line_of_a_mistake():
         shell = InteractiveShell(colors="nocolor")
         shell.run_cell("import numpy as np, numba_warp as nw\n@nw.rowwise\ndef good(v):\n    return v.max()")
         shell.run_cell("@nw.rowwise\ndef bad(v):\n    return np.fft.fft(v)")
-        shell.run_cell("print(good(np.arange(4.0)))\ntry: bad(np.ones(4))\nexcept Exception as error: print(error)")
+        shell.run_cell("print(good(np.arange(4.0)))")
+        shell.run_cell("try: bad(np.ones(4))\nexcept Exception as error: print(error)")
     """
     pytest.importorskip("IPython")
     result, sentence, place, line = output_of("-c", textwrap.dedent(script)).splitlines()

@@ -50,26 +50,53 @@ def test_of_repeated_indices_the_last_wins_in_a_long_row(device, length):
 
 PROGRAMS = [
     # Branches and loops
-    "for k in range(len(v) - 1, 0, -3):\n    if v[k] > 5: return k\n    if v[k] < -15: break\nelse:\n    return -1\nreturn -2",
-    "k = t = 0\nwhile k < len(v) and t < 50:\n    k += 1\n    if v[k - 1] < 0: continue\n    t += v[k - 1]\nreturn t + 0 * v[0]",
+    (
+        "for k in range(len(v) - 1, 0, -3):\n    if v[k] > 5: return k\n    if v[k] < -15: break\n"
+        "else:\n    return -1\nreturn -2"
+    ),
+    (
+        "k = t = 0\nwhile k < len(v) and t < 50:\n    k += 1\n    if v[k - 1] < 0: continue\n"
+        "    t += v[k - 1]\nreturn t + 0 * v[0]"
+    ),
     "while True:\n    v = v[1:]\n    if len(v) < 3 or v[0] > 8: break\nreturn len(v)",
     "for k in range(i[0] % 3 + 1):\n    last = v * k\nreturn last",
     "t = 0\nfor k in range(7):\n    t = t + v * k\nreturn t",
     "return (v[0] > 0 and v[1] > 0) or not -5 < v[2] <= 5 or bool(i[0] in (1, 2))",
-    "parts = []\nfor k in range(1, 7):\n    parts.append(v[:k].sum())\nfirst, *_, last = parts\nreturn first + last",
+    (
+        "parts = []\nfor k in range(1, 7):\n    parts.append(v[:k].sum())\nfirst, *_, last = parts\n"
+        "return first + last"
+    ),
     # Python's numbers
-    "n = len(v)\nreturn n / 7, -n // 7, -n % 7, n ** -1, 2 ** n, (n > 1) + (n > 2), round(n / 8), int(-n / 7), divmod(n, 3)[1]",
-    "return math.floor(v[0]), math.sqrt(abs(v[1])), math.log(len(v), 2), math.erf(v[2] / 9), v[3].item() * 0.1",
-    "return np.clip(v[0], -1, 1), np.round(v[1], 1), np.where(v[2] > 0, v[2], 0), np.float16(v[3]) * v[0], np.max([v[0], v[1]])",
-    "return v > np.float64(v[0]) - 1e-9, abs(v).astype(np.uint8) // len(v), max(v), min(v[0], 0.5 * v[1]), sum(v > 0)",
+    (
+        "n = len(v)\nreturn n / 7, -n // 7, -n % 7, n ** -1, 2 ** n, (n > 1) + (n > 2), round(n / 8), "
+        "int(-n / 7), divmod(n, 3)[1]"
+    ),
+    (
+        "return math.floor(v[0]), math.sqrt(abs(v[1])), math.log(len(v), 2), math.erf(v[2] / 9), "
+        "v[3].item() * 0.1"
+    ),
+    (
+        "return np.clip(v[0], -1, 1), np.round(v[1], 1), np.where(v[2] > 0, v[2], 0), "
+        "np.float16(v[3]) * v[0], np.max([v[0], v[1]])"
+    ),
+    (
+        "return v > np.float64(v[0]) - 1e-9, abs(v).astype(np.uint8) // len(v), max(v), min(v[0], "
+        "0.5 * v[1]), sum(v > 0)"
+    ),
     # Functions
     "def scale(x, by=2, **rest):\n    return x * by * k\nk = 3\nreturn scale(*[v], **{'by': 4})",
-    "count = 0\ndef note(x):\n    nonlocal count\n    count += x > 0\nfor x in v:\n    note(x)\nreturn count + 0 * i[0]",
+    (
+        "count = 0\ndef note(x):\n    nonlocal count\n    count += x > 0\nfor x in v:\n    note(x)\n"
+        "return count + 0 * i[0]"
+    ),
     "def power(x, n):\n    return x if n == 1 else x * power(x, n - 1)\nreturn power(v, 3)",
     "import numpy as numbers\nfrom numpy import sqrt\nreturn sqrt(numbers.abs(v))",
     "return sum(x * x for x in v[:5]), any(x > 20 for x in v), sorted(v)[1], list(map(abs, (v[0], v[1])))[1]",
     "return np.quantile(v, np.abs(v[:4]) / 50), np.linspace(v[0], 1, 7), np.arange(0.5, len(v), 0.7)",
-    "return np.pad(v, (2, 30), 'symmetric'), np.pad(v, 1, constant_values=3), np.isin(i, [1, 2]), np.partition(v, 3)[3]",
+    (
+        "return np.pad(v, (2, 30), 'symmetric'), np.pad(v, 1, constant_values=3), np.isin(i, [1, 2]), "
+        "np.partition(v, 3)[3]"
+    ),
 ]
 
 
@@ -189,7 +216,9 @@ REFUSALS = {
     "return v & 1": "does not define np.bitwise_and for float32",
     "return 1 if v > 0 else 0": "many truth values",
     "return v if v[0] > 0 else 0.0": "is an array on one path and a number on another",
-    "t = 0\nfor k in range(len(v)): t = t + v\nreturn t": "the variable t is a number on one path and an array",
+    "t = 0\nfor k in range(len(v)): t = t + v\nreturn t": (
+        "the variable t is a number on one path and an array"
+    ),
     "return missing(v)": "the name missing is not defined",
     "v.sum()": "must return a number, an array or a tuple of those, and returns None",
     "raise NotImplementedError('later')": "always raises NotImplementedError: later",

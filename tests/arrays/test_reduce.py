@@ -17,8 +17,8 @@ NUMPY = {
     **{name: getattr(np, name) for name in ("sum", "prod", "min", "max", "argmin", "argmax", "mean", "var")},
     **{name: getattr(np, f"bitwise_{name}").reduce for name in ("and", "or", "xor")},
 }
-# Both sides of each change of method: short rows that share a thread, one piece or several, and columns that go
-# to registers or through a tile, in one level or more.
+# Both sides of each change of method: short rows that share a thread, one piece or several, and columns that
+# go to registers or through a tile, in one level or more.
 SHAPES = [
     ((3, 8192), 1),
     ((2, 8193), 1),

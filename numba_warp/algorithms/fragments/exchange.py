@@ -76,7 +76,7 @@ class GroupExchange:
     def maxima(
         self, words: Sequence[Reg], targets: Sequence[Positions], own: Sequence[Positions]
     ) -> Registers:
-        """Returns for each of the thread's `own` positions the greatest word that was sent there, or else 0."""
+        """Returns for each of the thread's `own` positions the greatest word sent there, or else 0."""
         zeros = [self.thread.e.word(0)] * sum(each.width for each in own)
 
         def write(turn: Reg | int) -> None:

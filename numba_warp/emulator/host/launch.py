@@ -45,8 +45,8 @@ def emulate(
     The kernel is compiled and assembled for `target`, and its PTX runs on the NumPy arrays in place.
 
     Args:
-        kernel: A `@cuda.jit` kernel of either compiler, whose options are honoured, or a plain function. For a
-            `rowwise` function, the result is called as that function is, with no `[grid, block]`.
+        kernel: A `@cuda.jit` kernel of either compiler, whose options are honoured, or a plain function. For
+            a `rowwise` function, the result is called as that function is, with no `[grid, block]`.
         target: The GPU to compile for, as for `compile_for`.
         max_steps: How many instructions one thread may run before it counts as looping for ever.
         strict: Whether what would be a `KernelWarning` is a `KernelFault`.

@@ -120,12 +120,12 @@ class PieceScan:
         return TreeScan(self._state_ops, _elements(states), None, options)
 
 
-def _elements(rows: Sequence[Traced]) -> Elements:
+def _elements(rows: Sequence[Any]) -> Elements:
     held = [Row.from_flat(row.registers) for row in rows]
     columns = [
         [item.resize(row.kind.dtype) if row.kind.is_narrow else item for item in own.items]
         for row, own in zip(rows, held, strict=True)
-    ]  # type: ignore[union-attr]
+    ]
     return Elements([*zip(*columns, strict=True)], held[0].length)
 
 

@@ -47,7 +47,8 @@ class Trace(NamedTuple):
     compiler: Compiler
     placement: Placement
     e: Emitter | None = None
-    #: Whether its own operators and ufuncs may approximate. Those inside the functions that it calls never do.
+    #: Whether its own operators and ufuncs may approximate. Those inside the functions that it calls never
+    #: do.
     fastmath: bool = False
 
     @property
@@ -91,6 +92,8 @@ class Trace(NamedTuple):
 
     def _slice(self, start: Any, stop: Any, step: Any) -> Traced:
         ends = zip((0, INT64.highest), (INT64.highest, INT64.lowest), strict=True)
+        first: Any
+        last: Any
         if isinstance(step, int):
             first, last = (forwards if step > 0 else backwards for forwards, backwards in ends)
         else:

@@ -1,8 +1,8 @@
 """Correctly rounded float32 quotients of many dividends by one divisor, in half the usual instructions.
 
 With the correctly rounded reciprocal, a product and one correction by its remainder give the exact quotient's
-bits (Brisebarre, Muller and Raina, IEEE Transactions on Computers 53, 2004). That holds while nothing overflows
-or underflows, so a thread that has an extreme operand divides in the usual way.
+bits (Brisebarre, Muller and Raina, IEEE Transactions on Computers 53, 2004). That holds while nothing
+overflows or underflows, so a thread that has an extreme operand divides in the usual way.
 """
 
 from __future__ import annotations
@@ -16,7 +16,8 @@ from .loops import map_in_loop
 
 # For fewer dividends than this, the reciprocal and the checks cost more than they save.
 _FEWEST = 8
-# Every remainder is exact for a dividend above the first, and a quotient or a reciprocal within the second is normal.
+# Every remainder is exact for a dividend above the first, and a quotient or a reciprocal within the second is
+# normal.
 _SMALLEST_DIVIDEND, _RANGE = 2.0**-95, 2.0**120
 
 
@@ -43,7 +44,7 @@ def divide_all(dividends: Sequence[Reg], divisor: Reg) -> Registers:
 
 
 def _are_moderate(dividends: Sequence[Reg], size: Reg) -> Reg:
-    """Tells whether a divisor of this `size` is in range, and each dividend is zero, is NaN, or is in range."""
+    """Tells whether a divisor of this `size` is in range, and each dividend is too, or is 0 or NaN."""
 
     def ranked(value: Reg) -> Reg:
         return value.view(UINT32) * 2 - 1  # Doubling drops the sign, and zero then becomes the greatest.
