@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 import math
 import operator
 from dataclasses import dataclass, replace
@@ -21,6 +22,7 @@ WIDEST_ACCESS = 32
 MAX_BLOCK = (1024, 1024, 64)
 MAX_GRID = (2**31 - 1, 65535, 65535)
 _MAX_CLUSTER_BLOCKS = 8
+_SMALL_BATCH_THREADS = 1024
 # As many as an H100 has.
 MULTIPROCESSORS = 132
 _PARTITIONS, _REGISTERS_PER_PARTITION, _REGISTER_GRANULE = 4, 16384, 8
@@ -67,7 +69,7 @@ class Launch:
     def cluster_shape(self) -> Dim3:
         return self.cluster or (1, 1, 1)
 
-    @property
+    @functools.cached_property
     def cluster_blocks(self) -> int:
         return math.prod(self.cluster_shape)
 
@@ -85,15 +87,15 @@ class Launch:
         x, y, z = (at * size + rank for at, size, rank in zip(clusters, self.cluster, within, strict=True))
         return x, y, z
 
-    @property
+    @functools.cached_property
     def blocks(self) -> int:
         return math.prod(self.grid)
 
-    @property
+    @functools.cached_property
     def threads(self) -> int:
         return math.prod(self.block)
 
-    @property
+    @functools.cached_property
     def warps(self) -> int:
         return -(-self.threads // WARP)
 
@@ -141,6 +143,7 @@ class Batch:
         self.slots = np.arange(self.size)
         self.block_of = np.arange(blocks).repeat(self.slots_per_block)
         self.block_slot = np.tile(np.arange(self.slots_per_block), blocks)
+        self.warp_in_block = self.block_slot // WARP
         self.exists = self.block_slot < launch.threads
         #: The number in the launch of slot 0.
         self.first_thread = first_block * self.slots_per_block
@@ -191,7 +194,7 @@ class Batch:
         }
         scalars = {
             "%laneid": lambda: lane,
-            "%warpid": lambda: self.block_slot // WARP,
+            "%warpid": lambda: self.warp_in_block,
             "%lanemask_eq": lambda: 1 << lane,
             "%lanemask_lt": lambda: (1 << lane) - 1,
             "%lanemask_le": lambda: (2 << lane) - 1,
@@ -209,6 +212,15 @@ class Batch:
         if name not in scalars:
             raise NotImplementedError(f"The emulator lacks the special register {name}")
         return scalars[name]()
+
+
+def batch_of(launch: Launch, first_block: int, blocks: int) -> Batch:
+    """Returns a batch. Nothing changes one, so a small one is kept for later launches of the same shape."""
+    is_small = blocks * launch.warps * WARP <= _SMALL_BATCH_THREADS
+    return (_kept_batch if is_small else Batch)(launch, first_block, blocks)
+
+
+_kept_batch = functools.lru_cache(maxsize=64)(Batch)
 
 
 def lane_bits(threads: Values) -> Values:

@@ -13,7 +13,7 @@ import numpy as np
 from ...core.targets import Target
 from ...toolchain import Image
 from ..faults import Fault
-from ..geometry import WARP, Batch, Launch, max_block_shared_bytes, warps_that_fit
+from ..geometry import WARP, Launch, batch_of, max_block_shared_bytes, warps_that_fit
 from ..instructions.table import Opcode
 from ..memory.address_space import Memory
 from ..ptx.parser import parse
@@ -44,6 +44,7 @@ class Outcome(NamedTuple):
 class Runner:
     def __init__(self, image: Image, executable: Executable | None = None) -> None:
         self.compiled, self.lowered = image.compiled, image.lowered
+        self.target = Target.parse(image.compiled.target)
         self.executable = executable or Executable(parse(image.modules))
         entry = self.executable.program.function(image.lowered.entry)
         assert entry is not None
@@ -69,7 +70,7 @@ class Runner:
                 f"{_COOPERATIVE_THREADS}, not {launch.blocks * launch.threads}"
             )
         self._in_clusters(launch)
-        target = Target.parse(self.compiled.target)
+        target = self.target
         # The linker of CUDA 12.4 leaves this check to the driver.
         if self.compiled.shared_bytes > (most := target.max_static_shared_bytes):
             raise ValueError(
@@ -103,7 +104,7 @@ class Runner:
         try:
             with np.errstate(all="ignore"), _progress(launch.blocks) as advance:
                 for first in range(0, launch.blocks, batch_blocks):
-                    batch = Batch(launch, first, min(batch_blocks, launch.blocks - first))
+                    batch = batch_of(launch, first, min(batch_blocks, launch.blocks - first))
                     state = BatchState(batch, memory, seed)
                     scheduler = Scheduler(self.executable, state, max_steps, output, lambda: advance(0))
                     try:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..ptx.program import Values, bits_of
 from . import rounding
+from .fused import multiply_add
 from .moves import by_halves
 from .rounding import MODES, canonical, flush
 from .table import Opcode, Operation, builds, uniform
@@ -48,6 +49,17 @@ _ROUNDED: dict[str, Compute] = {
     "rcp": lambda a, mode: rounding.divide(np.ones(1, a.dtype), a, mode=mode),
     "sqrt": rounding.square_root,
 }
+# The host's own float32 and float64 arithmetic, which rounds to nearest.
+_NATIVE: dict[str, Compute] = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "fma": multiply_add,
+    "mad": multiply_add,
+    "div": np.divide,
+    "rcp": lambda a: 1 / a,
+    "sqrt": np.sqrt,
+}
 _APPROXIMATE: dict[str, Compute] = {
     "rcp": np.reciprocal,
     "sqrt": np.sqrt,
@@ -85,6 +97,9 @@ def _mixed_precision(opcode: Opcode) -> Operation:
 
 def _rounded(opcode: Opcode) -> Operation:
     mode = opcode.allow(*MODES, "full", "ftz", "sat", "relu").one_of(MODES, default="rn")
+    if mode == "rn" and opcode.type in ("f32", "f64") and not opcode.modifiers & {"ftz", "sat", "relu"}:
+        native = _NATIVE[opcode.name]
+        return uniform(opcode, native if opcode.type == "f64" else lambda *each: canonical(native(*each)))
     compute = functools.partial(_ROUNDED[opcode.name], mode=mode)
 
     def flushing(*operands: Values) -> Values:

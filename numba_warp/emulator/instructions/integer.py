@@ -129,7 +129,11 @@ def _multiply_24(opcode: Opcode) -> Operation:
 @builds("shl", "shr", floats=False)
 def _shift(opcode: Opcode) -> Operation:
     shift, bits = np.left_shift if opcode.allow().name == "shl" else np.right_shift, opcode.bits
-    return Operation((opcode.type, "u32"), lambda a, by: shift(a, np.minimum(by, bits).astype(a.dtype)))
+
+    def compute(a: Values, by: Values) -> Values:
+        return shift(a, min(by.item(), bits) if by.size == 1 else np.minimum(by, bits).astype(a.dtype))
+
+    return Operation((opcode.type, "u32"), compute)
 
 
 @builds("shf", floats=False)

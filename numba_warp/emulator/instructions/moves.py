@@ -6,9 +6,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..ptx.program import DTYPES, UNSIGNED, Values, bits_of
+from ..ptx.program import DTYPES, UNSIGNED, Values, bits_of, select
 from .rounding import flush
 from .table import Opcode, Operation, builds, uniform
+
+
+def unchanged(value: Values, *ignored: Values) -> Values:
+    return value
 
 
 def pack(*parts: Values) -> Values:
@@ -46,20 +50,20 @@ def _move(opcode: Opcode) -> Operation:
         return Operation((f"b{opcode.bits // opcode.sources}",) * opcode.sources, pack)
     if opcode.results > 1:
         return uniform(opcode, lambda packed: unpack(packed, opcode.results))
-    return uniform(opcode, lambda value: value)
+    return uniform(opcode, unchanged)
 
 
 @builds("cvta")
 def _convert_address(opcode: Opcode) -> Operation:
     """`cvta` is a plain move, because an emulated address is the same in every state space."""
     opcode.allow("to", "global", "shared", "shared::cta", "shared::cluster", "local", "const")
-    return uniform(opcode, lambda address: address)
+    return uniform(opcode, unchanged)
 
 
 @builds("selp")
 def _select(opcode: Opcode) -> Operation:
     opcode.allow()
-    return Operation((opcode.type, opcode.type, "pred"), lambda a, b, condition: np.where(condition, a, b))
+    return Operation((opcode.type, opcode.type, "pred"), lambda a, b, condition: select(condition, a, b))
 
 
 @builds("slct")
@@ -72,6 +76,8 @@ def _select_by_sign(opcode: Opcode) -> Operation:
 @builds("getparam")
 def _read_parameter(opcode: Opcode) -> Operation:
     bits, dtype = UNSIGNED[opcode.dtype.itemsize], opcode.dtype
+    if dtype.itemsize == 8:
+        return Operation((opcode.type, "u64"), unchanged)
     return Operation(("u64", "u64"), lambda word, shift: (word >> shift).astype(bits).view(dtype))
 
 

@@ -1,7 +1,7 @@
 """Correctly rounded arithmetic in every format and rounding mode, built from float64.
 
 Narrower formats are computed in float64 and rounded to odd, which keeps enough to round a second time
-without error. float64 itself uses error-free transformations, or exact fractions where those fail.
+without error. In the directed modes, float64 itself finds the sign of its error with exact fractions.
 """
 
 from __future__ import annotations
@@ -16,19 +16,16 @@ import ml_dtypes
 import numpy as np
 
 from ..ptx.program import Values, bits_of
+from .fused import multiply_add
 
 MODES: dict[str, np.ufunc] = {"rn": np.rint, "rz": np.trunc, "rm": np.floor, "rp": np.ceil}
-_SPLITTER = 2.0**27 + 1
-# Products and their errors neither overflow nor underflow when the factors lie within this of 1.
-_SAFE_FACTOR = 2.0**450
 
 _format = functools.cache(ml_dtypes.finfo)
 
 
 def canonical(values: Values) -> Values:
     """Replaces each NaN by the one that a GPU makes. float64 keeps its payloads."""
-    nans = values != values
-    if values.itemsize == 8 or not nans.any():
+    if values.itemsize == 8 or not np.count_nonzero(nans := values != values):
         return values
     bits = bits_of(values)
     return np.where(nans, bits.dtype.type(2 ** (8 * values.itemsize - 1) - 1), bits).view(values.dtype)
@@ -139,43 +136,10 @@ square_root = _rounded(np.sqrt, lambda result, a: a - result * result)
 
 
 def fma(a: Values, b: Values, c: Values, mode: str) -> Values:
+    if mode == "rn" and a.itemsize >= 4:
+        return multiply_add(a, b, c)
     if a.itemsize < 8:
         return _narrow_sum(a.astype(np.float64) * b.astype(np.float64), c.astype(np.float64), a.dtype, mode)
-    nearest = _fma_nearest(*np.broadcast_arrays(a, b, c))
-    if mode == "rn":
-        return nearest
+    nearest = multiply_add(a, b, c)
     errors = _error_signs(lambda result, a, b, c: a * b + c - result, nearest, a, b, c)
     return np.where(errors == 0, _zero_sign(nearest, a * b, c, mode), redirect(nearest, errors, mode))
-
-
-def _halves(values: Values) -> tuple[Values, Values]:
-    """Splits each float64 into two halves whose products are exact (Veltkamp's splitting)."""
-    scaled = values * _SPLITTER
-    high = scaled - (scaled - values)
-    return high, values - high
-
-
-def _fma_nearest(a: Values, b: Values, c: Values) -> Values:
-    """Computes a float64 fma by Boldo and Melquiond's method: an exact product and sum, then round to odd."""
-    product = a * b
-    (a_high, a_low), (b_high, b_low) = _halves(a), _halves(b)
-    product_error = a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low
-    total, sum_error = two_sum(c, product)
-    correction = to_odd(*two_sum(sum_error, product_error))
-    result = np.where(correction == 0, total, total + correction)
-    larger, smaller = np.maximum(np.abs(a), np.abs(b)), np.minimum(np.abs(a), np.abs(b))
-    safe = (larger < _SAFE_FACTOR) & (smaller > 1 / _SAFE_FACTOR) & (np.abs(c) < _SAFE_FACTOR**2)
-    if safe.all():
-        return result
-    exact_product = ~np.isfinite(larger) | (smaller == 0)
-    result = np.where(exact_product, product + c, np.where(np.isfinite(c), result, c))
-    for index in np.flatnonzero(~safe & ~exact_product & np.isfinite(c)):
-        result[index] = _nearest_float(Fraction(a[index]) * Fraction(b[index]) + Fraction(c[index]))
-    return result
-
-
-def _nearest_float(value: Fraction) -> float:
-    try:
-        return float(value)
-    except OverflowError:
-        return math.inf if value > 0 else -math.inf

@@ -38,6 +38,11 @@ def window_of(address: int) -> int:
     return (address >> bits) << bits
 
 
+def _any_bits(offsets: Values, start: int) -> int:
+    """Returns a number whose lowest bits are those that are set in any of the addresses."""
+    return int(np.bitwise_or.reduce(offsets + start if start % WIDEST_ACCESS else offsets))
+
+
 def _windows(addresses: Values) -> Values:
     bits = np.where(addresses >> WINDOW_BITS, WINDOW_BITS, _SHARED_WINDOW_BITS)
     return (addresses >> bits) << bits
@@ -112,17 +117,18 @@ class Memory:
             for region in regions:
                 region.history = None
             return
-        origin = regions[0].data.ctypes.data - regions[0].skew
-        size = max(region.data.ctypes.data + region.size for region in regions) - origin
+        origin = regions[0].host_address - regions[0].skew
+        size = max(region.host_address + region.size for region in regions) - origin
         self.histories.append(GlobalHistory(regions[0].name, size, self.clocks, self.findings))
         for region in regions:
-            region.history, region.history_offset = self.histories[-1], region.data.ctypes.data - origin
+            region.history, region.history_offset = self.histories[-1], region.host_address - origin
 
     def note_inputs(self, parameters: list[Values], only_read: list[bool]) -> None:
         """Marks as inputs the arrays that the kernel cannot write through any parameter."""
         verdicts: dict[GlobalHistory, bool] = {}
         for word, is_input in zip(parameters, only_read, strict=True):
-            if (region := self.region_at(window_of(int(word[0])))) and region.history:
+            window = window_of(word.item())
+            if window >> WINDOW_BITS and (region := self.region_at(window)) and region.history:
                 verdicts[region.history] = verdicts.get(region.history, True) and is_input
         for history, is_input in verdicts.items():
             history.is_input = is_input
@@ -179,25 +185,28 @@ class Memory:
         space: str | None,
         verb: str,
         used: range | None = None,
+        displacement: int = 0,
     ) -> list[Part]:
         """Sorts accesses of `size` bytes by region, having checked that each is aligned and in bounds.
 
-        Only the `used` bytes of an access need be in bounds.
+        Each access is `displacement` bytes past its address. Only its `used` bytes need be in bounds.
         """
         parts, used = [], used or range(size)
-        for chosen, low, high in self._by_window(addresses):
+        for chosen, low, high in self._by_window(addresses, displacement):
             region = self.region_at(window_of(low))
             some, accessors = pick(addresses, chosen), threads[chosen]
             if region is None or space not in (None, region.space):
-                problem = f"{verb} address {int(some[0]) % 2**64:#x}, which is outside every array."
-                raise Fault(accessors[0], problem)
-            offsets = some - region.start
+                address = (int(some[0]) + displacement) % 2**64
+                raise Fault(accessors[0], f"{verb} address {address:#x}, which is outside every array.")
+            offsets = some - (region.start - displacement)
             if low + used.start < region.start or high + used.stop > region.start + region.size:
                 outside = (offsets + used.start < 0) | (offsets + used.stop > region.size)
                 _refuse(outside, offsets, accessors, f"{verb} outside {region.name}", size, region)
-            if np.bitwise_or.reduce(some) & (size - 1):
+            if (low if low == high else _any_bits(offsets, region.start)) & (size - 1):
                 problem = f"{verb} a misaligned address in {region.name}"
-                _refuse((some & (size - 1)) != 0, offsets, accessors, problem, size, region)
+                _refuse(
+                    ((offsets + region.start) & (size - 1)) != 0, offsets, accessors, problem, size, region
+                )
             holes = region.holes(offsets + used.start if used.start else offsets, len(used))
             if holes is not None and holes.any():
                 problem = f"{verb} outside {region.name}, {region.gap}"
@@ -226,16 +235,17 @@ class Memory:
             if isinstance(region, LocalArray):
                 region.store_taint(np.zeros(1, np.int64), region.size, threads, taint)
 
-    def _by_window(self, addresses: Values) -> Iterator[tuple[Any, int, int]]:
-        """Yields for each window the indices of the addresses in it, and their lowest and highest."""
-        low, high = int(addresses.min()), int(addresses.max())
+    def _by_window(self, addresses: Values, displacement: int = 0) -> list[tuple[Any, int, int]]:
+        """Returns for each window the indices of the addresses in it, and their lowest and highest."""
+        low = high = addresses.item(addresses.argmin()) + displacement
+        if addresses.size > 1:
+            high = addresses.item(addresses.argmax()) + displacement
         if window_of(low) == window_of(high):
-            yield _EVERYONE, low, high
-            return
+            return [(_EVERYONE, low, high)]
+        addresses = addresses + displacement
         windows = _windows(addresses)
-        for window in np.unique(windows):
-            chosen = np.flatnonzero(windows == window)
-            yield chosen, int(addresses[chosen].min()), int(addresses[chosen].max())
+        members = (np.flatnonzero(windows == window) for window in np.unique(windows))
+        return [(chosen, int(addresses[chosen].min()), int(addresses[chosen].max())) for chosen in members]
 
 
 def variable_name(variable: Variable) -> str:
@@ -253,7 +263,7 @@ def initial_bytes(variable: Variable) -> Values:
 
 def _overlapping(regions: list[Region]) -> list[list[Region]]:
     """Groups the global regions, so that equally aligned views of the same memory are together."""
-    spans = [(region.data.ctypes.data, region) for region in regions if region.space == "global"]
+    spans = [(region.host_address, region) for region in regions if region.space == "global"]
     groups: list[list[Region]] = []
     end = alignment = 0
     for low, region in sorted(spans, key=lambda span: span[0]):

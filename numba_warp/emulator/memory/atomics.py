@@ -74,6 +74,10 @@ FLUSHING_ADD = _accumulating(np.add, lambda values: canonical(flush(values)))
 
 def apply(update: Update, elements: Values, indices: Values, operands: list[Values]) -> Values:
     """Updates `elements`, and returns the value that each thread found."""
+    if not np.count_nonzero(indices != indices[0]):  # Often every thread updates the same counter or flag.
+        history = update.history(elements[indices[:1]], *operands)
+        elements[indices[0]] = history[-1]
+        return history[:-1]
     order = np.argsort(indices, kind="stable")
     ordered = indices[order]
     cursors = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]]))

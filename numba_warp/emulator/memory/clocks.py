@@ -17,7 +17,7 @@ import numpy as np
 from ...core.groups import ALL_LANES
 from ..faults import Site
 from ..geometry import WARP, Batch, Scope
-from ..ptx.program import Values
+from ..ptx.program import Values, all_true
 from .handoffs import Handoffs
 
 #: A stamp records an access to shared memory as `(time << SLOT_BITS) | cluster_slot`. 0 means no access.
@@ -40,11 +40,18 @@ class Clocks:
         self.batch = batch
         self.handoffs.begin_batch(batch)
         self.cluster = np.ones(batch.clusters, np.int64)
+        #: A time that no element of `cluster` is below. Any earlier access to shared memory is ordered.
+        self.all_clusters = 1
         self.warp = np.zeros((batch.size // WARP, batch.warps_per_cluster), np.int64)
         self.lane: Values | None = None
         #: When each thread last fenced, and when it last polled memory with an atomic or a strong load.
         self.fenced = np.zeros(batch.size, np.int64)
         self.last_atomic = np.zeros(batch.size, np.int64)
+
+    @property
+    def now(self) -> int:
+        """The time of the latest event."""
+        return len(self.events) - 1
 
     def tick(self, verb: str = "", site: Site = ()) -> int:
         """Records an event, and returns its time."""
@@ -56,8 +63,10 @@ class Clocks:
         """Returns whether barriers order each access, by a slot of the same cluster, before its thread."""
         batch = self.batch
         known = times < self.cluster[batch.cluster_of[threads]]
+        if all_true(known):
+            return known
         known = known | (cluster_slots == batch.cluster_slot[threads])
-        if known.all():
+        if all_true(known):
             return known
         known |= times < self.warp[threads // WARP, cluster_slots // WARP]
         if self.lane is not None:
@@ -69,7 +78,7 @@ class Clocks:
         """Returns whether barriers, locks or handoffs order each shared-memory access before its thread."""
         times, cluster_slots = stamps >> SLOT_BITS, stamps & SLOT_MASK
         known = self.by_barriers(times, cluster_slots, threads)
-        if known.all():
+        if all_true(known):
             return known
         others = threads - self.batch.cluster_slot[threads] + cluster_slots
         # Assume a lock if the other thread has fenced since its access, and this one has polled since.
@@ -82,13 +91,14 @@ class Clocks:
         self.handoffs.release(threads, scope, now, after_warps, self.lane)
 
     def sync_grid(self) -> None:
-        self.cluster[:] = self.grid = self.tick()
+        self.cluster[:] = self.all_clusters = self.grid = self.tick()
 
     def sync_blocks(self, threads: Values) -> None:
         """Synchronises the blocks of `threads`, which are all the live threads of those blocks."""
         batch = self.batch
         if batch.clusters == batch.blocks:
             self.cluster[batch.block_of[threads]] = self.tick()
+            self.all_clusters = self.cluster.item(self.cluster.argmin())
         else:
             warps = np.zeros((batch.blocks, batch.warps), bool)
             warps[batch.block_of[threads]] = True

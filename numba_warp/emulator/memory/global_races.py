@@ -20,16 +20,13 @@ from ..faults import Fault, Findings, Related, Site
 from ..geometry import WARP, WIDEST_ACCESS, Scope
 from ..ptx.program import Values, broadcast
 from .clocks import Clocks, cells_touched
+from .pending_reads import PendingReads, Read
 
 _SCOPE_MASK = 3
 #: Set in a write's stamp when other threads have since written the same value.
 _REPEATED = 4
 _FLAG_BITS = 3
 _MOST_THREAD_BITS = 36
-# Reads wait in a list, which is cheap, and are stamped on their cells at the next write or at this many.
-_LISTED_READS = 1 << 18
-# A listed read counts as at least this many threads, which bounds the length of the list.
-_LEAST_READ = 256
 # An allocation this large gets cells only for the pages that are touched.
 _SPARSE_BYTES = 1 << 28
 _PAGE_BITS = 12
@@ -48,8 +45,7 @@ class GlobalHistory:
         self.is_input = False
         #: For the writer, the reader and the other reader: a stamp for each cell, allocated on first use.
         self.stamps: dict[int, Values] = {}
-        self.listed: list[tuple[Values, int, Values, int]] = []
-        self.listed_reads = 0
+        self.pending = PendingReads()
         #: For each cluster of the batch, when it last wrote a value that was there already.
         self.repeated_at: Values | None = None
         batch = clocks.batch
@@ -57,28 +53,32 @@ class GlobalHistory:
         self.time_shift, self.thread_mask = bits + _FLAG_BITS, (1 << bits) - 1
 
     def end_batch(self) -> None:
-        self._record_listed()
+        self._record_pending()
         self.repeated_at = None
 
     def read(self, positions: Values, size: int, threads: Values, site: Site, scope: Scope) -> None:
         if self.is_input and _WRITER not in self.stamps:
             return
         base = self._base("reads", site, scope)
-        if _WRITER in self.stamps:
-            cells, accessors = self._cells(broadcast(positions, threads.size), size, threads)
-            self._require_after(self.stamps[_WRITER][cells], cells, accessors, scope, reading=True)
-        if positions.size < threads.size:  # All read one address, so keep only the first and last.
+        is_one_address = positions.size < threads.size
+        if is_one_address and _WRITER in self.stamps:
+            self._check_read(*self._cells(broadcast(positions, threads.size), size, threads), scope)
+        if is_one_address:  # Only the first and the last reader are kept.
             positions, threads = positions.repeat(2), threads[[0, -1]]
-        self.listed.append((positions, size, threads, base))
-        self.listed_reads += max(threads.size, _LEAST_READ)
-        if self.listed_reads > _LISTED_READS:
-            self._record_listed()
+        cells, threads = self._cells(positions, size, threads)
+        if not is_one_address and _WRITER in self.stamps:
+            self._check_read(cells, threads, scope)
+        if self.pending.add(Read(cells, threads, base, not scope)):
+            self._record_pending()
+
+    def _check_read(self, cells: Values, threads: Values, scope: Scope) -> None:
+        self._require_after(self.stamps[_WRITER].take(cells), cells, threads, scope, reading=True)
 
     def update(self, positions: Values, size: int, threads: Values, site: Site, scope: Scope) -> None:
         """Checks and records an atomic. It follows earlier atomics at its address, so it replaces them."""
-        self._record_listed()
         base = self._base("atomically updates", site, scope)
         cells, threads = self._cells(positions, size, threads)
+        self._record_reads_of(cells)
         self._overwrite(cells, threads, (threads << _FLAG_BITS) + base, scope)
         if scope < Scope.GRID:
             self._require_after(self.stamps[_WRITER][cells], cells, threads, scope)
@@ -97,19 +97,23 @@ class GlobalHistory:
 
         `differs` returns for each thread whether memory holds anything other than the value that it stores.
         """
-        self._record_listed()
         base = self._base("writes", site, scope)
         cells, threads = self._cells(positions, size, threads)
+        if not scope:
+            self.pending.drop_own(cells, threads)
+        self._record_reads_of(cells)
         parts, stamps = cells.size // positions.size, (threads << _FLAG_BITS) + base
         writer = self._role(_WRITER)
-        before = writer[cells]
-        if len(self.stamps) == 1 and not before.any():  # The common case: written once, never read.
+        before = writer.take(cells)
+        if len(self.stamps) == 1 and not np.count_nonzero(
+            before
+        ):  # The common case: written once, never read.
             writer[cells] = stamps
         else:
             changes = slice(None) if scope else differs().repeat(parts) | (before == 0)
             self._overwrite(cells[changes], threads[changes], stamps[changes], scope)
         commit()
-        if scope == Scope.GRID or not (beaten := np.flatnonzero(writer[cells] != stamps)).size:
+        if scope == Scope.GRID or not (beaten := (writer.take(cells) != stamps).nonzero()[0]).size:
             return
         lost = differs().repeat(parts)
         if lost.any():
@@ -120,7 +124,7 @@ class GlobalHistory:
             self._record_repeats(cells[beaten], threads[beaten], stamps[beaten])
 
     def forget(self, position: int, size: int) -> None:
-        self._record_listed()
+        self._record_pending()
         for stamps in self.stamps.values():
             stamps[position // self.cell_bytes : -(-(position + size) // self.cell_bytes)] = 0
 
@@ -139,6 +143,7 @@ class GlobalHistory:
 
     def _cells(self, positions: Values, size: int, threads: Values) -> tuple[Values, Values]:
         if size < self.cell_bytes:
+            self._record_pending()
             self.stamps = {role: each.repeat(self.cell_bytes // size) for role, each in self.stamps.items()}
             self.cell_bytes = size
         if self.pages is not None:
@@ -158,26 +163,31 @@ class GlobalHistory:
     def _overwrite(self, cells: Values, threads: Values, stamps: Values, scope: Scope) -> None:
         self._role(_WRITER)
         for role in sorted(self.stamps):
-            self._require_after(self.stamps[role][cells], cells, threads, scope, of_writes=role == _WRITER)
+            self._require_after(
+                self.stamps[role].take(cells), cells, threads, scope, of_writes=role == _WRITER
+            )
             if role != _WRITER and not scope:
                 self.stamps[role][cells] = 0
         self.stamps[_WRITER][cells] = stamps
 
-    def _record_listed(self) -> None:
-        listed, self.listed, self.listed_reads = self.listed, [], 0
-        for positions, size, threads, base in listed:
-            cells, threads = self._cells(positions, size, threads)
-            self._record_readers(cells, (threads << _FLAG_BITS) + base)
+    def _record_reads_of(self, cells: Values) -> None:
+        if self.pending.touch(cells, self.size // self.cell_bytes):
+            self._record_pending()
+
+    def _record_pending(self) -> None:
+        for read in self.pending.take():
+            # A read from before the grid last synchronised is ordered before every later access.
+            if read.base >> self.time_shift >= self.clocks.grid:
+                self._record_readers(read.cells, (read.threads << _FLAG_BITS) + read.base)
 
     def _record_readers(self, cells: Values, stamps: Values) -> None:
         reader = self._role(_READER)
-        before = reader[cells]
+        before = reader.take(cells)
         reader[cells] = stamps
-        latest = reader[cells]
+        latest = reader.take(cells)
         for rivals in (before, stamps):
             differs = (((rivals ^ latest) & (self.thread_mask << _FLAG_BITS)) != 0) & (rivals != 0)
-            if differs.any():
-                chosen = np.flatnonzero(differs)[::-1]
+            if (chosen := differs.nonzero()[0][::-1]).size:
                 self._record_other_readers(cells[chosen], rivals[chosen], latest[chosen])
 
     def _record_other_readers(self, cells: Values, stamps: Values, latest: Values) -> None:
@@ -215,7 +225,7 @@ class GlobalHistory:
         reading: bool = False,
     ) -> None:
         """Reports a race unless each access in `stamps` is ordered before the corresponding thread."""
-        if not stamps.any():
+        if not np.count_nonzero(stamps):
             return
         batch = self.clocks.batch
         slots = self._thread(stamps) - batch.first_thread
@@ -223,11 +233,10 @@ class GlobalHistory:
         if scope:  # Strong accesses do not race if the scope of each includes the other's thread.
             shared_scope = np.minimum(stamps & _SCOPE_MASK, scope)
             suspects &= shared_scope < Scope.GRID
-            if suspects.any():
+            if np.count_nonzero(suspects):
                 suspects &= shared_scope < batch.scope_between(slots, threads)
-        if not suspects.any():
+        if not (chosen := suspects.nonzero()[0]).size:
             return
-        chosen = np.flatnonzero(suspects)
         chosen = chosen[~self._ordered(stamps[chosen], threads[chosen])]
         if chosen.size and of_writes and not scope:
             chosen = chosen[~self._observed(stamps[chosen], cells[chosen], threads[chosen])]
@@ -241,6 +250,7 @@ class GlobalHistory:
         seen = np.zeros(stamps.size, bool)
         if not (strong := (stamps & _SCOPE_MASK) != 0).any():
             return seen
+        self._record_pending()
         polled = self.clocks.last_atomic[threads] > (stamps >> self.time_shift)
         for role in self.stamps.keys() - {_WRITER}:
             reads = self.stamps[role][cells]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import ctypes
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -19,20 +19,28 @@ def owner_of(array: Values) -> Values:
 
 
 def byte_bounds(array: Values) -> tuple[int, int]:
-    return np.lib.array_utils.byte_bounds(array) if array.size else (array.ctypes.data,) * 2
+    if array.flags.forc:  # Every empty array is contiguous.
+        low = array.ctypes.data
+        return low, low + array.nbytes
+    return np.lib.array_utils.byte_bounds(array)
 
 
 def allocation_skew(array: Values) -> int:
     """Returns how far the lowest byte would be past an aligned address, if its base array were on a GPU."""
+    if array.base is None:
+        return 0
     skew = (byte_bounds(array)[0] - owner_of(array).ctypes.data) % ALLOCATION_ALIGNMENT
     # A view may start at any byte of a buffer, but Numba's copy of it has aligned elements.
     return skew - skew % array.dtype.alignment
 
 
 def host_bytes(address: int, size: int) -> Values:
-    return np.frombuffer(memoryview((ctypes.c_char * size).from_address(address)), np.uint8)
+    if not size:
+        return np.empty(0, np.uint8)
+    interface = {"data": (address, False), "shape": (size,), "typestr": "|u1", "version": 3}
+    return np.asarray(SimpleNamespace(__array_interface__=interface))
 
 
 def untyped(array: Values) -> Values:
     """Returns a view as raw bytes, so that copying it keeps every bit, including a record's padding."""
-    return array.view(np.dtype((np.void, array.itemsize)))
+    return array if array.dtype == np.uint8 else array.view(np.dtype((np.void, array.itemsize)))

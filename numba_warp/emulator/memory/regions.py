@@ -34,6 +34,10 @@ class Region:
         self.history: GlobalHistory | None = None
         self.history_offset = 0
 
+    @functools.cached_property
+    def host_address(self) -> int:
+        return self.data.ctypes.data
+
     def holes(self, offsets: Values, size: int) -> Values | None:
         """Flags the accesses that fall in the gaps of a strided view. Returns None if it has no gaps."""
         return None
@@ -44,20 +48,20 @@ class Region:
 
     def host_addresses(self, offsets: Values, threads: Values) -> Values:
         """Returns where each thread's byte really is, which is the same through any view or block."""
-        return broadcast(self.positions(offsets, threads), threads.size) + self.data.ctypes.data
+        return broadcast(self.positions(offsets, threads), threads.size) + self.host_address
 
     def _elements(self, data: Values, positions: Values, size: int) -> tuple[Values, Values]:
         """Returns `data` viewed as elements of `size` bytes, and the indices in that view of `positions`."""
-        first = -self.skew % size
-        elements = data[first : first + (data.size - first) // size * size].view(UNSIGNED[size])
-        return elements, positions >> (size.bit_length() - 1)
+        if (first := -self.skew % size) or data.size % size:
+            data = data[first : first + (data.size - first) // size * size]
+        return data.view(UNSIGNED[size]), positions >> (size.bit_length() - 1)
 
     def load_marks(self, offsets: Values, size: int, threads: Values) -> Values | None:
         """Returns the marks of each element's bytes as one word, or None if all bytes are written."""
         if self.marks is None:
             return None
         elements, indices = self._elements(self.marks, self.positions(offsets, threads), size)
-        return marks if (marks := elements[indices]).any() else None
+        return marks if np.count_nonzero(marks := elements[indices]) else None
 
     def store_marks(self, offsets: Values, size: int, threads: Values, marks: Values | int) -> None:
         if self.marks is not None:
@@ -115,9 +119,12 @@ class HostArray(Region):
 
     def __init__(self, name: str, array: Values, backups: list[tuple[Values, Values]]) -> None:
         low, high = byte_bounds(array)
-        super().__init__(name, "global", host_bytes(low, high - low), high - low)
+        is_bytes = array.dtype == np.uint8 and array.strides == (1,)
+        data = np.asarray(array) if is_bytes else host_bytes(low, high - low)
+        super().__init__(name, "global", data, high - low)
+        self.host_address = low
         self.array, self.backups, self.backed_up = array, backups, False
-        self.first_element = array.ctypes.data - low
+        self.first_element = 0 if array.flags.forc else array.ctypes.data - low
         self.skew = allocation_skew(array)
         self.chunk_bytes, self.gapped_axes = _layout(array)
         self.marks = marks_of(array)
@@ -142,6 +149,8 @@ class HostArray(Region):
 
 def _layout(array: Values) -> tuple[int, list[tuple[int, int]]]:
     """Returns the size of an array's contiguous chunks, and the (stride, length) of the axes with gaps."""
+    if array.flags.forc:
+        return array.nbytes, []
     axes = sorted((abs(stride), length) for stride, length in zip(array.strides, array.shape, strict=True))
     chunk_bytes = extent = array.itemsize
     gapped: list[tuple[int, int]] = []
@@ -191,10 +200,11 @@ class SharedArray(_Replicated):
     def __init__(self, name: str, size: int, clocks: Clocks) -> None:
         super().__init__(name, "shared", size, clocks.batch.blocks)
         self.clocks = clocks
+        self.block_starts = clocks.batch.block_of * self.pitch
         self.shared_history: SharedHistory | None = None
 
     def positions(self, offsets: Values, threads: Values) -> Values:
-        return self.clocks.batch.block_of[threads] * self.pitch + offsets
+        return self.block_starts.take(threads) + offsets
 
     def _races(self, size: int) -> SharedHistory:
         self.shared_history = self.shared_history or SharedHistory(self.clocks, self.data, size)

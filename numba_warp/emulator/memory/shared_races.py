@@ -17,7 +17,7 @@ import numpy as np
 
 from ..faults import Fault, Related, Site
 from ..geometry import WARP, lane_bits
-from ..ptx.program import UNSIGNED, Values
+from ..ptx.program import UNSIGNED, Values, all_true
 from .clocks import SLOT_BITS, SLOT_MASK, Clocks, cells_touched
 
 
@@ -25,20 +25,22 @@ class _Accessors:
     """Keeps for each cell and warp the latest access, and the latest access by a different thread."""
 
     def __init__(self, cells: int, warps: int) -> None:
+        #: The time of the latest access to any cell.
+        self.time = 0
         self.newest = np.zeros(cells, np.int64)
         self.stamps = np.zeros((cells, warps, 2), np.int64)
 
-    def record(self, cells: Values, stamps: Values) -> None:
-        self.newest[cells] = stamps
+    def record(self, cells: Values, stamps: Values, own_warps: Values) -> None:
+        self.time, self.newest[cells] = stamps.item(0) >> SLOT_BITS, stamps
         flat, warps = self.stamps.reshape(-1), self.stamps.shape[1]
-        latest = 2 * (cells * warps + (stamps & SLOT_MASK) // WARP % warps)
+        latest = 2 * (cells * warps + own_warps)
         before = flat[latest]
         flat[latest] = stamps
         winners = flat[latest]
-        displaced = ((before ^ winners) & SLOT_MASK) != 0
-        flat[latest[displaced] + 1] = before[displaced]
-        losers = np.flatnonzero(stamps != winners)[::-1]
-        flat[latest[losers] + 1] = stamps[losers]
+        if (displaced := ((before ^ winners) & SLOT_MASK).nonzero()[0]).size:
+            flat[latest[displaced] + 1] = before[displaced]
+        if (losers := (stamps != winners).nonzero()[0][::-1]).size:
+            flat[latest[losers] + 1] = stamps[losers]
 
     def refine(self, factor: int) -> None:
         self.newest, self.stamps = self.newest.repeat(factor), self.stamps.repeat(factor, axis=0)
@@ -51,6 +53,8 @@ class SharedHistory:
         self.clocks, self.batch, self.data, self.cell_bytes = clocks, clocks.batch, data, cell_bytes
         #: The write that gave each cell its value.
         self.writer = np.zeros(data.size // cell_bytes, np.int64)
+        #: The time of the latest write to any cell.
+        self.written_at = 0
         #: The accesses of each kind. "plain" has the reads, and the writes that changed nothing.
         self.accessors: dict[str, _Accessors] = {}
         #: By cell and warp: the time of the first co-writer, and a mask of the lanes that are co-writers.
@@ -60,10 +64,11 @@ class SharedHistory:
         """Checks and records a "plain" read, a "volatile" read or an "atomic" update."""
         verb = "atomically updates" if kind == "atomic" else "reads"
         cells, threads, stamps = self._stamp(positions, size, threads, verb, site)
-        self._require_value_seen(cells, threads)
+        if self.written_at >= self.clocks.all_clusters:
+            self._require_value_seen(cells, threads)
         if kind != "volatile":
             self._require_after("plain" if kind == "atomic" else "atomic", cells, threads)
-        self._record(kind, cells, stamps)
+        self._record(kind, cells, threads, stamps)
 
     def write(self, positions: Values, values: Values, threads: Values, site: Site) -> None:
         """Checks a write and carries it out."""
@@ -71,17 +76,19 @@ class SharedHistory:
         memory = self.data.view(UNSIGNED[self.cell_bytes])
         values = np.ascontiguousarray(values).view(memory.dtype)
         self._require_after("atomic", cells, threads)
-        changes = np.flatnonzero((memory[cells] != values) | (self.writer[cells] == 0))
-        self._require(self.writer[cells[changes]], threads[changes])
-        self._require_after("plain", cells[changes], threads[changes])
-        self._require_after("volatile", cells[changes], threads[changes])
-        self.writer[cells[changes]] = stamps[changes]
+        changes = ((memory[cells] != values) | (self.writer[cells] == 0)).nonzero()[0]
+        changed, changers = cells[changes], threads[changes]
+        if self.written_at >= self.clocks.all_clusters:
+            self._require(self.writer[changed], changers)
+        self._require_after("plain", changed, changers)
+        self._require_after("volatile", changed, changers)
+        self.writer[changed], self.written_at = stamps[changes], self.clocks.now
         memory[cells] = values
-        if (overwritten := np.flatnonzero(memory[cells] != values)).size:
+        if (overwritten := (memory[cells] != values).nonzero()[0]).size:
             loser = overwritten[0]
             self._report(stamps[np.flatnonzero(cells == cells[loser])[-1]], threads[loser])
-        if (repeats := np.flatnonzero(self.writer[cells] != stamps)).size:
-            self._record("plain", cells[repeats], stamps[repeats])
+        if (repeats := (self.writer[cells] != stamps).nonzero()[0]).size:
+            self._record("plain", cells[repeats], threads[repeats], stamps[repeats])
             self._record_cowriters(cells[repeats], threads[repeats])
 
     def _stamp(
@@ -101,24 +108,24 @@ class SharedHistory:
         if self.cowriters is not None:
             self.cowriters = self.cowriters.repeat(factor, axis=0)
 
-    def _record(self, kind: str, cells: Values, stamps: Values) -> None:
+    def _record(self, kind: str, cells: Values, threads: Values, stamps: Values) -> None:
         if kind not in self.accessors:
             self.accessors[kind] = _Accessors(self.writer.size, self.batch.warps)
-        self.accessors[kind].record(cells, stamps)
+        self.accessors[kind].record(cells, stamps, self.batch.warp_in_block.take(threads))
 
     def _record_cowriters(self, cells: Values, threads: Values) -> None:
         if self.cowriters is None:
             self.cowriters = np.zeros((self.writer.size, self.batch.warps_per_cluster, 2), np.int64)
         warps = self.batch.cluster_slot[threads] // WARP
         stale = self.cowriters[cells, warps, 0] < (self.writer[cells] >> SLOT_BITS)
-        self.cowriters[cells[stale], warps[stale]] = len(self.clocks.events) - 1, 0
+        self.cowriters[cells[stale], warps[stale]] = self.clocks.now, 0
         masks = 2 * (cells * self.batch.warps_per_cluster + warps) + 1
         np.bitwise_or.at(self.cowriters.reshape(-1), masks, lane_bits(threads).astype(np.int64))
 
     def _require_value_seen(self, cells: Values, threads: Values) -> None:
         """Reports a race unless each thread is ordered after some write of its cell's present value."""
         stamps = self.writer[cells]
-        suspects = np.flatnonzero(~self.clocks.ordered(stamps, threads))
+        suspects = (~self.clocks.ordered(stamps, threads)).nonzero()[0]
         if suspects.size and self.cowriters is not None:
             suspects = suspects[~self._after_a_cowriter(self.cowriters, cells[suspects], threads[suspects])]
         if suspects.size:
@@ -137,18 +144,19 @@ class SharedHistory:
 
     def _require_after(self, kind: str, cells: Values, threads: Values) -> None:
         """Reports a race unless each thread is ordered after all accesses of that kind to its cell."""
-        if kind not in self.accessors:
+        # Usually every block has passed a barrier since the latest access of that kind.
+        if kind not in self.accessors or self.accessors[kind].time < self.clocks.all_clusters:
             return
         accessors = self.accessors[kind]
         recent = (accessors.newest[cells] >> SLOT_BITS) >= self.clocks.cluster[self.batch.cluster_of[threads]]
-        if recent.any():
+        if np.count_nonzero(recent):
             stamps = accessors.stamps[cells[recent]].reshape(-1, 2 * self.batch.warps)
             rows, columns = np.nonzero(stamps)
             self._require(stamps[rows, columns], threads[recent][rows])
 
     def _require(self, stamps: Values, threads: Values) -> None:
         ordered = self.clocks.ordered(stamps, threads)
-        if not ordered.all():
+        if not all_true(ordered):
             self._report(stamps[ordered.argmin()], threads[ordered.argmin()])
 
     def _report(self, stamp: int, thread: int) -> NoReturn:

@@ -50,7 +50,10 @@ def marks_of(array: Values) -> Values | None:
     """Returns the marks from the array's lowest byte to its highest, or None if its allocation has none."""
     if not _marks or id(owner := owner_of(array)) not in _marks:
         return None
-    (origin, marks), (low, high) = _marks[id(owner)], byte_bounds(array)
+    origin, marks = _marks[id(owner)]
+    if array is owner:
+        return marks
+    low, high = byte_bounds(array)
     return marks[low - origin : high - origin]
 
 
@@ -62,5 +65,6 @@ def _by_element(array: Values) -> Values | None:
 
 
 def _set(array: Values, marks: Values | int) -> None:
-    if (own := _by_element(array)) is not None:
+    is_uniform = isinstance(marks, int) and array.flags.forc
+    if (own := marks_of(array) if is_uniform else _by_element(array)) is not None:
         own[...] = marks

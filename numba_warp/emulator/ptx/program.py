@@ -34,6 +34,7 @@ DTYPES: dict[str, np.dtype[Any]] = {
     "e5m2x2": np.dtype(np.uint16),
 }
 UNSIGNED: dict[int, np.dtype[Any]] = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
+_MANY_THREADS = 1024
 
 
 def bits_of(values: Values) -> Values:
@@ -50,9 +51,26 @@ def pick(values: Values, chosen: Values | slice) -> Values:
     return values if values.size == 1 else values[chosen]
 
 
+def all_true(flags: Values) -> bool:
+    """The same as `flags.all()`, in a quarter of the time for a small launch."""
+    return np.count_nonzero(flags) == flags.size
+
+
+def select(condition: Values, chosen: Values, otherwise: Values) -> Values:
+    """Returns the bits of `chosen` for the threads whose `condition` holds, and of `otherwise` elsewhere."""
+    holds = np.count_nonzero(condition)
+    if holds in (0, condition.size):
+        return chosen if holds else otherwise
+    if condition.size < _MANY_THREADS or chosen.dtype == bool:
+        return np.where(condition, chosen, otherwise.view(chosen.dtype))
+    # `np.where` branches on each element, which is slow when the processor cannot predict the condition.
+    kept = bits_of(otherwise)
+    return (kept ^ ((bits_of(chosen) ^ kept) * condition)).view(chosen.dtype)
+
+
 class Register(NamedTuple):
     number: int
-    #: Registers hold bits: bool or an unsigned type.
+    #: Bool, or the unsigned type of the register's width.
     dtype: np.dtype[Any]
 
 
@@ -98,10 +116,11 @@ class Instruction:
     feeds_cas: bool = False
     #: For a load, a bit for each byte that the program uses.
     used_bytes: int = -1
+    #: The opcode without its modifiers and types.
+    name: str = field(init=False)
 
-    @property
-    def name(self) -> str:
-        return self.opcode.partition(".")[0]
+    def __post_init__(self) -> None:
+        self.name = self.opcode.partition(".")[0]
 
     @property
     def type(self) -> str:

@@ -45,6 +45,8 @@ def load(instruction: Instruction) -> PtxStep:
     used_chunks = _chunks(used, 0, size * len(results))
     ordering = Ordering.of(opcode)
     scope = Scope.GRID if instruction.feeds_cas and not ordering.scope else ordering.scope
+    is_simple = len(results) == 1 and len(used) == size and not ordering.scope
+    write_first = writer(results[0])
 
     def fetch(group: LockstepGroup, parts: list[Part], skip: int, width: int) -> tuple[Values, Values | None]:
         """Loads `width` bytes from `skip` bytes past the address. Also returns their marks, or None."""
@@ -74,9 +76,20 @@ def load(instruction: Instruction) -> PtxStep:
                 marks = marks | (some_marks.astype(bits.dtype) << (8 * (skip % size)))
         return bits, marks if marks.any() else None
 
+    def simple_step(group: LockstepGroup, region: Region, offsets: Values, site: Site) -> bool:
+        """Handles the usual load, which reads one whole element of one array, with no taint in the batch."""
+        threads = group.threads
+        region.note_read(offsets, size, threads, site, scope)
+        write_first(group, region.load(offsets, size, threads, site, scope).view(dtype))
+        if (marks := region.load_marks(offsets, size, threads)) is not None:
+            set_taint(group, results, of_marks(group.state, site, marks))
+        return marks is not None
+
     def step(group: LockstepGroup) -> bool:
         state, site, parts, threads = group.state, group.site(instruction), locate(group), group.threads
         was_tracing = bool(state.origins)
+        if is_simple and len(parts) == 1 and not was_tracing:
+            return simple_step(group, parts[0][0], parts[0][2], site)
         address_taint = computed_from(taint_of(group, instruction.sources[0]))
         if ordering.scope:
             state.clocks.last_atomic[threads] = state.clocks.tick()

@@ -70,9 +70,8 @@ def locator(
             report_use(state, group.threads, group.site(instruction), "computes an address from", taint)
         if narrow:
             addresses = (addresses.astype(np.int64) + instruction.offset) & 0xFFFFFFFF
-        elif instruction.offset:
-            addresses = addresses + instruction.offset
-        parts = state.memory.locate(addresses, size, group.threads, space, verb, used)
+        displacement = 0 if narrow else instruction.offset
+        parts = state.memory.locate(addresses, size, group.threads, space, verb, used, displacement)
         for region, chosen, _ in parts if state.memory.peers else ():
             if isinstance(region, PeerArray):
                 threads, site = group.threads[chosen], group.site(instruction)

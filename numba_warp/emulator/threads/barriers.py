@@ -59,6 +59,11 @@ class Barrier(Sync):
             pending &= ~chosen
             yield number, count, chosen
 
+    def _is_met_by_all(self, state: BatchState, threads: Values, operands: list[Values]) -> bool:
+        """Returns whether every thread of the batch is here, at one barrier that has no count."""
+        is_everyone = threads.size == state.batch.blocks * state.batch.launch.threads
+        return is_everyone and not self.counted and operands[0].size == 1 and operands[0].item() < _BARRIERS
+
     def _released(self, state: BatchState, threads: Values, number: int, count: int) -> Values:
         """Returns flags by [block, warp] for the warps that the barrier releases."""
         batch = state.batch
@@ -77,6 +82,8 @@ class Barrier(Sync):
         return present & (places <= count) & (places[:, -1:] >= count)
 
     def ready(self, state: BatchState, threads: Values, operands: list[Values]) -> Values:
+        if self._is_met_by_all(state, threads, operands):
+            return np.ones(1, bool)
         ready = np.zeros(threads.size, bool)
         for number, count, chosen in self._by_barrier(threads, operands):
             released = self._released(state, threads[chosen], number, count)
@@ -84,6 +91,9 @@ class Barrier(Sync):
         return ready
 
     def perform(self, state: BatchState, threads: Values, operands: list[Values], site: Site) -> list[Values]:
+        if not self.reduction and self._is_met_by_all(state, threads, operands):
+            state.clocks.sync_blocks(threads)
+            return []
         results = np.zeros(threads.size, np.uint32 if self.reduction == "popc" else bool)
         for number, count, chosen in self._by_barrier(threads, operands):
             blocks = state.batch.block_of[threads[chosen]]

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Callable
 from typing import NamedTuple
-
-import numpy as np
 
 from ..instructions import operation_for
 from ..ptx import flow
 from ..ptx.pointers import only_read_through
-from ..ptx.program import Instruction, Program, Register
+from ..ptx.program import Instruction, Program, Register, select
 from . import access, addressing, atomic_access, barriers, claims, clusters, mbarriers, warps
+from .fast_steps import fast_step
 from .propagation import propagation
 from .pure_branches import find_pure_branch
 from .registers import LockstepGroup, PtxStep, reader, writer
+from .short_branches import find_short_branch
 from .sync import Sync
 
 
@@ -48,6 +49,8 @@ _WARP_SYNCS: dict[str, Callable[[Instruction], Sync]] = {
     "redux": warps.Redux,
     "elect": warps.Elect,
 }
+# Addresses pass through these. If they all work on signed numbers, no step has to change a value's type.
+_SAME_IF_SIGNED = re.compile(r"^(and|or|xor|shl|selp|mov|cvta\.to\.global)\.[bu](64)$")
 
 
 class Decoded(NamedTuple):
@@ -67,6 +70,7 @@ class Executable:
         self.blocks = functools.cache(lambda function: flow.basic_blocks(function, polling))
         self.body = functools.cache(_body)
         self.sync = functools.cache(_sync)
+        self.short_branch = functools.cache(find_short_branch)
         self.pure_branch = functools.cache(functools.partial(find_pure_branch, program))
 
     @functools.cached_property
@@ -116,7 +120,8 @@ def _step(instruction: Instruction, tracing: bool) -> PtxStep:
 
 
 def _arithmetic(instruction: Instruction) -> PtxStep:
-    kinds, compute = operation_for(instruction.opcode, len(instruction.results), len(instruction.sources))
+    opcode = _SAME_IF_SIGNED.sub(r"\1.s\2", instruction.opcode)
+    kinds, compute = operation_for(opcode, len(instruction.results), len(instruction.sources))
     readers = [reader(source, kind) for source, kind in zip(instruction.sources, kinds, strict=True)]
     writers = [writer(result) for result in instruction.results]
     if len(writers) > 1:
@@ -127,9 +132,18 @@ def _arithmetic(instruction: Instruction) -> PtxStep:
 
         return step
     (write,) = writers
-    if len(readers) == 2:  # The commonest case gets a closure without a loop, for speed.
+    if fast := fast_step(instruction, kinds, compute):
+        return fast
+    # The common cases get closures without a loop, for speed.
+    if len(readers) == 1:
+        (only,) = readers
+        return lambda group: write(group, compute(only(group)))
+    if len(readers) == 2:
         first, second = readers
         return lambda group: write(group, compute(first(group), second(group)))
+    if len(readers) == 3:
+        first, second, third = readers
+        return lambda group: write(group, compute(first(group), second(group), third(group)))
     return lambda group: write(group, compute(*[read(group) for read in readers]))
 
 
@@ -143,6 +157,6 @@ def _guarded(step: PtxStep, instruction: Instruction) -> PtxStep:
         enabled, before = read_guard(group), [group[number] for number in numbers]
         step(group)
         for number, old in zip(numbers, before, strict=True):
-            group[number] = np.where(enabled, group[number], old)
+            group[number] = select(enabled, group[number], old)
 
     return guarded

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..faults import Site
 from ..ptx.flow import BasicBlock
-from ..ptx.program import PtxFunction, Values, pick
+from ..ptx.program import PtxFunction, Values
 
 #: A register's taint is stored beside it, under the key `~number`. This value means no taint.
 CLEAN: Values = np.zeros(1, np.int32)
@@ -26,7 +26,7 @@ class RegisterFile:
         if values is None:
             return CLEAN if number < 0 else np.zeros(1, self.function.registers[number].dtype)
         if threads.size < self.size:
-            return pick(values, threads)
+            return values if values.size == 1 else values.take(threads)
         self.private.discard(number)
         return values
 
@@ -39,9 +39,10 @@ class RegisterFile:
             self.private.discard(number)
             return
         if number not in self.private:
-            self.values[number] = np.full(self.size, 0 if before is None else before, values.dtype)
+            before = np.zeros(1, values.dtype) if before is None else before
+            self.values[number] = before.copy() if before.size == self.size else before.repeat(self.size)
             self.private.add(number)
-        self.values[number][threads] = values
+        self.values[number].view(values.dtype)[threads] = values
 
 
 class Frame:

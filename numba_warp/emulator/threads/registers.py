@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+import numpy as np
+
 from ..faults import Site
 from ..ptx.program import (
     DTYPES,
@@ -22,7 +24,10 @@ from .state import BatchState
 
 
 class LockstepGroup(dict[int, Values]):
-    """Threads that run in step. As a dict, it caches the registers that they use from the register file."""
+    """Threads that run in step. As a dict, it caches the registers that they use from the register file.
+
+    A cached value keeps the type of the instruction that wrote it, which is usually how it is read next.
+    """
 
     __slots__ = ("fetched", "frame", "state", "steps", "threads")
 
@@ -40,7 +45,10 @@ class LockstepGroup(dict[int, Values]):
         for number, values in self.items():
             if (number if number >= 0 else ~number) in live and self.fetched.get(number) is not values:
                 self.frame.file.write(number, self.threads, values)
-        self.state.steps[self.threads] += self.steps
+        if self.threads.size == self.state.steps.size:
+            self.state.steps += self.steps
+        elif self.steps:
+            np.add.at(self.state.steps, self.threads, self.steps)
         self.steps = 0
 
     def site(self, instruction: Instruction) -> Site:
@@ -58,13 +66,11 @@ def reader(operand: PtxOperand, kind: str) -> Reader:
     dtype = DTYPES[kind]
     if isinstance(operand, Register):
         number = operand.number
-        if operand.dtype == dtype:
-            return lambda group: group[number]
         if operand.dtype.itemsize == dtype.itemsize:
-            return lambda group: group[number].view(dtype)
-        return lambda group: resize(group[number], dtype)
+            return lambda group: values if (values := group[number]).dtype is dtype else values.view(dtype)
+        return lambda group: resize(bits_of(group[number]), dtype)
     if isinstance(operand, Negated):
-        return lambda group: ~group[operand.register.number]
+        return lambda group: ~group[operand.register.number].view(bool)
     if isinstance(operand, Variable):
         return lambda group: resize(group.state.memory.address_of(operand, group.frame.depth), dtype)
     if operand.startswith("%"):
@@ -78,10 +84,11 @@ def writer(operand: PtxOperand) -> Writer:
     if not isinstance(operand, Register):
         return lambda group, values: None
     number, dtype = operand
+    size = dtype.itemsize
 
     def write(group: LockstepGroup, values: Values) -> None:
-        if values.itemsize == dtype.itemsize:
-            group[number] = values.view(dtype)
+        if values.itemsize == size:
+            group[number] = values
         else:
             group[number] = (values if values.dtype.kind == "i" else bits_of(values)).astype(dtype)
 

@@ -19,7 +19,16 @@ import numpy as np
 
 from ..faults import Fault
 from ..ptx.flow import SYNCHRONISING, BasicBlock
-from ..ptx.program import Instruction, PtxFunction, PtxOperand, Values, broadcast, pick, register_numbers
+from ..ptx.program import (
+    Instruction,
+    PtxFunction,
+    PtxOperand,
+    Values,
+    all_true,
+    broadcast,
+    pick,
+    register_numbers,
+)
 from . import system_calls
 from .decode import Executable
 from .frames import Frame, RegisterFile
@@ -66,15 +75,15 @@ class Scheduler:
         frame = self._frame(kernel, 0)
         frame.file.values.update(zip(register_numbers(tuple(kernel.parameters)), parameters, strict=True))
         self.slices.next()
-        self._enqueue(frame, frame.blocks[0], np.flatnonzero(self.state.alive))
+        self._enqueue(frame, frame.blocks[0], self.state.alive.nonzero()[0])
         while self.runnable or self._wake():
             position = min(self.runnable)
             frame, parts = self.runnable.pop(position)
-            threads = parts[0] if len(parts) == 1 else np.sort(np.concatenate(parts), kind="stable")
+            threads = self._merged(parts)
             following: Next = LockstepGroup(self.state, frame, threads), frame.blocks[position[-1]]
             while following:
                 following = self._run_block(*following)
-                if self.slices.is_over():
+                if self.state.random and self.slices.is_over():
                     if following:
                         self._suspend(*following)
                     following = None
@@ -108,7 +117,15 @@ class Scheduler:
         for frame, block, threads in self.slices.next():
             entries.setdefault((frame, block), []).append(threads)
         for (frame, block), parts in entries.items():
-            self._enqueue(frame, block, np.sort(np.concatenate(parts), kind="stable"))
+            self._enqueue(frame, block, self._merged(parts))
+
+    def _merged(self, parts: list[Values]) -> Values:
+        """Joins ascending arrays of threads into one."""
+        if len(parts) == 1:
+            return parts[0]
+        if sum(map(len, parts)) == self.state.batch.size:
+            return self.state.batch.slots
+        return np.sort(np.concatenate(parts), kind="stable")
 
     def _frame(self, function: PtxFunction, depth: int) -> Frame:
         file = self.files.setdefault((function, depth), RegisterFile(function, self.state.batch.size))
@@ -186,7 +203,16 @@ class Scheduler:
         takers = np.count_nonzero(taken)
         if takers in (0, taken.size):
             return self._go(group, block.successors[0 if takers else 1])
+        if not self.state.origins and (short := self.executable.short_branch(block)):
+            short.run(group, taken, self._run_arm)
+            group.steps += short.steps
+            self.total_steps += short.steps
+            return self._go(group, short.join)
         return self._scatter(group, block, ~taken)
+
+    def _run_arm(self, group: LockstepGroup, block: BasicBlock) -> None:
+        for _, step, _ in self.executable.body(block, False):
+            step(group)
 
     def _branch_on_garbage(
         self, group: LockstepGroup, block: BasicBlock, condition: PtxOperand, choices: Values
@@ -217,11 +243,11 @@ class Scheduler:
     def _scatter(self, group: LockstepGroup, block: BasicBlock, choices: Values) -> Next:
         """Sends each thread to the successor that it chose."""
         choices = broadcast(choices, group.threads.size)
-        if choices.max() >= len(block.successors):
+        if choices.dtype != bool and choices.max() >= len(block.successors):
             raise Fault(group.threads[choices.argmax()], "jumps through a table with an index outside it.")
         group.save(block.live_out)
         for choice, successor in enumerate(block.successors):
-            threads = group.threads[choices == choice]
+            threads = group.threads[(choices == choices.dtype.type(choice)).nonzero()[0]]
             if threads.size:
                 self._enqueue(group.frame, successor, threads)
         return None
@@ -264,7 +290,7 @@ class Scheduler:
     def _synchronise(self, group: LockstepGroup, block: BasicBlock, instruction: Instruction) -> Next:
         sync = self.executable.sync(instruction)
         operands = sync.operands(group)
-        if sync.ready(self.state, group.threads, operands).all():
+        if all_true(sync.ready(self.state, group.threads, operands)):
             sync.deliver(group, sync.perform(self.state, group.threads, operands, group.site(instruction)))
             return self._go(group, block.successors[0])
         group.save(block.live_out)

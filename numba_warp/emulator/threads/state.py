@@ -34,13 +34,18 @@ class BatchState:
         self.open_branches: dict[tuple[Frame, BasicBlock], dict[PureBranch, Values]] = {}
         #: For each named barrier: the pending `bar.arrive`s of each thread, and its warp's vector clock.
         self.arrivals: dict[int, tuple[Values, Values]] = {}
-        self.barrier_uses = functools.cache(functools.partial(BarrierUses, self.clocks))
+        self._barrier_uses: dict[int, BarrierUses] = {}
         self.call_histories: dict[Site, CallHistory] = {}
         self.grid_calls = GridCalls(batch, memory.workspaces)
 
     @functools.cached_property
     def cluster_barrier(self) -> ClusterBarrier:
         return ClusterBarrier(self.batch, self.clocks)
+
+    def barrier_uses(self, number: int) -> BarrierUses:
+        if number not in self._barrier_uses:
+            self._barrier_uses[number] = BarrierUses(self.clocks, number)
+        return self._barrier_uses[number]
 
     def report(self, finding: Fault) -> None:
         self.memory.findings.add(finding, self.batch)

@@ -42,9 +42,9 @@ class TimeSlices:
         return threads[may_run]
 
     def is_over(self) -> bool:
-        """Counts one basic block, and returns whether that ends the slice."""
+        """Counts one basic block of a seeded launch, and returns whether that ends the slice."""
         self.remaining -= 1
-        return self.random is not None and self.remaining <= 0 and not self.is_running_ahead
+        return self.remaining <= 0 and not self.is_running_ahead
 
     def next(self) -> list[Entry]:
         """Starts the next slice, and returns the threads that were paused."""
