@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from ..core.groups import MAX_THREADS, WARP_SIZE
-from ..core.targets import Target
 from .ptx.program import Values
 
 Dim3 = tuple[int, int, int]
@@ -98,11 +97,6 @@ class Launch:
     @functools.cached_property
     def warps(self) -> int:
         return -(-self.threads // WARP)
-
-
-def max_block_shared_bytes(target: Target) -> int:
-    """Returns the most shared memory, static and dynamic together, that one block can have."""
-    return (target.multiprocessor.shared_kilobytes << 10) - target.reserved_shared_bytes
 
 
 def warps_that_fit(registers: int) -> int:

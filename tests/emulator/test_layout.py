@@ -6,7 +6,8 @@ from ..project.test_design import PACKAGE, imports_of
 
 pytestmark = [pytest.mark.host, pytest.mark.default_compiler]
 
-ORDER = ["ptx", "instructions", "geometry", "faults", "memory", "threads", "host", "gpu", "__init__"]
+ORDER = ["ptx", "instructions", "geometry", "acceptance", "faults"]
+ORDER += ["memory", "threads", "host", "gpu", "__init__"]
 
 
 def test_imports_run_one_way():

@@ -94,10 +94,7 @@ class Driver:
         return 1
 
     def cuDeviceGetAttribute(self, attribute: Any, device: int) -> int:
-        name, known = attribute.name.removeprefix("CU_DEVICE_ATTRIBUTE_"), attributes(self.target)
-        if name not in known:
-            raise NotImplementedError(f"The emulated GPU lacks the attribute {name}")
-        return known[name]
+        return attributes(self.target).get(attribute.name.removeprefix("CU_DEVICE_ATTRIBUTE_"), 0)
 
     def cuCtxGetDevice(self) -> int:
         return 0

@@ -24,9 +24,9 @@ from ...core import cubins
 from ...core.groups import MAX_SHARED_BYTES, MAX_THREADS
 from ...core.targets import Target
 from ..faults import Findings
-from ..geometry import MULTIPROCESSORS, WARP, Launch, max_block_shared_bytes, warps_that_fit
+from ..geometry import MULTIPROCESSORS, WARP, Launch, warps_that_fit
 from ..host.launch import DEFAULT_MAX_STEPS
-from ..host.reports import conclude
+from ..host.reports import conclude, image_with_lines
 from ..host.runner import Outcome, Runner
 from ..memory.address_space import initial_bytes, variable_name, window_of
 from ..ptx.parser import parse
@@ -34,7 +34,7 @@ from ..ptx.program import Variable
 from ..threads.decode import Executable
 from .allocations import Allocation
 from .device import GPU
-from .launch_memory import LaunchMemory
+from .launch_memory import ArrayArgument, LaunchMemory
 from .properties import resident_blocks
 
 # The stack level of the user's line: above `Kernel.launch`, our back end and Numba's dispatcher.
@@ -125,7 +125,7 @@ class Kernel:
         self._runners: dict[bool, Runner] = {}
 
     def set_max_dynamic_shared_bytes(self, size: int) -> None:
-        most = max_block_shared_bytes(self.module.target) - self.compiled.shared_bytes
+        most = self.module.target.max_shared_bytes - self.compiled.shared_bytes
         if not 0 <= size <= most:
             raise DriverError(
                 "INVALID_VALUE", f"the kernel can have 0 to {most} bytes of dynamic shared memory, not {size}"
@@ -151,11 +151,19 @@ class Kernel:
             words = [GPU.memory.on_device(_bits(parameter)) for parameter in parameters]
             named = list(zip(words, source.arguments if source else (), strict=False))
             names = {window_of(word): f"the array {name}" for word, name in reversed(named)}
+            arrays = functools.partial(_array_arguments, source, words) if source else list
+            with_lines = (
+                functools.partial(image_with_lines, source.kernel, source.types, runner) if source else None
+            )
 
             def run(runner: Runner, variables: Variables, output: Callable[[str], object]) -> Outcome:
-                memory = LaunchMemory(Findings(GPU.strict), GPU.memory, variables.allocation_of, names)
+                memory = LaunchMemory(
+                    Findings(GPU.strict), GPU.memory, variables.allocation_of, names, arrays
+                )
                 rows = list(np.array(words, np.uint64).reshape(-1, 1))
-                return runner.run(launch, memory, rows, DEFAULT_MAX_STEPS, output)
+                return runner.run(
+                    launch, memory, rows, DEFAULT_MAX_STEPS, output, build_with_lines=with_lines
+                )
 
             outcome = run(runner, self.module.variables, _print)
             if outcome.fault and source and self._has_raised(source):
@@ -163,8 +171,8 @@ class Kernel:
             conclude(
                 outcome,
                 source.kernel.__name__ if source else self.name,
-                functools.partial(self._build_with_lines, source) if source else None,
-                lambda with_lines: run(with_lines, Variables(), len),
+                with_lines,
+                lambda twin: run(twin, Variables(), len),
                 _USERS_FRAME,
             )
 
@@ -196,9 +204,6 @@ class Kernel:
         flag = self.module.find_variable(source.error_flag)
         return bool(flag and flag.data.any())
 
-    def _build_with_lines(self, source: Source) -> toolchain.Image:
-        return toolchain.build(source.kernel, source.types, self.module.target, lines=True)
-
 
 class _Attribute(int):
     """An integer that can also be called, because a kernel's attributes are methods before cuda.core 1.0."""
@@ -214,6 +219,15 @@ def as_driver_errors() -> Iterator[None]:
         yield
     except ValueError as refusal:
         raise DriverError("INVALID_VALUE", str(refusal)) from None
+
+
+def _array_arguments(source: Source, words: list[int]) -> list[ArrayArgument]:
+    """Reads each array's layout from its parameters: item size, address, shape and strides."""
+    signed, arrays = np.array(words, np.uint64).view(np.int64).tolist(), []
+    for at, ndim in source.arrays:
+        shape, strides = signed[at + 1 : at + 1 + ndim], signed[at + 1 + ndim : at + 1 + 2 * ndim]
+        arrays.append(ArrayArgument(source.arguments[at], words[at], words[at - 1], shape, strides))
+    return arrays
 
 
 def _bits(parameter: Any) -> int:

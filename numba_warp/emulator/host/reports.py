@@ -3,16 +3,29 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import json
+import os
+import re
 import warnings
-import weakref
 from collections.abc import Callable
+from typing import Any
 
+from ... import linker
+from ...backends import backend_of
 from ...toolchain import Image
-from ..faults import KernelFault, KernelWarning
+from ..faults import Fault, KernelFault, KernelWarning, Race
 from .runner import Outcome, Runner
 
-# For each kernel that has had a report: its build with line information, if that has different code.
-_with_lines: weakref.WeakKeyDictionary[Runner, Runner | None] = weakref.WeakKeyDictionary()
+# With `--emulate-warn`, pytest_numba_warp.py names the files here in which it collects the findings.
+_LOGS = "NUMBA_WARP_FINDINGS_LOGS"
+
+
+def image_with_lines(kernel: Any, types: tuple[Any, ...], runner: Runner) -> Image:
+    """Compiles the runner's kernel again with line information. Only its PTX is needed, not another cubin."""
+    lowered = backend_of(kernel).lower_kernel(kernel, types, runner.target, True)
+    objects = linker.optimise_together(lowered.objects, runner.target, True)
+    return Image(runner.compiled, linker.ptx_modules(objects), lowered)
 
 
 def conclude(
@@ -25,31 +38,68 @@ def conclude(
     """Issues a warning for each finding. If there is a fault, undoes the launch and raises it."""
     if outcome.fault:
         outcome.memory.undo()
-    elif not outcome.findings:
+    elif not (outcome.findings or outcome.memory.findings.undecided):
         return
-    findings, fault = outcome.findings, outcome.fault
-    with_lines = _runner_with_lines(outcome.runner, build_with_lines) if build_with_lines else None
-    if with_lines and outcome.memory.can_undo:
+    outcome.runner.lines.find(build_with_lines)
+    if outcome.runner.lines.other_build and outcome.memory.can_undo:
         # The second launch only supplies line numbers. The caller keeps the results of the first.
         with outcome.memory.as_before():
-            traced = rerun(with_lines)
+            traced = rerun(outcome.runner.twin)
             traced.memory.undo()
-        findings, fault = max(traced.findings, findings, key=len), fault and (traced.fault or fault)
+        findings, fault = _with_traced_lines(outcome, traced)
+    else:
+        findings, fault = _with_races_judged(outcome)
+    if fault and not outcome.fault:
+        outcome.memory.undo()
     for finding in findings:
-        warnings.warn(finding.describe(KernelWarning(), kernel_name), stacklevel=stacklevel + 1)
+        _warn(finding.describe(KernelWarning(), kernel_name), kernel_name, stacklevel + 1)
     if fault:
         raise fault.describe(KernelFault(), kernel_name)
 
 
-def _runner_with_lines(runner: Runner, build_with_lines: Callable[[], Image]) -> Runner | None:
-    """Compiles the kernel again with line information, which is too slow to do before a report needs it.
+def _with_races_judged(outcome: Outcome) -> tuple[list[Fault], Fault | None]:
+    """Returns the launch's findings and fault, counting each undecided race that is not accepted."""
+    findings, fault = outcome.memory.findings, outcome.fault
+    for (site, other), race in findings.undecided.items():
+        if not outcome.runner.lines.is_accepted(site, other):
+            if findings.strict or race.is_fatal:
+                fault = race  # It came before any fault that stopped the launch.
+                break
+            findings.keep(race)
+    return list(findings.found.values()), fault
 
-    If the code is the same, the lines are copied to `runner`, and None is returned.
-    """
-    if runner not in _with_lines:
-        with_lines = None
-        # Compiling fails without the source text, and a report without lines is better than none.
-        with contextlib.suppress(Exception):
-            with_lines = Runner(build_with_lines())
-        _with_lines[runner] = with_lines if with_lines and not runner.copy_lines_from(with_lines) else None
-    return _with_lines[runner]
+
+def _with_traced_lines(outcome: Outcome, traced: Outcome) -> tuple[list[Fault], Fault | None]:
+    """Prefers the reports of the launch with lines, unless its different code lost one of them."""
+    if traced.memory.findings.has_accepted_a_race:
+        if not (traced.fault or any(isinstance(finding, Race) for finding in traced.findings)):
+            outcome.runner.lines.accept(outcome.memory.findings.undecided)
+        # Only the launch with lines can tell which of the races remain.
+        return max(traced.findings, outcome.findings, key=len), traced.fault or outcome.fault
+    findings, fault = _with_races_judged(outcome)
+    return max(traced.findings, findings, key=len), fault and (traced.fault or fault)
+
+
+def _warn(warning: KernelWarning, kernel_name: str, stacklevel: int) -> None:
+    logs = os.environ.get(_LOGS)
+    if not logs:
+        warnings.warn(warning, stacklevel=stacklevel + 1)
+        return
+    # A finding is known by its lines, or else by its words, since its threads vary with the input.
+    problem, _, places = str(warning).partition("\n")
+    key = kernel_name + (places if warning.line else re.sub(r"\d+", "", problem))
+    for path in logs.split(os.pathsep):
+        if key not in (keys := _logged_keys(path)):
+            keys.add(key)
+            entry = {"key": key, "text": str(warning), "test": os.environ.get("PYTEST_CURRENT_TEST", "")}
+            # A child process may outlive the run, which removes its log.
+            with contextlib.suppress(FileNotFoundError), open(path, "a", encoding="utf-8") as log:
+                log.write(json.dumps(entry) + "\n")
+    # The option promises that a finding fails no test, even in a project that turns warnings into errors.
+    with contextlib.suppress(KernelWarning):
+        warnings.warn(warning, stacklevel=stacklevel + 1)
+
+
+@functools.cache
+def _logged_keys(path: str) -> set[str]:
+    return set()

@@ -13,14 +13,15 @@ import numpy as np
 from ...core.targets import Target
 from ...toolchain import Image
 from ..faults import Fault
-from ..geometry import WARP, Launch, batch_of, max_block_shared_bytes, warps_that_fit
+from ..geometry import WARP, Launch, batch_of, warps_that_fit
 from ..instructions.table import Opcode
 from ..memory.address_space import Memory
 from ..ptx.parser import parse
-from ..ptx.program import Instruction, Values
+from ..ptx.program import Values
 from ..threads.decode import Executable
 from ..threads.scheduler import Scheduler
 from ..threads.state import BatchState
+from .lines import KernelLines
 
 # Enough threads to hide Python's cost per instruction, and few enough to stay in the CPU's cache.
 _BATCH_THREADS = 1 << 15
@@ -49,6 +50,7 @@ class Runner:
         entry = self.executable.program.function(image.lowered.entry)
         assert entry is not None
         self.entry = entry
+        self.lines = KernelLines(self.executable.program)
 
     def check(self, launch: Launch) -> None:
         """Raises a ValueError for a launch that the CUDA driver would refuse."""
@@ -77,7 +79,7 @@ class Runner:
                 f"The kernel has {self.compiled.shared_bytes} bytes of static shared memory, "
                 f"and the limit is {most}"
             )
-        available = max_block_shared_bytes(target) - self.compiled.shared_bytes
+        available = target.max_shared_bytes - self.compiled.shared_bytes
         if launch.dynamic_shared_bytes > available:
             raise ValueError(
                 f"dynamic_shared_bytes={launch.dynamic_shared_bytes} exceeds the {available} bytes that "
@@ -97,8 +99,16 @@ class Runner:
         max_steps: int,
         output: Callable[[str], object],
         seed: int | None = None,
+        build_with_lines: Callable[[], Image] | None = None,
     ) -> Outcome:
-        """Runs a launch. A fault is returned for the caller to undo; any other error undoes the launch."""
+        """Runs a launch. A fault is returned for the caller to undo; any other error undoes the launch.
+
+        `build_with_lines` lets the launch stop at a race that is not accepted. Without it, the first launch
+        that has a race runs on, and `conclude` judges the race.
+        """
+        memory.findings.is_accepted = functools.partial(
+            self.lines.is_accepted, build_with_lines=build_with_lines
+        )
         launch, fault = self._in_clusters(launch), None
         batch_blocks = self._blocks_per_batch(launch)
         try:
@@ -136,14 +146,12 @@ class Runner:
 
     @functools.cached_property
     def _narrowest_shared_access(self) -> int:
-        opcodes = map(Opcode.parse, {instruction.opcode for instruction in self._instructions()})
+        opcodes = map(
+            Opcode.parse, {instruction.opcode for instruction in self.executable.program.instructions}
+        )
         accesses = (op for op in opcodes if op.name in ("ld", "st") and op.types)
         sizes = [op.dtype.itemsize for op in accesses if not op.modifiers & {"global", "local", "const"}]
         return min([4, *sizes])
-
-    def _instructions(self) -> list[Instruction]:
-        functions = self.executable.program.functions
-        return [instruction for function in functions for instruction in function.instructions]
 
     def _raise_stored_exception(self, memory: Memory) -> None:
         variables = {variable.name: variable for variable in self.executable.program.variables}
@@ -154,14 +162,13 @@ class Runner:
         if exception := self.lowered.stored_exception(read):
             raise exception from None
 
-    def copy_lines_from(self, with_lines: Runner) -> bool:
-        """Copies source lines from a build that has them. Returns False if that build's code differs."""
-        mine, theirs = self._instructions(), with_lines._instructions()
-        if [instruction.opcode for instruction in mine] != [instruction.opcode for instruction in theirs]:
-            return False
-        for instruction, original in zip(mine, theirs, strict=True):
-            instruction.lines = original.lines
-        return True
+    @functools.cached_property
+    def twin(self) -> Runner:
+        """Runs the build with line information. It is only needed if that build has different code."""
+        assert self.lines.other_build is not None
+        twin = Runner(self.lines.other_build)
+        twin.lines.is_settled = True
+        return twin
 
 
 @contextlib.contextmanager

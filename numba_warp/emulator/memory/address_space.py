@@ -119,7 +119,7 @@ class Memory:
             return
         origin = regions[0].host_address - regions[0].skew
         size = max(region.host_address + region.size for region in regions) - origin
-        self.histories.append(GlobalHistory(regions[0].name, size, self.clocks, self.findings))
+        self.histories.append(GlobalHistory(size, self.clocks, self.findings))
         for region in regions:
             region.history, region.history_offset = self.histories[-1], region.host_address - origin
 
@@ -162,9 +162,10 @@ class Memory:
 
     def _allocate(self, variable: Variable) -> Region:
         if variable.size is None:
-            return SharedArray("dynamic shared memory", self.batch.launch.dynamic_shared_bytes, self.clocks)
+            size = self.batch.launch.dynamic_shared_bytes
+            return SharedArray("dynamic shared memory", size, self.clocks, self.findings)
         if variable.space == "shared":
-            return SharedArray("a shared array", variable.size, self.clocks)
+            return SharedArray("a shared array", variable.size, self.clocks, self.findings)
         if variable.space == "local":
             return LocalArray(variable.size, self.batch.size)
         return Region(variable_name(variable), variable.space, initial_bytes(variable), variable.size)
@@ -201,15 +202,15 @@ class Memory:
             offsets = some - (region.start - displacement)
             if low + used.start < region.start or high + used.stop > region.start + region.size:
                 outside = (offsets + used.start < 0) | (offsets + used.stop > region.size)
-                _refuse(outside, offsets, accessors, f"{verb} outside {region.name}", size, region)
+                _refuse(outside, offsets, accessors, f"{verb} outside {{}}", size, region)
             if (low if low == high else _any_bits(offsets, region.start)) & (size - 1):
-                problem = f"{verb} a misaligned address in {region.name}"
+                problem = f"{verb} a misaligned address in {{}}"
                 _refuse(
                     ((offsets + region.start) & (size - 1)) != 0, offsets, accessors, problem, size, region
                 )
             holes = region.holes(offsets + used.start if used.start else offsets, len(used))
             if holes is not None and holes.any():
-                problem = f"{verb} outside {region.name}, {region.gap}"
+                problem = f"{verb} outside {{}}, {region.gap}"
                 _refuse(holes, offsets, accessors, problem, size, region)
             parts.append((region, chosen, offsets))
         return parts
@@ -277,5 +278,7 @@ def _overlapping(regions: list[Region]) -> list[list[Region]]:
 def _refuse(
     bad: Values, offsets: Values, threads: Values, problem: str, size: int, region: Region
 ) -> NoReturn:
+    """Raises a fault for the first bad access. The braces in `problem` stand for the array's name."""
     first = bad.argmax()
+    problem = problem.format(region.name_at(offsets.item(first)))
     raise Fault(threads[first], f"{problem}: {size} bytes at offset {offsets[first]} of {region.size}.")

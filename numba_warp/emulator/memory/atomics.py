@@ -78,10 +78,12 @@ def apply(update: Update, elements: Values, indices: Values, operands: list[Valu
         history = update.history(elements[indices[:1]], *operands)
         elements[indices[0]] = history[-1]
         return history[:-1]
-    order = np.argsort(indices, kind="stable")
+    order = indices.argsort(kind="stable")
     ordered = indices[order]
-    cursors = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]]))
-    ends = np.append(cursors[1:], indices.size)
+    is_boundary = np.ones(indices.size + 1, bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_boundary[1:-1])
+    boundaries = is_boundary.nonzero()[0]
+    cursors, ends = boundaries[:-1], boundaries[1:]
     found = np.empty(indices.size, elements.dtype)
     while cursors.size > _FEW_ADDRESSES:
         turn, where = order[cursors], ordered[cursors]
@@ -89,7 +91,7 @@ def apply(update: Update, elements: Values, indices: Values, operands: list[Valu
         elements[where] = update.step(found[turn], *(operand[turn] for operand in operands))
         unfinished = cursors + 1 < ends
         cursors, ends = cursors[unfinished] + 1, ends[unfinished]
-    for cursor, end in zip(cursors, ends, strict=True):
+    for cursor, end in zip(cursors.tolist(), ends.tolist(), strict=True):
         queue, where = order[cursor:end], ordered[cursor : cursor + 1]
         history = update.history(elements[where], *(operand[queue] for operand in operands))
         found[queue], elements[where] = history[:-1], history[-1]

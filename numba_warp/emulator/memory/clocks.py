@@ -47,6 +47,8 @@ class Clocks:
         #: When each thread last fenced, and when it last polled memory with an atomic or a strong load.
         self.fenced = np.zeros(batch.size, np.int64)
         self.last_atomic = np.zeros(batch.size, np.int64)
+        #: When it last made a volatile or relaxed store, which may have set a flag.
+        self.last_strong_store = np.zeros(batch.size, np.int64)
 
     @property
     def now(self) -> int:

@@ -16,11 +16,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..faults import Fault, Findings, Related, Site
-from ..geometry import WARP, WIDEST_ACCESS, Scope
+from ..faults import Findings, Site
+from ..geometry import WIDEST_ACCESS, Scope
 from ..ptx.program import Values, broadcast
 from .clocks import Clocks, cells_touched
 from .pending_reads import PendingReads, Read
+from .race_reports import ATOMIC_VERB, RaceReporter
 
 _SCOPE_MASK = 3
 #: Set in a write's stamp when other threads have since written the same value.
@@ -36,8 +37,10 @@ _WRITER, _READER, _OTHER_READER = range(3)
 class GlobalHistory:
     """A cell is as wide as the narrowest access so far. A position counts bytes from an aligned address."""
 
-    def __init__(self, name: str, size: int, clocks: Clocks, findings: Findings) -> None:
-        self.name, self.clocks, self.findings = name, clocks, findings
+    def __init__(self, size: int, clocks: Clocks, findings: Findings) -> None:
+        self.clocks, self.reporter = clocks, RaceReporter(clocks, findings, "global")
+        #: Gives the name of the array through which a thread makes the present access.
+        self.array_name: Callable[[int], str] | None = None
         self.pages: dict[int, int] | None = {} if size > _SPARSE_BYTES else None
         self.size = size + -size % WIDEST_ACCESS if self.pages is None else 0
         self.cell_bytes = WIDEST_ACCESS
@@ -46,6 +49,8 @@ class GlobalHistory:
         #: For the writer, the reader and the other reader: a stamp for each cell, allocated on first use.
         self.stamps: dict[int, Values] = {}
         self.pending = PendingReads()
+        #: The narrowest scope of any write so far.
+        self.narrowest_write = Scope.GRID
         #: For each cluster of the batch, when it last wrote a value that was there already.
         self.repeated_at: Values | None = None
         batch = clocks.batch
@@ -72,13 +77,15 @@ class GlobalHistory:
             self._record_pending()
 
     def _check_read(self, cells: Values, threads: Values, scope: Scope) -> None:
-        self._require_after(self.stamps[_WRITER].take(cells), cells, threads, scope, reading=True)
+        if min(scope, self.narrowest_write) < Scope.GRID:
+            self._require_after(self.stamps[_WRITER].take(cells), cells, threads, scope, reading=True)
 
     def update(self, positions: Values, size: int, threads: Values, site: Site, scope: Scope) -> None:
         """Checks and records an atomic. It follows earlier atomics at its address, so it replaces them."""
-        base = self._base("atomically updates", site, scope)
+        base = self._base(ATOMIC_VERB, site, scope)
         cells, threads = self._cells(positions, size, threads)
         self._record_reads_of(cells)
+        self.narrowest_write = min(self.narrowest_write, scope)
         self._overwrite(cells, threads, (threads << _FLAG_BITS) + base, scope)
         if scope < Scope.GRID:
             self._require_after(self.stamps[_WRITER][cells], cells, threads, scope)
@@ -99,6 +106,7 @@ class GlobalHistory:
         """
         base = self._base("writes", site, scope)
         cells, threads = self._cells(positions, size, threads)
+        self.narrowest_write = min(self.narrowest_write, scope)
         if not scope:
             self.pending.drop_own(cells, threads)
         self._record_reads_of(cells)
@@ -163,6 +171,8 @@ class GlobalHistory:
     def _overwrite(self, cells: Values, threads: Values, stamps: Values, scope: Scope) -> None:
         self._role(_WRITER)
         for role in sorted(self.stamps):
+            if role == _WRITER and self.narrowest_write == Scope.GRID:
+                continue  # As in a histogram, every write so far is strong, and so is this one.
             self._require_after(
                 self.stamps[role].take(cells), cells, threads, scope, of_writes=role == _WRITER
             )
@@ -243,7 +253,7 @@ class GlobalHistory:
         if chosen.size and reading:
             chosen = chosen[~self._after_a_repeat(stamps[chosen], threads[chosen])]
         if chosen.size:
-            self._report(int(stamps[chosen[0]]), int(threads[chosen[0]]))
+            self._report(stamps[chosen], threads[chosen])
 
     def _observed(self, stamps: Values, cells: Values, threads: Values) -> Values:
         """Returns whether each write is a strong one that the thread has seen by polling its cell."""
@@ -264,21 +274,6 @@ class GlobalHistory:
             after |= self.repeated_at[self.clocks.batch.cluster_of[threads]] >= (stamps >> self.time_shift)
         return after & ((stamps & _REPEATED) != 0)
 
-    def _report(self, stamp: int, thread: int) -> None:
-        batch, events = self.clocks.batch, self.clocks.events
-        (verb, site), (other_verb, other_site) = events[-1], events[stamp >> self.time_shift]
-        other = ((stamp >> _FLAG_BITS) & self.thread_mask) - batch.first_thread
-        if other // batch.slots_per_block != thread // batch.slots_per_block:
-            advice = (
-                "nothing to order them. Between blocks that takes an atomic or a volatile flag, with "
-                "cuda.threadfence() both before it is written and after it is read"
-            )
-        else:
-            barrier = "syncwarp" if other // WARP == thread // WARP else "syncthreads"
-            advice = f"no barrier such as cuda.{barrier}() between them"
-        problem = (
-            f"is in a race on global memory: it {verb} an element of {self.name} that "
-            f"{batch.name_for(other, thread)} {other_verb}, with {advice}."
-        )
-        related = Related(f"the other thread {other_verb} it at", other_site)
-        self.findings.add(Fault(thread, problem, related, site), batch)
+    def _report(self, stamps: Values, threads: Values) -> None:
+        others = self._thread(stamps) - self.clocks.batch.first_thread
+        self.reporter.report(stamps >> self.time_shift, others, threads, self.array_name)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
+import weakref
 
 import numpy as np
 
-from ..faults import Fault, Site
+from ..faults import Fault, Findings, Site
 from ..geometry import WIDEST_ACCESS, Scope
-from ..ptx.program import UNSIGNED, Values, broadcast
+from ..ptx.program import UNSIGNED, Values, broadcast, pick
 from .clocks import Clocks
 from .global_races import GlobalHistory
 from .host_arrays import allocation_skew, byte_bounds, host_bytes, untyped
@@ -37,6 +38,10 @@ class Region:
     @functools.cached_property
     def host_address(self) -> int:
         return self.data.ctypes.data
+
+    def name_at(self, offset: int) -> str:
+        """Returns what a report calls the array that has this byte, or else the one that is nearest to it."""
+        return self.name
 
     def holes(self, offsets: Values, size: int) -> Values | None:
         """Flags the accesses that fall in the gaps of a strided view. Returns None if it has no gaps."""
@@ -72,7 +77,7 @@ class Region:
     def note_read(self, offsets: Values, size: int, threads: Values, site: Site, scope: Scope) -> None:
         """Checks a read of global memory for races. It takes a whole vector at once, for speed."""
         if self.history:
-            self.history.read(self._in_history(offsets), size, threads, site, scope)
+            self.history.read(self._begin_access(self.history, offsets, threads), size, threads, site, scope)
 
     def load(self, offsets: Values, size: int, threads: Values, site: Site, scope: Scope) -> Values:
         elements, indices = self._elements(self.data, self.positions(offsets, threads), size)
@@ -91,7 +96,7 @@ class Region:
                 elements[index:][indices] = values
 
         if self.history:
-            positions = broadcast(self._in_history(offsets), threads.size)
+            positions = broadcast(self._begin_access(self.history, offsets, threads), threads.size)
             self.history.write(positions, size * len(vector), threads, site, scope, differs, commit)
         else:
             commit()
@@ -101,7 +106,7 @@ class Region:
     ) -> tuple[Values, Values]:
         """Checks an atomic for races. Returns the memory as elements, and each thread's index in it."""
         if self.history:
-            positions = broadcast(self._in_history(offsets), threads.size)
+            positions = broadcast(self._begin_access(self.history, offsets, threads), threads.size)
             self.history.update(positions, size, threads, site, scope)
         return self._for_writing(offsets, size, threads)
 
@@ -110,7 +115,10 @@ class Region:
             raise Fault(threads[0], f"writes to {self.name}, which is read-only.")
         return self._elements(self.data, broadcast(self.positions(offsets, threads), threads.size), size)
 
-    def _in_history(self, offsets: Values) -> Values:
+    def _begin_access(self, history: GlobalHistory, offsets: Values, threads: Values) -> Values:
+        """Returns positions in the history, which other arrays may share, and tells it this one's name."""
+        region = weakref.proxy(self)  # A cycle would keep the history's memory after the launch.
+        history.array_name = lambda thread: region.name_at(pick(offsets, threads == thread).item(0))
         return offsets + self.history_offset if self.history_offset else offsets
 
 
@@ -197,9 +205,9 @@ class LocalArray(_Replicated):
 
 
 class SharedArray(_Replicated):
-    def __init__(self, name: str, size: int, clocks: Clocks) -> None:
+    def __init__(self, name: str, size: int, clocks: Clocks, findings: Findings) -> None:
         super().__init__(name, "shared", size, clocks.batch.blocks)
-        self.clocks = clocks
+        self.clocks, self.findings = clocks, findings
         self.block_starts = clocks.batch.block_of * self.pitch
         self.shared_history: SharedHistory | None = None
 
@@ -207,7 +215,9 @@ class SharedArray(_Replicated):
         return self.block_starts.take(threads) + offsets
 
     def _races(self, size: int) -> SharedHistory:
-        self.shared_history = self.shared_history or SharedHistory(self.clocks, self.data, size)
+        self.shared_history = self.shared_history or SharedHistory(
+            self.clocks, self.findings, self.data, size
+        )
         return self.shared_history
 
     def load(self, offsets: Values, size: int, threads: Values, site: Site, scope: Scope) -> Values:

@@ -11,14 +11,13 @@ thread is kept as a co-writer: a later read need only be ordered after one of th
 
 from __future__ import annotations
 
-from typing import NoReturn
-
 import numpy as np
 
-from ..faults import Fault, Related, Site
+from ..faults import Findings, Site
 from ..geometry import WARP, lane_bits
 from ..ptx.program import UNSIGNED, Values, all_true
 from .clocks import SLOT_BITS, SLOT_MASK, Clocks, cells_touched
+from .race_reports import ATOMIC_VERB, RaceReporter
 
 
 class _Accessors:
@@ -49,7 +48,8 @@ class _Accessors:
 class SharedHistory:
     """A cell is as wide as the narrowest access so far. A position is an index into all blocks' bytes."""
 
-    def __init__(self, clocks: Clocks, data: Values, cell_bytes: int) -> None:
+    def __init__(self, clocks: Clocks, findings: Findings, data: Values, cell_bytes: int) -> None:
+        self.reporter = RaceReporter(clocks, findings, "shared")
         self.clocks, self.batch, self.data, self.cell_bytes = clocks, clocks.batch, data, cell_bytes
         #: The write that gave each cell its value.
         self.writer = np.zeros(data.size // cell_bytes, np.int64)
@@ -62,7 +62,7 @@ class SharedHistory:
 
     def access(self, kind: str, positions: Values, size: int, threads: Values, site: Site) -> None:
         """Checks and records a "plain" read, a "volatile" read or an "atomic" update."""
-        verb = "atomically updates" if kind == "atomic" else "reads"
+        verb = ATOMIC_VERB if kind == "atomic" else "reads"
         cells, threads, stamps = self._stamp(positions, size, threads, verb, site)
         if self.written_at >= self.clocks.all_clusters:
             self._require_value_seen(cells, threads)
@@ -85,8 +85,11 @@ class SharedHistory:
         self.writer[changed], self.written_at = stamps[changes], self.clocks.now
         memory[cells] = values
         if (overwritten := (memory[cells] != values).nonzero()[0]).size:
-            loser = overwritten[0]
-            self._report(stamps[np.flatnonzero(cells == cells[loser])[-1]], threads[loser])
+            # NumPy keeps the last of several values for one element, here as it did in memory.
+            self.writer[cells[overwritten]] = 0
+            winners = np.flatnonzero(self.writer[cells] == 0)
+            self.writer[cells[winners]] = stamps[winners]
+            self._report(self.writer[cells[overwritten]], threads[overwritten])
         if (repeats := (self.writer[cells] != stamps).nonzero()[0]).size:
             self._record("plain", cells[repeats], threads[repeats], stamps[repeats])
             self._record_cowriters(cells[repeats], threads[repeats])
@@ -129,7 +132,7 @@ class SharedHistory:
         if suspects.size and self.cowriters is not None:
             suspects = suspects[~self._after_a_cowriter(self.cowriters, cells[suspects], threads[suspects])]
         if suspects.size:
-            self._report(stamps[suspects[0]], threads[suspects[0]])
+            self._report(stamps[suspects], threads[suspects])
 
     def _after_a_cowriter(self, cowriters: Values, cells: Values, threads: Values) -> Values:
         times, lanes = cowriters[cells].transpose(2, 0, 1)
@@ -157,19 +160,8 @@ class SharedHistory:
     def _require(self, stamps: Values, threads: Values) -> None:
         ordered = self.clocks.ordered(stamps, threads)
         if not all_true(ordered):
-            self._report(stamps[ordered.argmin()], threads[ordered.argmin()])
+            self._report(stamps[~ordered], threads[~ordered])
 
-    def _report(self, stamp: int, thread: int) -> NoReturn:
-        verb, _ = self.clocks.events[-1]
-        other_verb, other_site = self.clocks.events[stamp >> SLOT_BITS]
-        other = thread - self.batch.cluster_slot[thread] + (stamp & SLOT_MASK)
-        advice = "cuda.syncwarp()" if other // WARP == thread // WARP else "cuda.syncthreads()"
-        if self.batch.block_of[other] != self.batch.block_of[thread]:
-            advice = "the cluster's"
-        raise Fault(
-            thread,
-            f"is in a race on shared memory: it {verb} an element that "
-            f"{self.batch.name_for(other, thread)} {other_verb}, with no barrier such as {advice} "
-            "between them.",
-            Related(f"the other thread {other_verb} it at", other_site),
-        )
+    def _report(self, stamps: Values, threads: Values) -> None:
+        others = threads - self.batch.cluster_slot[threads] + (stamps & SLOT_MASK)
+        self.reporter.report(stamps >> SLOT_BITS, others, threads, None)

@@ -7,18 +7,17 @@ branches, and a loop's exits after its whole body.
 from __future__ import annotations
 
 import math
-import re
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 from .demand import find_used_bytes
 from .program import Instruction, PtxFunction, register_numbers
+from .waits import WAITING_INSTRUCTIONS, Loop, Waiting
 
 SYNCHRONISING = frozenset({"shfl", "vote", "match", "redux", "elect", "bar", "barrier"})
 _ENDS_BLOCK = SYNCHRONISING | {"bra", "brx", "call", "ret", "exit", "trap"}
-_WAITS = frozenset({"atom", "nanosleep", "membar", "fence", "mbarrier"})
-_TOUCHES_MEMORY = _WAITS | {"ld", "ldu", "st", "red", "activemask", "claim", "mapa", "getctarank", "isspacep"}
-_POLLING_ACCESS = re.compile(r"ld\..*(volatile|relaxed|acquire)|st\..*volatile")
+_TOUCHES_MEMORY = {"ld", "ldu", "st", "red", "activemask", "claim", "mapa", "getctarank", "isspacep"}
+_TOUCHES_MEMORY |= WAITING_INSTRUCTIONS
 _LEAVES = ("ret", "exit", "trap")
 
 
@@ -34,8 +33,10 @@ class BasicBlock:
     live_out: set[int] = field(default_factory=set)
     #: Set only in a latch, the empty block that leads back to a loop's head: the branch that jumps here.
     repeats: Instruction | None = None
-    #: Whether that loop may be waiting for another thread to write memory.
-    polls: bool = False
+    #: In a latch: how its loop may be waiting for another thread to write memory.
+    waiting: Waiting = Waiting.NEVER
+    #: Whether the block is in a loop that does nothing but wait.
+    is_idle: bool = False
 
     @property
     def instructions(self) -> list[Instruction]:
@@ -49,6 +50,7 @@ def basic_blocks(function: PtxFunction, polling: set[str]) -> list[BasicBlock]:
     blocks = _reverse_postorder(_split(function.instructions))
     loops = _loops(blocks)
     _find_live_registers(blocks, {register.number for register in function.results})
+    _drop_unused_atomic_results(blocks)
     return _numbered(_nest(blocks, loops, polling))
 
 
@@ -74,9 +76,9 @@ def _split(instructions: list[Instruction]) -> BasicBlock:
         if guard and name != "bra":
             # A guard on anything but arithmetic becomes a branch round the instruction.
             guarded = BasicBlock()
-            current.last = Instruction("bra", guard=guard, lines=instruction.lines)
+            current.last = Instruction("bra", guard=guard, original=instruction)
             current.successors = [guarded, following]
-            current, instruction = guarded, replace(instruction, guard=None)
+            current, instruction = guarded, replace(instruction, guard=None, original=instruction)
         if name in _ENDS_BLOCK:
             current.last = instruction
         else:
@@ -137,34 +139,24 @@ def _nest(
     """Sorts the blocks so that each loop is contiguous, and ends it with a latch where threads reconverge."""
     enclosing: dict[BasicBlock, list[float]] = {block: [] for block in blocks}
     keys = {}
+    contents = {
+        head: Loop([each for block in members for each in block.instructions], head.live_in)
+        for head, members in loops.items()
+    }
     for head, members in loops.items():
         latch = BasicBlock(successors=[head], live_in=head.live_in, live_out=head.live_in)
+        inner_loops = [contents[block] for block in members - {head} if block in loops]
+        latch.waiting = contents[head].waiting(inner_loops, polling)
+        latch.is_idle = head.is_idle or latch.waiting.is_idle
         for block in sorted(members, key=lambda block: block.number):
             enclosing[block].append(head.number)
-            latch.polls = latch.polls or _polls(block.instructions, polling)
+            block.is_idle = latch.is_idle
             if head in block.successors:
                 latch.repeats = block.instructions[-1]
                 block.successors = [latch if each is head else each for each in block.successors]
         keys[latch] = [*enclosing[head], math.inf]
     keys.update({block: [*heads, block.number] for block, heads in enclosing.items()})
     return sorted(keys, key=keys.__getitem__)
-
-
-def _polls(instructions: list[Instruction], polling: set[str]) -> bool:
-    return any(
-        each.name in _WAITS or each.callee in polling or _POLLING_ACCESS.match(each.opcode)
-        for each in instructions
-    )
-
-
-def polling_functions(functions: list[PtxFunction]) -> set[str]:
-    """Returns the names of the functions that a loop may call in order to wait for another thread."""
-    called = {instruction.callee for function in functions for instruction in function.instructions}
-    candidates = [function for function in functions if function.name in called]
-    polling: set[str] = set()
-    while (found := {each.name for each in candidates if _polls(each.instructions, polling)}) != polling:
-        polling = found
-    return polling
 
 
 def _find_live_registers(blocks: list[BasicBlock], returned: set[int]) -> None:
@@ -198,6 +190,15 @@ def last_uses(block: BasicBlock) -> list[list[int]]:
         live.difference_update(writes)
         live.update(reads)
     return finished[::-1]
+
+
+def _drop_unused_atomic_results(blocks: list[BasicBlock]) -> None:
+    """An atomic is much cheaper to emulate if no thread needs the value that it found."""
+    for block in blocks:
+        if any(instruction.name == "atom" for instruction in block.body):
+            for instruction, finished in zip(block.body, last_uses(block), strict=True):
+                if instruction.name == "atom" and set(finished).issuperset(instruction.writes()):
+                    instruction.results = ()
 
 
 def most_live(blocks: list[BasicBlock]) -> int:

@@ -150,10 +150,12 @@ class _ModuleParser:
     def _read_location(self, text: str) -> None:
         place = tuple(text.partition(",")[0].split())
         caller = tuple(text.partition("inlined_at")[2].split())
-        self.lines = (self._source_line(place),)
-        if caller:
-            self.lines += self.inlined.get(caller, (self._source_line(caller),))
-        self.inlined[place] = self.lines
+        callers = self.inlined.get(caller, (self._source_line(caller),)) if caller else ()
+        line = self._source_line(place)
+        # The compiler gives line 0 to an instruction that it has merged from several lines.
+        if not line.line and (depth := len(self.lines) - len(callers)) > 0 and self.lines[depth:] == callers:
+            line = self.lines[depth - 1]._replace(is_exact=False)
+        self.inlined[place] = self.lines = (line, *callers)
 
     def _source_line(self, place: tuple[str, ...]) -> SourceLine:
         return SourceLine(self.files.get(place[0], ""), int(place[1]))

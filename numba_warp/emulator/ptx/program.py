@@ -95,6 +95,8 @@ PtxOperand = Register | Negated | Variable | str
 class SourceLine(NamedTuple):
     filename: str
     line: int
+    #: False if the compiler gave the instruction no line, and this is the nearest one before it.
+    is_exact: bool = True
 
 
 @dataclass(eq=False, slots=True)
@@ -112,6 +114,8 @@ class Instruction:
     tag: str | None = None
     #: The source line, then the lines it was inlined into.
     lines: tuple[SourceLine, ...] = ()
+    #: The guarded instruction that this was made from, which holds its lines.
+    original: Instruction | None = None
     #: Whether this is a load that only makes the first guess of a compare-and-swap loop.
     feeds_cas: bool = False
     #: For a load, a bit for each byte that the program uses.
@@ -159,6 +163,10 @@ class PtxFunction:
 class Program:
     functions: list[PtxFunction] = field(default_factory=list)
     variables: list[Variable] = field(default_factory=list)
+
+    @property
+    def instructions(self) -> list[Instruction]:
+        return [instruction for function in self.functions for instruction in function.instructions]
 
     def function(self, name: str, module: int = 0) -> PtxFunction | None:
         """Returns the definition of `name`, and prefers the one in `module`."""

@@ -129,6 +129,8 @@ def store(instruction: Instruction) -> PtxStep:
         state, site, parts = group.state, group.site(instruction), locate(group)
         if ordering.releases:
             state.clocks.release(group.threads, ordering.scope)
+        if ordering.scope:
+            state.clocks.last_strong_store[group.threads] = state.clocks.tick()
         for region, chosen, offsets in parts:
             threads = group.threads[chosen]
             vector = [pick(bits_of(read(group)), chosen) for read in readers]

@@ -10,7 +10,7 @@ from ..faults import Fault
 from ..geometry import Scope
 from ..instructions.table import Opcode
 from ..memory import atomics
-from ..ptx.program import DTYPES, Instruction, Values, broadcast, pick
+from ..ptx.program import DTYPES, Instruction, Values, bits_of, broadcast, pick
 from .addressing import SCOPES, SPACES, STRONG, Ordering, join, locator
 from .registers import LockstepGroup, PtxStep, Reader, reader
 from .taint import clean_step, require_clean
@@ -63,6 +63,9 @@ def updater(
     dtype = DTYPES[opcode.type]
     size, reads = dtype.itemsize, opcode.name == "atom"
     locate = locator(instruction, opcode, size, "atomically updates")
+    # The order of these integer updates shows only in the values that the threads find.
+    is_unordered = opcode.name in ("atom", "red") and not instruction.results and not opcode.is_float
+    ufunc = next((each for name, each in atomics.REDUCTIONS.items() if update is atomics.UPDATES[name]), None)
 
     def apply(group: LockstepGroup, operands: list[Values]) -> Values:
         require_clean(group, instruction, "passes to an atomic", *instruction.sources[1:])
@@ -77,7 +80,8 @@ def updater(
             threads, offsets = threads[order], pick(offsets + skip if skip else offsets, order)
             marks = region.load_marks(offsets, size, threads)
             if marks is not None and update is not atomics.UPDATES["exch"]:
-                problem = f"atomically updates an element of {region.name} that nothing wrote."
+                name = region.name_at(offsets.item(marks.argmax()))
+                problem = f"atomically updates an element of {name} that nothing wrote."
                 state.report(Fault(threads[marks.argmax()], problem, site=site))
             elements, indices = region.for_update(offsets, size, threads, site, ordering.scope)
             if marks is not None:
@@ -86,7 +90,14 @@ def updater(
             own = [broadcast(pick(pick(operand, chosen), order), threads.size) for operand in operands]
             how = atomics.FLUSHING_ADD if opcode.type == "f32" and region.space == "global" else update
             pieces.append(np.empty(threads.size, dtype))
+            if is_unordered and ufunc and not state.memory_is_unchanged:
+                ufunc.at(elements.view(dtype), indices, *own)
+                continue
             pieces[-1][order] = atomics.apply(how, elements.view(dtype), indices, own)
+            if state.memory_is_unchanged and np.count_nonzero(
+                bits_of(pieces[-1])[order] != elements[indices]
+            ):
+                state.memory_is_unchanged = False
         return join(parts, pieces, group.threads.size)
 
     return apply

@@ -11,6 +11,7 @@ from ..instructions import operation_for
 from ..ptx import flow
 from ..ptx.pointers import only_read_through
 from ..ptx.program import Instruction, Program, Register, select
+from ..ptx.waits import polling_functions
 from . import access, addressing, atomic_access, barriers, claims, clusters, mbarriers, warps
 from .fast_steps import fast_step
 from .propagation import propagation
@@ -66,7 +67,7 @@ class Executable:
     def __init__(self, program: Program) -> None:
         self.program = program
         self.only_read_through = functools.cache(only_read_through)
-        polling = flow.polling_functions(program.functions)
+        polling = polling_functions(program.functions)
         self.blocks = functools.cache(lambda function: flow.basic_blocks(function, polling))
         self.body = functools.cache(_body)
         self.sync = functools.cache(_sync)

@@ -29,11 +29,13 @@ from ..ptx.program import (
     pick,
     register_numbers,
 )
+from ..ptx.waits import Waiting
 from . import system_calls
 from .decode import Executable
 from .frames import Frame, RegisterFile
 from .registers import LockstepGroup, reader, writer
 from .state import BatchState
+from .step_limit import StepLimit
 from .taint import enter_branch, only_absent, require_clean, set_taint, skip_branch, taint_at_join, taint_of
 from .time_slices import Entry, TimeSlices
 from .waiting import Waiter, WaitQueue
@@ -66,7 +68,7 @@ class Scheduler:
         self.slices = TimeSlices(self.state)
         self.waiting = WaitQueue(self.state)
         self.files: dict[tuple[PtxFunction, int], RegisterFile] = {}
-        self.total_steps = self.repeats = 0
+        self.limit, self.repeats = StepLimit(self.max_steps), 0
         self.loop_sizes: dict[BasicBlock, int] = {}
 
     def run(self, kernel: PtxFunction, parameters: list[Values]) -> None:
@@ -161,9 +163,7 @@ class Scheduler:
                     if starts_tracing:
                         body = self.executable.body(block, True)[block.body.index(instruction) + 1 :]
                         break
-            steps = len(block.body) + (block.last is not None)
-            group.steps += steps
-            self.total_steps += steps
+            self.limit.count(group, block, len(block.body) + (block.last is not None))
             instruction = block.last or block.repeats
             if block.last:
                 return self._finish(group, block, block.last)
@@ -192,6 +192,7 @@ class Scheduler:
         if name == "ret" and group.frame.caller:
             return self._return(group, *group.frame.caller)
         self.state.retire(group.threads)
+        self.waiting.may_release = True
         return None
 
     def _branch(self, group: LockstepGroup, block: BasicBlock, branch: Instruction) -> Next:
@@ -205,8 +206,7 @@ class Scheduler:
             return self._go(group, block.successors[0 if takers else 1])
         if not self.state.origins and (short := self.executable.short_branch(block)):
             short.run(group, taken, self._run_arm)
-            group.steps += short.steps
-            self.total_steps += short.steps
+            self.limit.count(group, block, short.steps)
             return self._go(group, short.join)
         return self._scatter(group, block, ~taken)
 
@@ -254,19 +254,20 @@ class Scheduler:
 
     def _repeat(self, group: LockstepGroup, latch: BasicBlock) -> Next:
         """Starts a loop's next iteration, unless the group should yield to other threads or run ahead."""
-        self._check_steps(group)
+        self.limit.check_iteration(group, latch)
         self.repeats += 1
-        if latch.polls and self.slices.is_running_ahead:  # It may be waiting for a paused thread.
+        polls = latch.waiting is not Waiting.NEVER
+        if polls and self.slices.is_running_ahead:  # It may be waiting for a paused thread.
             self._next_slice()
             self._suspend(group, latch.successors[0])
             return None
-        stalled = latch.polls and self.loop_sizes.get(latch) == group.threads.size
+        stalled = polls and self.loop_sizes.get(latch) == group.threads.size
         self.loop_sizes[latch] = group.threads.size
         if self.repeats % _YIELD_PERIOD == 0:
             self.heartbeat()
             stalled = True
         is_alone = not (self.runnable or self.deferred)
-        may_run_ahead = is_alone and not latch.polls and self.repeats % _RUN_AHEAD_PERIOD == 0
+        may_run_ahead = is_alone and not polls and self.repeats % _RUN_AHEAD_PERIOD == 0
         if may_run_ahead and self.slices.run_ahead(group.threads, group.steps):
             self._suspend(group, latch.successors[0])
             return None
@@ -276,19 +277,8 @@ class Scheduler:
             return None
         return self._go(group, latch.successors[0])
 
-    def _check_steps(self, group: LockstepGroup) -> None:
-        if self.total_steps <= (limit := self.max_steps):
-            return
-        earlier = self.state.steps[group.threads]
-        if earlier.max() + group.steps > limit:
-            raise Fault(
-                group.threads[earlier.argmax()],
-                f"is still running after the step limit of {limit:,} instructions. If this loop does end, "
-                "raise the limit with emulate(kernel, max_steps=...).",
-            )
-
     def _synchronise(self, group: LockstepGroup, block: BasicBlock, instruction: Instruction) -> Next:
-        sync = self.executable.sync(instruction)
+        sync, self.waiting.may_release = self.executable.sync(instruction), True
         operands = sync.operands(group)
         if all_true(sync.ready(self.state, group.threads, operands)):
             sync.deliver(group, sync.perform(self.state, group.threads, operands, group.site(instruction)))
@@ -304,7 +294,7 @@ class Scheduler:
         if call.callee in system_calls.NAMES:
             system_calls.perform(group, call, self.output)
             return self._go(group, block.successors[0])
-        self._check_steps(group)
+        self.limit.check(group)
         if block not in group.frame.callees:
             group.frame.callees[block] = self._callee(group, block, call)
         frame = group.frame.callees[block]

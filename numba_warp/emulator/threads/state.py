@@ -28,6 +28,8 @@ class BatchState:
         self.live_lanes = lanes_by_warp(self.alive)
         #: Instructions that each thread has run.
         self.steps = np.zeros(batch.size, np.int64)
+        #: A waiting loop sets this, and an atomic that changes memory clears it.
+        self.memory_is_unchanged = False
         #: A number for each instruction that has read garbage. While this is empty, taint is not traced.
         self.origins: dict[Site, int] = {}
         #: By join and pure branch: the taint of each thread that branched on unwritten memory.

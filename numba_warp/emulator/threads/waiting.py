@@ -41,6 +41,8 @@ class WaitQueue:
         self.state = state
         #: Waiters that can synchronise with each other share a key.
         self.waiters: dict[Hashable, list[Waiter]] = {}
+        #: Whether any thread has synchronised or exited since the last look. Nothing else can end a wait.
+        self.may_release = False
 
     def admit(self, waiter: Waiter) -> None:
         key = waiter.site if waiter.sync.is_collective else waiter.sync.purpose
@@ -48,13 +50,16 @@ class WaitQueue:
 
     def release(self) -> Iterator[tuple[LockstepGroup, BasicBlock]]:
         """Executes each instruction whose threads have all arrived. Yields them, with their basic block."""
-        waiting, self.waiters = self.waiters, {}
+        if not self.may_release:
+            return
+        waiting, self.waiters, self.may_release = self.waiters, {}, False
         for waiters in waiting.values():
             sync = waiters[0].sync
             threads, operands = _pool(waiters)
             ready = broadcast(sync.ready(self.state, threads, operands), threads.size)
             threads, results = threads[ready], []
             if threads.size:
+                self.may_release = True
                 operands = [pick(operand, ready) for operand in operands]
                 try:
                     results = sync.perform(self.state, threads, operands, waiters[0].site)

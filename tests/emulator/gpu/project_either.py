@@ -29,6 +29,10 @@ def test_the_device_describes_the_target():
     device = cuda.get_current_device()
     assert (cuda.is_available(), len(cuda.gpus), device.compute_capability) == (True, 1, (8, 6))
     assert (device.MAX_THREADS_PER_MULTIPROCESSOR, device.MAX_GRID_DIM_Y) == (1536, 65535)
+    # An RTX 3090 has 936 GB/s and 6 MiB of L2 cache.
+    bytes_per_second = 2 * 1000 * device.MEMORY_CLOCK_RATE * device.GLOBAL_MEMORY_BUS_WIDTH // 8
+    assert (bytes_per_second // 10**9, device.L2_CACHE_SIZE, device.CLOCK_RATE) == (936, 6 << 20, 1_695_000)
+    assert (device.MEMORY_POOLS_SUPPORTED, device.MAXIMUM_TEXTURE1D_WIDTH) == (0, 0)
 
 
 def test_views_of_device_arrays_on_a_stream():
@@ -111,6 +115,28 @@ def test_refusals_are_the_drivers_errors():
         module("cudadrv.driver").device_memset(x, 0, 16)
 
 
+@pytest.mark.parametrize(
+    "make", [cuda.device_array, cuda.pinned_array, cuda.mapped_array, cuda.managed_array]
+)
+@pytest.mark.parametrize("shape", [2**60, 2**61, 2**61 + 1, (2**40, 2**40)])
+def test_a_size_that_overflows_64_bits_is_out_of_memory(make, shape):
+    with pytest.raises(CudaAPIError, match="OUT_OF_MEMORY"):
+        make(shape)
+
+
+@pytest.mark.parametrize("columns", [False, True])
+def test_a_race_names_the_slice_of_a_workspace_that_it_is_in(columns):
+    @cuda.jit
+    def kernel(first, second):
+        t = cuda.threadIdx.x
+        first[t] = t
+        second[1] = t  # races
+
+    workspace = cuda.to_device(np.zeros((4, 4)))
+    slices = (workspace[:, 0], workspace[:, 1]) if columns else (workspace[0], workspace[1])
+    fault_at("# races", kernel[1, 4], *slices, match="an element of the array second that")
+
+
 def test_freed_memory_is_given_back():
     context = cuda.current_context()
     x = cuda.device_array(1 << 20, np.uint8)
@@ -123,7 +149,5 @@ def test_freed_memory_is_given_back():
 def test_what_it_lacks_is_named():
     with pytest.raises(NotImplementedError, match="cuIpcGetMemHandle"):
         cuda.device_array(1).get_ipc_handle()
-    with pytest.raises(NotImplementedError, match="CLOCK_RATE"):
-        _ = cuda.get_current_device().CLOCK_RATE
     with pytest.raises(RuntimeError, match="an emulated sm_86 is in use"):
         nw.install_emulator("sm_90")

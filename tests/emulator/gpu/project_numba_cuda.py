@@ -8,7 +8,7 @@ from numba import cuda
 
 import numba_warp as nw
 from numba_warp.emulator.gpu.device import GPU
-from numba_warp.emulator.host.runner import Runner
+from numba_warp.emulator.host.lines import KernelLines
 
 from .project_either import CudaAPIError, double, fault_at
 
@@ -119,13 +119,26 @@ def test_a_warning_has_lines_and_one_effect_when_the_code_with_lines_differs(mon
         x[0] = cuda.threadIdx.x  # races
         cuda.atomic.add(launches, 0, 1)
 
-    monkeypatch.setattr(Runner, "copy_lines_from", lambda runner, twin: False)
+    monkeypatch.setattr(KernelLines, "copy_from", lambda lines, program: False)
     x, launches = cuda.to_device(np.zeros(1)), cuda.to_device(np.zeros(1))
     fault_at("# races", racy[1, 2], x, launches, match="race on global memory")
     monkeypatch.setattr(GPU, "strict", False)
     with pytest.warns(nw.KernelWarning, match="# races") as caught:
         racy[1, 2](x, launches)
     assert (launches[0], caught[0].filename) == (2, __file__)
+
+
+def test_a_report_names_the_view_that_has_the_address():
+    @cuda.jit
+    def bump(first, second, index):
+        first[0] = 0
+        cuda.atomic.add(second[1], index, 1)  # bumps
+
+    workspace = cuda.device_array(8)
+    views = workspace[:4], (1.0j, workspace[4:])
+    fault_at("# bumps", bump[1, 1], *views, 2, match="element of the array second that nothing wrote")
+    fault_at("# bumps", bump[1, 1], *views, 4, match="outside the array second")
+    fault_at("# bumps", bump[1, 1], *views, -9, match="outside the array first")
 
 
 def test_ptx_can_be_loaded_and_a_cubin_cannot():

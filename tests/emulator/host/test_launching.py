@@ -12,7 +12,9 @@ import pytest
 
 import numba_warp as nw
 from numba_warp import toolchain
+from numba_warp.backends import backend_of
 from numba_warp.emulator.host import launch, runner
+from numba_warp.emulator.host.lines import KernelLines
 
 from ...harness.compiler import IS_MLIR, cuda, mlir_limit
 
@@ -63,12 +65,14 @@ def racy(x):
 
 
 def test_reports_come_without_lines_if_the_kernel_cannot_be_compiled_with_them(monkeypatch):
-    def build(kernel, types, target, lines, build=toolchain.build):
+    backend = type(backend_of(cuda.jit(racy)))
+
+    def lower(self, kernel, types, target, lines, lower=backend.lower_kernel):
         if lines:
             raise IndentationError
-        return build(kernel, types, target, lines)
+        return lower(self, kernel, types, target, lines)
 
-    monkeypatch.setattr(toolchain, "build", build)
+    monkeypatch.setattr(backend, "lower_kernel", lower)
     with (
         pytest.warns(nw.KernelWarning, match="race"),
         pytest.raises(nw.KernelFault, match="outside") as caught,
@@ -78,7 +82,7 @@ def test_reports_come_without_lines_if_the_kernel_cannot_be_compiled_with_them(m
 
 
 def test_a_warning_has_its_line_and_one_result_if_line_information_changes_the_code(monkeypatch):
-    monkeypatch.setattr(runner.Runner, "copy_lines_from", lambda self, twin: False)
+    monkeypatch.setattr(KernelLines, "copy_from", lambda lines, program: False)
     x = np.array([0, 0, 3, 0])
     with pytest.warns(nw.KernelWarning, match=r"x\[0\] \+= cuda") as caught:
         nw.emulate(cuda.jit(racy))[1, 2](x)

@@ -101,3 +101,21 @@ def test_float32_add_drops_denormals_in_global_memory_only(device):
     x = np.array([0, 0, 2.0**-140], np.float32)
     device(kernel)[1, 1](x)
     assert x[:2].tolist() == [0, 2.0**-140]
+
+
+@pytest.mark.parametrize("dtype", ["i4", "u8"])
+def test_atomics_whose_results_are_not_used(dtype, device):
+    @cuda.jit
+    def kernel(cells, places, values):
+        t = cuda.threadIdx.x
+        cuda.atomic.add(cells, (0, places[t]), values[t])
+        cuda.atomic.min(cells, (1, places[t]), values[t])
+        cuda.atomic.max(cells, (2, places[t]), values[t])
+        cuda.atomic.xor(cells, (3, places[t]), values[t])
+
+    rng = np.random.default_rng(3)
+    places, values = rng.integers(0, 5, 64), rng.integers(-99, 99, 64).astype(dtype)
+    cells = np.full((4, 5), 7, dtype)
+    device(kernel)[1, 64](cells, places, values)
+    for row, ufunc in zip(cells, (np.add, np.minimum, np.maximum, np.bitwise_xor), strict=True):
+        assert row.tolist() == [ufunc.reduce(values[places == cell], initial=7) for cell in range(5)]

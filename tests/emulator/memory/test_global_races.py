@@ -68,6 +68,51 @@ def test_a_warning_names_both_threads_and_lines_and_the_launch_ends():
     assert x.tolist() == list(range(64))
 
 
+def test_an_update_races_if_another_thread_also_reads_its_element():
+    def kernel(x, own, read):
+        t = cuda.threadIdx.x
+        x[own[t]] = x[read[t]] + 1  # fault
+
+    rank = np.arange(4)
+    quiet(kernel, (1, 4), np.zeros(4), rank, rank)
+    for own, read in (rank // 2, rank // 2), (rank, rank // 3 * 3), (rank, rank[::-1].copy()):
+        finding_of(kernel, (1, 4), np.zeros(4), own, read, match=RACE)
+
+
+@pytest.mark.parametrize("rounds", [3, 5000])
+def test_a_read_is_remembered_while_other_elements_are_read_and_written(rounds):
+    def kernel(x, rounds, target):
+        t = cuda.threadIdx.x
+        total = x[t ^ 1]
+        x[4 + t] = 1
+        for turn in range(rounds):
+            total += x[8 + turn % 4]
+        x[target + t] = total  # fault
+
+    quiet(kernel, (1, 4), np.ones(16), rounds, 12)
+    finding_of(kernel, (1, 4), np.ones(16), rounds, 0, match=RACE)
+
+
+def test_a_flag_may_be_read_plainly_after_it_was_polled():
+    publish = ptx_function("st.volatile.u64 [%0], 1;", arguments=1)
+    wait = ptx_function(
+        "{ .reg .b64 v; .reg .pred p; again: ld.volatile.u64 v, [%0]; setp.eq.u64 p, v, 0; @p bra again; }",
+        arguments=1,
+    )
+
+    def kernel(flag, out, polls):
+        if cuda.blockIdx.x == 0:
+            publish(flag.ctypes.data)
+        elif polls:
+            wait(flag.ctypes.data)
+        cuda.syncthreads()
+        if cuda.blockIdx.x == 1:
+            out[0] = flag[0]  # fault
+
+    quiet(kernel, (2, 1), *np.zeros((2, 1), np.int64), True)
+    finding_of(kernel, (2, 1), *np.zeros((2, 1), np.int64), False, match=RACE)
+
+
 def test_races_with_a_block_of_a_finished_batch():
     def kernel(x, out, reader, writer):
         i = cuda.grid(1)
@@ -101,7 +146,8 @@ def test_views_of_one_array_share_their_history_to_the_byte():
 
     x = np.zeros(33, np.int32)
     quiet(kernel, (1, 32), x[:32], x.view(np.uint8)[3:])
-    fault_of(kernel, (1, 32), x[:32], x.view(np.uint8)[4:], match=RACE, strict=True)
+    match = f"{RACE}: it writes an element of the array octets"
+    fault_of(kernel, (1, 32), x[:32], x.view(np.uint8)[4:], match=match, strict=True)
 
 
 @pytest.mark.parametrize("options", [{}, {"debug": True, "opt": False}])

@@ -131,3 +131,94 @@ def test_a_long_loop_that_ends_is_not_disturbed():
         expected = expected * expected + x
     quiet(kernel, (16, 256), x, 2000)
     np.testing.assert_array_equal(x, expected)
+
+
+def unreleased_lock(x):
+    while cuda.atomic.cas(x, 0, 0, 1) != 0: pass  # fmt: skip  # noqa: E701  # fault
+
+
+def unset_flag(x):
+    tries = 0
+    while cuda.atomic.add(x, 0, 0) == 0: tries += 1  # fmt: skip  # noqa: E701  # fault
+    x[1] = tries
+
+
+def one_thread_waits_for_each_block(x):
+    while cuda.threadIdx.x == 0 and cuda.atomic.add(x, 0, 0) == 0: pass  # fmt: skip  # noqa: E701  # fault
+    cuda.syncthreads()
+
+
+@pytest.mark.parametrize("kernel", [unreleased_lock, unset_flag, one_thread_waits_for_each_block])
+def test_threads_that_all_wait_are_found_long_before_the_step_limit(kernel):
+    fault_of(
+        kernel, (2, 64), np.zeros(2, np.int32), match="each iteration is like the last", max_steps=100_000
+    )
+
+
+def test_threads_may_wait_for_as_long_as_one_of_them_works():
+    def kernel(flag, count, turns):
+        if cuda.blockIdx.x == 1:
+            while cuda.atomic.add(count, 0, 1) < turns:
+                pass
+            cuda.atomic.exch(flag, 0, 1)
+        while cuda.atomic.add(flag, 0, 0) == 0:
+            pass
+
+    flag, count = np.zeros((2, 1), np.int32)
+    quiet(kernel, (2, 1), flag, count, 5000)
+    assert (flag[0], count[0]) == (1, 5001)
+
+
+def test_a_loop_whose_atomics_do_work_is_not_taken_for_waiting():
+    def kernel(count, bins, turns):
+        while True:
+            ticket = cuda.atomic.add(count, 0, 1)
+            if ticket >= turns:
+                break
+            cuda.atomic.add(bins, ticket & 1, 1)
+
+    bins = np.zeros(2, np.int32)
+    quiet(kernel, (1, 1), np.zeros(1, np.int32), bins, 4500)
+    assert bins.tolist() == [2250, 2250]
+
+
+def test_a_search_that_polls_a_flag_is_not_taken_for_waiting():
+    def kernel(found, wanted):
+        guess = 0
+        while cuda.atomic.add(found, 0, 0) == 0 and guess * guess != wanted:
+            guess += 1
+        found[0] = guess
+
+    found = np.zeros(1, np.int64)
+    quiet(kernel, (1, 1), found, 5000**2)
+    assert found[0] == 5000
+
+
+@pytest.mark.parametrize("counters", [1, 256])
+def test_blocks_that_only_count_share_a_step_limit(counters):
+    def kernel(count, counters):
+        while cuda.threadIdx.x < counters and cuda.atomic.add(count, 0, 2) != 1: pass  # fmt: skip  # noqa: E701  # fault
+        cuda.syncthreads()
+
+    args = np.zeros(1, np.int32), counters
+    fault_of(kernel, (16, 256), *args, match="only repeats one atomic", max_steps=40_000)
+
+
+def test_one_block_goes_ahead_in_a_loop_whose_atomics_cannot_end_it(monkeypatch):
+    def kernel(bins, last):
+        i = 0
+        while i != last[0]: i += 2 + 0 * cuda.atomic.add(bins, i & 3, 1)  # fmt: skip  # noqa: E701  # fault
+
+    widths, repeat = [], scheduler.Scheduler._repeat
+    monkeypatch.setattr(
+        scheduler.Scheduler, "_repeat", lambda *args: widths.append(args[1].threads.size) or repeat(*args)
+    )
+    fault_of(
+        kernel,
+        (16, 256),
+        np.zeros(4, np.int32),
+        np.ones(1, np.int64),
+        match="still running",
+        max_steps=20_000,
+    )
+    assert widths.count(256) > 0.7 * len(widths)
