@@ -71,9 +71,11 @@ test-gpu: $(ENVIRONMENT)
 
 upstream: $(ENVIRONMENT)
 	$(PYTHON) -m tools.upstream
+	$(PYTHON) -m tools.upstream_stumpy
 
 upstream-quick: $(ENVIRONMENT)
 	$(PYTHON) -m tools.upstream --quick
+	$(PYTHON) -m tools.upstream_stumpy --quick
 
 lint: $(ENVIRONMENT)
 	$(PYTHON) -m ruff check .

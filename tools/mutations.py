@@ -253,6 +253,27 @@ MUTATIONS = (
         "emulator/memory/test_global_races.py::test_atomics_whose_scope_is_too_narrow",
     ),
     Mutation(
+        "an update forgets the read of an element that two threads share",
+        "emulator/memory/pending_reads.py",
+        "cells[1:] <= cells[:-1]",
+        "cells[1:] < cells[:-1]",
+        "emulator/memory/test_global_races.py::test_an_update_races_if_another_thread_also_reads_its_element",
+    ),
+    Mutation(
+        "an accepted race hides the others of its access",
+        "emulator/memory/race_reports.py",
+        "return_index=True)[1]).tolist():",
+        "return_index=True)[1]).tolist()[:1]:",
+        "emulator/memory/test_race_reports.py::test_an_accepted_race_does_not_hide_another_of_the_same_access",
+    ),
+    Mutation(
+        "a loop that searches is taken to be waiting",
+        "emulator/ptx/waits.py",
+        "if not self.carried & (deciding | operands):",
+        "if not self.carried & operands:",
+        "emulator/threads/test_schedules.py::test_a_search_that_polls_a_flag_is_not_taken_for_waiting",
+    ),
+    Mutation(
         "a mask keeps the padding",
         "algorithms/fragments/compaction.py",
         "every if inside is None else",

@@ -40,6 +40,8 @@ class Source(NamedTuple):
     arguments: Sequence[str]
     #: The variable that a thread sets when it raises an exception.
     error_flag: str
+    #: For each array, which parameter is its address, and how many dimensions it has.
+    arrays: Sequence[tuple[int, int]] = ()
 
 
 class Gpu(Protocol):
@@ -89,6 +91,13 @@ def forget_real_driver(driver: Any) -> None:
         for name in [name for name in vars(driver.driver) if name.startswith("cu")]:
             delattr(driver.driver, name)
         driver.driver.is_initialized, driver.driver.initialization_error = False, None
+
+
+def exact_size(wrapping: Callable[..., int], shape: Any, strides: Any, itemsize: int) -> int:
+    """Returns the bytes that an array spans. The compiler's own function overflows for a huge one."""
+    axes = zip(shape, strides, strict=False)
+    size = itemsize + sum((int(length) - 1) * abs(int(stride)) for length, stride in axes)
+    return size if size > sys.maxsize and all(shape) else wrapping(shape, strides, itemsize)
 
 
 def program_maker(real: Any) -> Callable[[str, str, Any], Any]:

@@ -139,6 +139,8 @@ def patch_driver(name: str, gpu: Gpu) -> None:
     # Every function of the driver's API is looked up here.
     replace(driver.Driver, "_cuda_python_wrap_fn", "self, fname", stand_ins.function_finder(driver, gpu))
     stand_ins.forget_real_driver(driver)
+    # The size of a huge array wraps round, and the allocation would then not run out of memory.
+    wrap(driver, "memory_size_from_info", "shape, strides, itemsize", stand_ins.exact_size)
     # These classes of cuda.core call the real driver from C.
     replace(driver, "ExperimentalDevice", "", lambda number: stand_ins.Device(gpu, number))
     replace(driver, "ExperimentalStream", "", stand_ins.Stream)

@@ -87,7 +87,11 @@ SWEEPS = {
         "test_the_advice_fits_the_call": 2,
         "test_tiles_may_differ_between_blocks_but_not_within_one": 2,
     },
-    "emulator/threads/test_schedules.py": {"test_each_block_waits_for_the_one_before": 2},
+    "emulator/threads/test_schedules.py": {
+        "test_blocks_that_only_count_share_a_step_limit": 2,
+        "test_each_block_waits_for_the_one_before": 2,
+        "test_threads_that_all_wait_are_found_long_before_the_step_limit": 3,
+    },
     "functions/test_generated.py": {"test_chains": 9},
     "functions/test_moves.py": {"test_every_layout": 12, "test_every_type": 5, "test_constant_shifts": 4},
     "functions/test_ufuncs.py": {
@@ -137,8 +141,11 @@ ALWAYS = {
     "test_many_items_sort_in_local_memory",
     "test_many_wide_keys_sort_in_local_memory",
     "test_other_schedules",
+    "test_patterns_accept_races_in_the_run_and_its_children",
     "test_the_bits_depend_on_the_data_alone",
+    "test_the_workloads_run_and_agree_with_numpy",
     "test_they_act_as_int64_in_every_call",
+    "test_warn_lists_each_finding_once_whatever_the_filters_say",
     "test_what_compiles_again",
     "test_where_numpy_raises_for_want_of_numbers",
 }

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from typing import Any
 
 from cuda.core import ObjectCode
@@ -38,16 +37,20 @@ def launch(stream: Any, config: Any, kernel: Any, *parameters: Any, has_source: 
 
 
 def _source(kernel: Any, compiled: Any) -> Source:
-    named = zip(inspect.signature(kernel.py_func).parameters, compiled.argument_types, strict=False)
+    arguments: list[str] = []
+    arrays = []
     # An extension may pass an argument as any number of parameters.
-    arguments = [] if compiled.extensions else [name for name, kind in named for _ in range(_count(kind))]
-    return Source(kernel, compiled.argument_types, arguments, f"{compiled.entry_name}__errcode__")
+    names = () if compiled.extensions else kernel.py_func.__code__.co_varnames
+    for name, argument_type in zip(names, compiled.argument_types, strict=False):
+        for kind in _leaves(argument_type):
+            if isinstance(kind, types.Array):
+                arrays.append((len(arguments) + _ARRAY_FIELDS - 1, kind.ndim))
+                arguments += [name] * (_ARRAY_FIELDS + 2 * kind.ndim)
+            else:
+                arguments += [name] * (2 if isinstance(kind, types.Complex) else 1)
+    return Source(kernel, compiled.argument_types, arguments, f"{compiled.entry_name}__errcode__", arrays)
 
 
-def _count(kind: Any) -> int:
-    """Returns how many parameters an argument is passed as."""
-    if isinstance(kind, types.BaseTuple):
-        return sum(map(_count, kind))
-    if isinstance(kind, types.Array):
-        return _ARRAY_FIELDS + 2 * kind.ndim
-    return 2 if isinstance(kind, types.Complex) else 1
+def _leaves(kind: Any) -> list[Any]:
+    """Returns the types that an argument is passed as: a tuple passes each of its items."""
+    return [leaf for item in kind for leaf in _leaves(item)] if isinstance(kind, types.BaseTuple) else [kind]

@@ -22,7 +22,7 @@ from ..faults import Findings
 from ..geometry import Launch
 from ..memory.address_space import Memory
 from ..ptx.program import Values
-from .reports import conclude
+from .reports import conclude, image_with_lines
 from .runner import Outcome, Runner
 from .transfers import on_device
 
@@ -169,14 +169,14 @@ class Emulated(_Launcher):
         runner = self._runner(types)
         check_launch(self.kernel, grid, runner.lowered.usage)
         runner.check(launch)
+        build_with_lines = functools.partial(image_with_lines, self.kernel, types, runner)
 
         def run(runner: Runner, output: Callable[[str], object] = len) -> Outcome:
             memory = Memory(Findings(self.strict))
             scalars = parameters(backend_of(self.kernel), self.kernel, types, args, memory.add_argument)
             words = [word for scalar in scalars for word in _words(scalar)]
-            return runner.run(launch, memory, words, self.max_steps, output, self.seed)
+            return runner.run(launch, memory, words, self.max_steps, output, self.seed, build_with_lines)
 
-        build_with_lines = functools.partial(toolchain.build, self.kernel, types, self.target, lines=True)
         conclude(run(runner, sys.stdout.write), self.kernel.__name__, build_with_lines, run, stacklevel)
 
     def _runner(self, types: tuple[Any, ...]) -> Runner:

@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...backends.host_fma import multiply_add
 from ..ptx.program import Values, bits_of
 from . import rounding
-from .fused import multiply_add
 from .moves import by_halves
 from .rounding import MODES, canonical, flush
 from .table import Opcode, Operation, builds, uniform

@@ -15,8 +15,8 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+from ...backends.host_fma import multiply_add
 from ..ptx.program import Values, bits_of
-from .fused import multiply_add
 
 MODES: dict[str, np.ufunc] = {"rn": np.rint, "rz": np.trunc, "rm": np.floor, "rp": np.ceil}
 

@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from numba_warp.emulator.instructions import fused
+from numba_warp.backends import host_fma
 
 pytestmark = [pytest.mark.host, pytest.mark.default_compiler]
 
@@ -15,7 +15,7 @@ pytestmark = [pytest.mark.host, pytest.mark.default_compiler]
 @pytest.mark.parametrize("has_instruction", [True, False])
 def test_it_gives_the_rounding_error_of_a_product(dtype, has_instruction):
     """That error fits the type exactly, and is 0 if the product is rounded before the sum."""
-    loop = fused.multiply_add if has_instruction else fused.Loop(np.dtype(dtype).itemsize, features="")
+    loop = host_fma.multiply_add if has_instruction else host_fma.Loop(np.dtype(dtype).itemsize, features="")
     random = np.random.default_rng(0)
     for count, shared in itertools.product([1, 2, 7, 8, 9, 37], ["", "a", "b", "ab"]):
         a, b = (random.uniform(1, 2, 2 if name in shared else 2 * count).astype(dtype)[::2] for name in "ab")

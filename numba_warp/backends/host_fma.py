@@ -1,4 +1,4 @@
-"""The fused multiply-add of float32 and float64, rounded to nearest.
+"""Gives the emulator the fused multiply-add of float32 and float64, rounded to nearest.
 
 NumPy has no such function, and building one from its other operations takes dozens of passes over the data.
 So LLVM compiles one small loop for the host. It uses the processor's instruction, or else the C library's.
@@ -8,11 +8,13 @@ from __future__ import annotations
 
 import ctypes
 import functools
+from typing import Any
 
 import numpy as np
 from llvmlite import binding as llvm
+from numpy.typing import NDArray
 
-from ..ptx.program import Values
+Values = NDArray[Any]
 
 _LANES = 8
 # An operand's mask is 0 if all threads share one value, and all ones otherwise. The last vector starts at
