@@ -39,8 +39,8 @@ float32. The peers' versions are in `peer_rows.py`; "torch" is eager torch. Ever
 result. JAX uses a stream of its own, so the host's clock times ten of its calls back to back."""
 
 ABOUT_MODELS = """\
-The examples' `rowwise` functions run beside the hand-written kernels of [the rows below](#rows), on the same \
-data."""
+The examples' `rowwise` functions run beside the hand-written kernels of [the rows below](#rows), on the \
+same data."""
 
 ABOUT_HOST = """\
 This is the host's time for one call on a small torch tensor, with a new output. It is the mean of 200 calls \
@@ -48,8 +48,8 @@ that are queued back to back."""
 
 ABOUT_AXES = """\
 The softmax uses `nw.rowwise`, the cumulative sum `nw.scan`, and the others `nw.reduce`. The input is a \
-float32 matrix in C order. "memory" is torch's sum of as many bytes as the input and the result have together. \
-torch's cumulative sum is left out for columns of more than 2^18 elements, where it takes seconds."""
+float32 matrix in C order. "memory" is torch's sum of as many bytes as the input and the result have \
+together. torch's cumulative sum is left out for columns longer than 2^18, where it takes seconds."""
 
 ABOUT_ROWS = """\
 The input is 512 MiB (256 for `tile_scan`), several times the L2 cache. Triton tries several tiles and \
@@ -99,8 +99,8 @@ def _method(results: Results) -> str:
     text = (
         "Each contender's result is checked. Then the contenders take turns, each launch between CUDA events "
         f"and behind a kernel that hides the host's time. A time is the median of {LAUNCHES} launches, after "
-        f"{WARM_UPS} to warm up. A peer that takes over {SLOW_MICROSECONDS // 1000} ms gets only "
-        f"{FEWEST_LAUNCHES}, as does a batch of calls that the host's clock times, if each takes a tenth of that."
+        f"{WARM_UPS} to warm up. A peer gets only {FEWEST_LAUNCHES} if a launch takes over "
+        f"{SLOW_MICROSECONDS // 1000} ms, or a tenth of that where the host's clock times ten at once."
     )
     if spreads:
         text += (

@@ -88,9 +88,7 @@ def zscore(v: np.ndarray) -> np.ndarray:
 
 def show_rowwise() -> bool:
     """Runs a NumPy function on all the rows of a matrix, and then on all its columns."""
-    print(
-        f"\nOne decorator turns a NumPy function into a kernel:\n\n@nw.rowwise\n{inspect.getsource(zscore)}"
-    )
+    print(f"\nA decorator makes a NumPy function a kernel:\n\n@nw.rowwise\n{inspect.getsource(zscore)}")
     on_gpu, x, verdicts = nw.rowwise(zscore), random_matrix(), []
     for axis, lines in ((1, "rows"), (0, "columns")):
         is_right = np.allclose(on_gpu(x, axis=axis), np.apply_along_axis(zscore, axis, x), rtol=0, atol=1e-5)

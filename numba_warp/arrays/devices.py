@@ -182,9 +182,8 @@ class Device:
 def _emulated_gpu() -> Gpu | None:
     """Returns the GPU of `install_emulator`, if the program has called that."""
     installer = sys.modules.get("numba_warp.emulator.gpu.install")
-    if installer is None or installer._driver is None:
+    if installer is None or (target := installer.installed_target()) is None:
         return None
     from .emulated import GPU, EmulatedGpu
 
-    target = installer._driver.target
     return EmulatedGpu(built_for(target.major, target.minor), strict=GPU.strict)

@@ -24,7 +24,6 @@ _MAX_CLUSTER_BLOCKS = 8
 _SMALL_BATCH_THREADS = 1024
 # As many as an H100 has.
 MULTIPROCESSORS = 132
-_PARTITIONS, _REGISTERS_PER_PARTITION, _REGISTER_GRANULE = 4, 16384, 8
 
 
 class Scope(enum.IntEnum):
@@ -97,12 +96,6 @@ class Launch:
     @functools.cached_property
     def warps(self) -> int:
         return -(-self.threads // WARP)
-
-
-def warps_that_fit(registers: int) -> int:
-    """Returns how many warps fit a multiprocessor's registers. Each partition holds only whole warps."""
-    allocated = math.ceil(max(registers, 1) / _REGISTER_GRANULE) * _REGISTER_GRANULE
-    return _PARTITIONS * (_REGISTERS_PER_PARTITION // (WARP * allocated))
 
 
 def dim3(name: str, given: Any, limits: Dim3) -> Dim3:

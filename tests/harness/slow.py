@@ -63,6 +63,7 @@ SWEEPS = {
         "test_every_width": 3,
     },
     "arrays/keyed/test_bincount.py": {"test_every_type": 9},
+    "arrays/test_everyday.py": {"test_it_matches_numpy": 13},
     "backends/control_flow/test_generated.py": {
         "test_a_generated_kernel": 4,
         "test_a_generated_kernel_with_fragments": 3,
@@ -109,6 +110,7 @@ SWEEPS = {
     "intrinsics/test_keyed_errors.py": {"test_stopped": 4},
     "intrinsics/test_result_types.py": {"test_the_values_of_every_pair": 11},
     "ops/test_operators.py": {"test_online_softmax": 5, "test_welford": 3},
+    "project/test_benchmark_calls.py": {"test_the_check_takes_the_right_result_and_refuses_a_wrong_one": 13},
     "project/test_benchmarks.py": {"test_numba_contender_matches_the_reference": 7},
     "project/test_examples.py": {
         "test_benchmarked_kernels_stay_in_registers_and_float32": 4,
@@ -121,7 +123,7 @@ SWEEPS = {
 
 
 #: Most cases here compile a large kernel, so of a test that is not listed every fourth one stays quick.
-HEAVY = ("algorithms/", "functions/", "ops/", "project/test_example")
+HEAVY = ("algorithms/", "arrays/", "functions/", "ops/", "project/test_example")
 
 #: Every case of these is slow. Each takes several seconds.
 ALWAYS = {
@@ -130,6 +132,9 @@ ALWAYS = {
     "test_compound_operators_and_batches",
     "test_convolution",
     "test_dask_sum_has_the_bits_of_one_gpu",
+    "test_dask_applies_a_function_on_a_cluster_of_processes",
+    "test_the_disk_cache_serves_a_second_process_and_is_never_stale",
+    "test_a_notebook_shows_the_line_of_a_mistake",
     "test_every_shape_of_block",
     "test_every_type_of_fragment",
     "test_every_option_of_a_scan",

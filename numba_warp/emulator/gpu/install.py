@@ -32,6 +32,11 @@ _NO_SIMULATOR = (
 _driver: Driver | None = None
 
 
+def installed_target() -> Target | None:
+    """Returns the target of the emulated GPU, if there is one."""
+    return None if _driver is None else _driver.target
+
+
 def install_emulator(target: TargetLike = "sm_90", *, strict: bool = False) -> None:
     """Give this process, and the Python processes that it starts, an emulated GPU in place of any real one.
 

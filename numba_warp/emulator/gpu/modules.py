@@ -21,10 +21,10 @@ from ... import linker, toolchain
 from ...backends.base import LoweredKernel
 from ...backends.driver import DriverError, Source
 from ...core import cubins
-from ...core.groups import MAX_SHARED_BYTES, MAX_THREADS
+from ...core.groups import MAX_SHARED_BYTES, MAX_THREADS, warps_that_fit
 from ...core.targets import Target
 from ..faults import Findings
-from ..geometry import MULTIPROCESSORS, WARP, Launch, warps_that_fit
+from ..geometry import MULTIPROCESSORS, WARP, Launch
 from ..host.launch import DEFAULT_MAX_STEPS
 from ..host.reports import conclude, image_with_lines
 from ..host.runner import Outcome, Runner

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ...core.groups import MAX_SHARED_BYTES, MAX_THREADS
+from ...core.groups import MAX_SHARED_BYTES, MAX_THREADS, warps_that_fit
 from ...core.targets import Target
 from ...toolchain import CompiledKernel
-from ..geometry import MAX_BLOCK, MAX_GRID, MULTIPROCESSORS, WARP, warps_that_fit
+from ..geometry import MAX_BLOCK, MAX_GRID, MULTIPROCESSORS, WARP
 
 
 class _Card(NamedTuple):

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...core.groups import warps_that_fit
 from ...core.targets import Target
 from ...toolchain import Image
 from ..faults import Fault
-from ..geometry import WARP, Launch, batch_of, warps_that_fit
+from ..geometry import WARP, Launch, batch_of
 from ..instructions.table import Opcode
 from ..memory.address_space import Memory
 from ..ptx.parser import parse
