@@ -63,7 +63,7 @@ SWEEPS = {
         "test_every_width": 3,
     },
     "arrays/keyed/test_bincount.py": {"test_every_type": 9},
-    "arrays/test_everyday.py": {"test_it_matches_numpy": 13},
+    "arrays/test_everyday.py": {"test_float32": 7, "test_other_types_and_lengths": 22},
     "backends/control_flow/test_generated.py": {
         "test_a_generated_kernel": 4,
         "test_a_generated_kernel_with_fragments": 3,
