@@ -5,8 +5,10 @@ theme:
   name: readthedocs
 nav:
   - Getting started: index.md
+  - NumPy functions as kernels: rowwise.md
+  - Reducing and scanning arrays: arrays.md
   - Rows in registers: fragments.md
-  - NumPy on fragments: numpy.md
+  - NumPy on a row: numpy.md
   - Warps and blocks: collectives.md
   - The whole grid: grid.md
   - Sums by key: keys.md

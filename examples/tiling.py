@@ -10,8 +10,6 @@ import numba_warp as nw
 
 from .checks import as_numbers
 
-WORDS = 5  # The widest value that an example combines is a count and two float64.
-
 
 def as_vector(x: np.ndarray) -> np.ndarray:
     if x.size >= 2**31:
@@ -30,4 +28,4 @@ def launch_over(
     """A program that launches often keeps its workspace on the device, and never needs to clear it."""
     tiles = tiles_for(len(x), x.itemsize)
     grid, block = tiles.launch(math.ceil(len(x) / tiles.size))
-    run(kernel_for(tiles))[grid, block](x, *outputs, nw.grid_workspace(grid, WORDS))
+    run(kernel_for(tiles))[grid, block](x, *outputs, nw.grid_workspace(grid))

@@ -27,23 +27,11 @@ from .values import (
 )
 
 # These methods of an array are NumPy's functions of the same names.
-_FUNCTIONS = {
-    *(
-        "all",
-        "any",
-        "argmax",
-        "argmin",
-        "argpartition",
-        "argsort",
-        "clip",
-        "conj",
-        "copy",
-        "cumprod",
-        "cumsum",
-    ),
-    *("dot", "max", "mean", "min", "nonzero", "prod", "ravel", "repeat", "round", "searchsorted", "squeeze"),
-    *("std", "sum", "take", "var"),
-}
+_FUNCTIONS = (
+    "all", "any", "argmax", "argmin", "argpartition", "argsort", "clip", "conj", "copy", "cumprod", "cumsum",
+    "dot", "max", "mean", "min", "nonzero", "prod", "ravel", "repeat", "round", "searchsorted", "squeeze",
+    "std", "sum", "take", "var",
+)  # fmt: skip
 _CHANGES = ("fill", "sort")
 _OTHERS = ("astype", "flatten", "item", "reshape", "tolist")
 _OF_LISTS = ("append", "copy", "extend")

@@ -140,7 +140,7 @@ class Translator(Context):
         return function, args, keywords
 
     def _exception(self, kind: type[BaseException], args: Sequence[Any]) -> BaseException:
-        if kind is Misuse:  # One of `substitutes.py` refuses its arguments.
+        if kind is Misuse:  # A function in `substitutes/` refuses its arguments.
             raise Misuse(*args)
         return self.natively(kind, *(to_python(each) if is_constant(each) else "..." for each in args))
 
@@ -165,7 +165,7 @@ class Translator(Context):
             if function.__name__ in SPECIAL_FUNCTIONS:
                 return special(function.__name__, self, *args)
             if function.__name__ == "expit":
-                return self._enter(substitutes.expit, args, {})
+                return self._enter(substitutes.numerical.expit, args, {})
         if isinstance(function, DeviceCall):
             raise Misuse(
                 "it is for the threads of a @cuda.jit kernel: use NumPy's functions, nw.reduce or nw.scan"

@@ -24,6 +24,7 @@ from .operands import (
     as_row,
     cast,
     is_integer,
+    length_of,
     same,
 )
 from .registry import HANDLERS, translates
@@ -116,3 +117,10 @@ HANDLERS[np.copy] = _array
 HANDLERS[np.asarray] = HANDLERS[np.asanyarray] = lambda context, a, dtype=None: _array(
     context, a, dtype, copy=False
 )
+translates(np.ravel, np.atleast_1d, np.ascontiguousarray)(
+    lambda context, a: _array(context, a, copy=False, ndmin=1)
+)
+HANDLERS[np.squeeze] = HANDLERS[np.real] = lambda context, a: _array(context, a, copy=False)
+HANDLERS[np.stack] = lambda context, arrays, axis=0: _array(context, arrays)
+HANDLERS[np.shape] = lambda context, a: () if is_number(a) else (length_of(context, as_numeric(context, a)),)
+HANDLERS[np.size] = lambda context, a, axis=None: (*context.call(np.shape, (a,)), 1)[0]

@@ -80,7 +80,7 @@ def call_overload(context: Context, function: Any, args: Sequence[Any], keywords
     if is_row(q := given.get("q")) and given.get("method", "linear") == "linear":
         options = 100 if "percentile" in call.name else 1, call.name.startswith("nan")
         return context.call(
-            substitutes.quantiles, (as_row(context, given["a"]), as_row(context, q), *options)
+            substitutes.numerical.quantiles, (as_row(context, given["a"]), as_row(context, q), *options)
         )
     given = {name: _converted(context, annotations[name], own) for name, own in given.items()}
     operands = {

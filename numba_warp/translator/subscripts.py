@@ -27,8 +27,10 @@ from .operands import (
     to_python,
 )
 from .program import takes_array
+from .substitutes import arranging
 from .values import (
     List,
+    Matrix,
     Quantiles,
     Range,
     Value,
@@ -43,10 +45,15 @@ from .values import (
     is_row,
     members,
     memory_of,
+    walk,
 )
 
 
 def get_item(context: Context, whole: Any, index: Any) -> Any:
+    if isinstance(whole, Matrix):
+        return _of_matrix(context, whole, index)
+    if whole is np.r_ and not any(isinstance(each, slice | str) for each in walk(index)):
+        return context.call(arranging.joined, (index if type(index) is tuple else (index,),))
     if is_constant(index) and isinstance(whole, tuple | List | dict) and not _is_fancy(whole, index):
         found = context.natively(operator.getitem, whole.items if isinstance(whole, List) else whole, index)
         is_slice = isinstance(index, slice)
@@ -72,6 +79,14 @@ def get_item(context: Context, whole: Any, index: Any) -> Any:
         check_lengths(context, row.formula, index.formula)
         return context.record(_picked, row, index, formula=at_most(row.formula))
     return context.record(_picked, row, index, formula=index.formula, broadcasts=index.broadcasts)
+
+
+def _of_matrix(context: Context, matrix: Matrix, index: Any) -> Any:
+    row, *column = index if type(index) is tuple else (index,)
+    if not is_number(row) or len(column) > 1:
+        raise Misuse("a matrix can only give its elements, as in np.corrcoef(a, b)[0, 1]")
+    picked = context.call(np.array, (get_item(context, (matrix.top, matrix.bottom), row),))
+    return get_item(context, picked, *column) if column else picked
 
 
 def _is_fancy(whole: Any, index: Any) -> bool:

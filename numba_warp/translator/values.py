@@ -81,6 +81,14 @@ class Range(Container):
 
 
 @dataclass(frozen=True, eq=False)
+class Matrix(Container):
+    """The result of `np.cov` or `np.corrcoef` for two rows. Only its elements can be used."""
+
+    top: tuple[Any, Any]
+    bottom: tuple[Any, Any]
+
+
+@dataclass(frozen=True, eq=False)
 class Zip(Container):
     sequences: tuple[Any, ...]
 
@@ -261,5 +269,11 @@ def describe(thing: Any) -> str:
         return f"a {'list' if is_list(thing) else 'tuple'} of {len(members(thing) or ())}"
     if isinstance(thing, Maybe):
         return f"{describe(thing.value)} that may be None"
-    names: Mapping[type, str] = {Value: "a list", Closure: "a function", str: "a string", type(None): "None"}
+    names: Mapping[type, str] = {
+        Value: "a list",
+        Matrix: "a matrix",
+        Closure: "a function",
+        str: "a string",
+        type(None): "None",
+    }
     return names.get(type(thing), f"an object of type {type(thing).__name__}")

@@ -97,6 +97,13 @@ PROGRAMS = [
         "return np.pad(v, (2, 30), 'symmetric'), np.pad(v, 1, constant_values=3), np.isin(i, [1, 2]), "
         "np.partition(v, 3)[3]"
     ),
+    "return np.r_[0, v[1:], [1.5], v[0]], np.r_[v, 1], np.insert(v, i[0] - 4, 1), np.insert(i, 20, v[:2])",
+    "return np.delete(v, -i[0]), np.delete(v, [0, 3, 3]), np.delete(v, slice(2, 9)), np.ediff1d(v, to_end=1)",
+    "return *np.split(v, 2), *np.split(v, [3, 30]), *np.array_split(v, 3), np.take_along_axis(v, i, 0)",
+    "u, n = np.unique(np.where(i > 5, np.nan, i), return_counts=True)\nreturn len(u), np.nansum(u), n[-1]",
+    "return np.bincount(i, minlength=40), np.bincount(i)[-1], np.compress(i > 3, i).sum(), np.fix(v)",
+    "return np.cov(v), np.cov(v, i, ddof=0)[1], np.corrcoef(v, i)[0, 1], np.corrcoef(i, v)[1][0]",
+    "return np.sinc(v.round() / 4), np.hanning(len(v)), np.hamming(len(v) // 3), np.hanning(len(v) // 20)",
 ]
 
 
@@ -212,6 +219,7 @@ REFUSALS = {
     "return np.mean(v, out=v)": "np.mean: .*'out'",
     "return math.exp(v)": "math.exp: it takes one number",
     "return v[1.5]": "an index must be an integer",
+    "return (np.cov(v, v) * 2)[0, 1]": "a matrix",
     "return v * 1j": "no complex numbers",
     "return v & 1": "does not define np.bitwise_and for float32",
     "return 1 if v > 0 else 0": "many truth values",
