@@ -379,4 +379,25 @@ MUTATIONS = (
         "before.recent",
         "arrays/keyed/test_exact_result.py::test_ties_and_their_neighbours_at_every_position[numpy-f8]",
     ),
+    Mutation(
+        "a tiny dividend takes the shortcut through the reciprocal",
+        "ops/elementwise/shared_divisor.py",
+        " & (smallest >= ranked(lowest))",
+        "",
+        "arrays/test_division.py::test_every_pair_of_exponents_and_edge_values[1.0]",
+    ),
+    Mutation(
+        "a tile is used before all of it has arrived",
+        "arrays/row_kernels.py",
+        "to_tile=True)\n            barrier(e)",
+        "to_tile=True)",
+        "arrays/test_reduce.py::test_a_sum_has_the_bits_of_one_fragment",
+    ),
+    Mutation(
+        "a recorded scan outlives a change of its operator",
+        "arrays/replay.py",
+        "self.guards.append(guards)",
+        "pass",
+        "arrays/test_scan.py::test_a_repeated_call_notices_new_data_a_new_start_and_a_changed_operator",
+    ),
 )

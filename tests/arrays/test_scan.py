@@ -112,6 +112,18 @@ def test_flattening_16_bit_floats_and_empty_arrays():
     assert_matches(nw.scan(np.zeros((0, 3), "i1"), axis=0), np.zeros((0, 3), "i8"))
 
 
+def test_a_repeated_call_notices_new_data_a_new_start_and_a_changed_operator():
+    step = [0]
+
+    def add(a, b):
+        return a + b + step[0]
+
+    for seed, (step[0], initial) in enumerate([(0, 1), (0, 1), (0, 2), (5, 2)]):
+        x = random_rows((130, 16), "i8", seed)
+        wanted = initial + (x + step[0]).cumsum(0)
+        np.testing.assert_array_equal(nw.scan(x, add, 0, initial=initial), wanted)
+
+
 def test_inside_a_rowwise_function():
     @nw.rowwise
     def smoothed(v, decay):
