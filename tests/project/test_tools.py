@@ -92,7 +92,15 @@ def test_the_default_routes_and_that_an_unknown_one_is_refused(capsys):
 def test_the_install_without_numba_has_our_other_requirements():
     others, ours, *_ = check_install.steps_of("mlir-only", ["file:///toy.whl"], "cu12")
     names = {re.split("[<>]", requirement)[0] for requirement in others[others.index("--no-compile") + 1 :]}
-    assert names == {"cuda-core", "llvmlite", "ml_dtypes", "numba-cuda-mlir[cu12]", "numpy", "tqdm"}
+    assert names == {
+        "cloudpickle",
+        "cuda-core",
+        "llvmlite",
+        "ml_dtypes",
+        "numba-cuda-mlir[cu12]",
+        "numpy",
+        "tqdm",
+    }
     assert "numpy>=2.5" in others and "--no-deps" in ours
 
 
