@@ -95,12 +95,11 @@ def compile_kernel(
     words: int,
     target: Target,
     calls_compiler: bool = False,
-    fills_gpu: bool = False,
+    seeks_fewer_registers: bool = False,
 ) -> Kernel:
     """Compiles `body` as a kernel of `words` parameters, whose fragments have this `layout`.
 
-    It goes straight to NVVM, in a third of the time, unless it `calls_compiler` for a user's function. If its
-    launches are large enough that it `fills_gpu`, it is worth a second try with fewer registers.
+    It goes straight to NVVM, in a third of the time, unless it `calls_compiler` for a user's function.
     """
     if words > MOST_WORDS:
         raise ValueError(f"{name}: its arrays have too many axes in all: pass fewer arrays, or reshape them")
@@ -119,7 +118,9 @@ def compile_kernel(
         codegen = Codegen(target, is_final=True, can_outline=True)
         module = kernel_module(entry, words, codegen, functools.partial(emit, None))
         image = toolchain.assemble(backend, name, backend.lower_module(module, target), target)
-    if fills_gpu and (most := _fewer_registers(image.compiled.registers, layout._placement.block_threads)):
+    if seeks_fewer_registers and (
+        most := _fewer_registers(image.compiled.registers, layout._placement.block_threads)
+    ):
         leaner = toolchain.assemble(backend, name, replace(image.lowered, max_registers=most), target)
         image = leaner if leaner.compiled.local_bytes <= image.compiled.local_bytes else image
     return Kernel(name, image.lowered.entry, image.compiled, image.modules)

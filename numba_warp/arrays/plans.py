@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,7 +11,6 @@ import numpy as np
 
 from ..translator.formulas import UNKNOWN, Evaluation, inputs_of
 from ..translator.values import computed_as, values_in
-from . import tuning
 from .batches import Batch, Rows, Traversal
 from .devices import Device
 from .dtypes import is_float, is_half
@@ -19,6 +19,7 @@ from .kernels import Launch, as_word
 from .layout_choice import LayoutChoice
 from .programs import Constant, Parameter, RowFunction, Signature
 from .row_kernels import Access, Operand, Scheme
+from .tuning import Tuner
 from .views import Shape, View, dense_strides
 
 MOST_PLANS = 1024
@@ -164,17 +165,14 @@ class Plan:
         scheme = Scheme(
             inputs, tuple(arrays), len(traversal.shape), self._layout, function.fastmath, **options
         )
-        scheme, tried = (
-            tuning.tuned(
-                scheme, count, traversal.shape[-1], gpu, lambda: self._choice.allows_cluster(self.program)
-            ),
-            None,
-        )
+        allows_cluster = functools.partial(self._choice.allows_cluster, self.program)
+        tuner = Tuner(scheme, count, traversal.shape[-1], gpu, allows_cluster)
+        scheme, tried = tuner.first(), None
         while scheme != tried:
             kernel = function.kernel(
                 function.program(self._signature, scheme.layout, gpu.target), scheme, gpu.target
             )
-            scheme, tried = tuning.revised(scheme, kernel, gpu), scheme
+            scheme, tried = tuner.revised(scheme, kernel), scheme
         blocks = (
             -(-count // (traversal.tile_width(scheme.tile) or scheme.rows_in_block)) * scheme.layout.blocks
         )

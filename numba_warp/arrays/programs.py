@@ -96,7 +96,7 @@ class RowFunction:
                     scheme.words,
                     target,
                     program.calls_compiler,
-                    scheme.fills_gpu,
+                    scheme.seeks_fewer_registers,
                 )
 
         compiler = compiler_name() if program.calls_compiler else ""

@@ -61,8 +61,8 @@ class Scheme(NamedTuple):
     repeats: int = 1
     #: The most rows in a block's tile, if any operand is `TILED`.
     tile: int = 0
-    #: Whether there are enough rows to keep the whole GPU busy.
-    fills_gpu: bool = False
+    #: Whether it is worth a second try to fit one more block on a multiprocessor.
+    seeks_fewer_registers: bool = False
     #: Whether a result overwrites an argument.
     is_in_place: bool = False
     #: Whether the kernel stores the length of each row that the function returns, and nothing else.

@@ -29,12 +29,12 @@ _MOST_REPEATS = 8
 # Columns up to this size go straight to registers, with few threads each, so that a warp's loads coalesce.
 _MOST_DIRECT, _DIRECT_ITEMS = 128, 64
 # The bytes of each line of a tile that we aim for, and the fewest that are worth a tile.
-_TILE_LINE_BYTES, _SECTOR_BYTES = 128, 32
+_TILE_LINE_BYTES, _SECTOR_BYTES = 256, 32
 # A tile up to this size leaves room for three blocks on a large multiprocessor.
 _SMALL_TILE_BYTES = 72 << 10
 # A larger tile has a multiprocessor to itself, and so needs this many threads to keep it busy.
 _LARGE_TILE_THREADS = 512
-_CLUSTER_TILE_BYTES, _MOST_BLOCKS = 256 << 10, 8
+_WIDEST_TILE, _MOST_BLOCKS = 64, 8
 
 
 def first_layout(size: int, dtype: Any, has_clusters: bool) -> Layout:
@@ -53,32 +53,84 @@ def _items(layout: Layout) -> int:
     return layout._placement.items
 
 
-def tuned(scheme: Scheme, rows: int, columns: int, gpu: Gpu, allows_cluster: Callable[[], bool]) -> Scheme:
-    """Adapts a scheme to the number of rows. `columns` of them lie along the last batch axis.
+class Tuner:
+    """Adapts a scheme to a number of `rows`, of which `columns` lie along the last batch axis.
 
-    The operands that are columns are marked `TILED` so far.
+    In that scheme, each operand whose rows are columns in memory is marked `TILED`.
     """
-    layout, itemsize = scheme.layout, max(own.dtype.itemsize for own in scheme.arrays)
-    has_few_rows = rows * layout.threads * layout.blocks < _BUSY_THREADS * gpu.multiprocessors
-    scheme = scheme._replace(fills_gpu=not has_few_rows)
-    if any(own.access is Access.TILED for own in scheme.arrays):
-        if layout.size > _MOST_DIRECT:
-            return _tiled(scheme, columns, gpu, allows_cluster)
+
+    def __init__(
+        self, scheme: Scheme, rows: int, columns: int, gpu: Gpu, allows_cluster: Callable[[], bool]
+    ) -> None:
+        layout, self._room = scheme.layout, gpu.target.max_shared_bytes
+        self._has_few_rows = rows * layout.threads * layout.blocks < _BUSY_THREADS * gpu.multiprocessors
+        self._plain = scheme._replace(seeks_fewer_registers=not self._has_few_rows)
+        self._columns, self._allows_cluster = columns, allows_cluster
+        # The size of the narrowest element in a column, or 0 if there are no columns.
+        self._itemsize = min(
+            (own.dtype.itemsize for own in scheme.arrays if own.access is Access.TILED), default=0
+        )
+
+    def first(self) -> Scheme:
+        scheme, layout = self._plain, self._plain.layout
+        if self._itemsize and layout.size > _MOST_DIRECT:
+            return self._tiled()
         scheme = _without_tile(scheme)
-        if not has_few_rows:
-            layout = _with_threads(layout, max(layout.size * max(itemsize, 4) // (4 * _DIRECT_ITEMS), 1))
-    if has_few_rows:
-        threads = min(max(layout.size // layout.blocks // _FEWEST_ITEMS, layout.threads), MAX_THREADS)
-        return scheme._replace(layout=_with_threads(layout, threads))
-    loaded = _items(layout) * sum(
-        own.dtype.itemsize for own in scheme.inputs if own in scheme.arrays and not own.is_shared
-    )
-    repeats = (
-        min(_THREAD_BYTES // ceil_power_of_two(max(loaded, 1)), _MOST_REPEATS)
-        if layout.threads <= WARP_SIZE
-        else 1
-    )
-    return scheme._replace(layout=layout, repeats=max(repeats, 1))
+        if self._has_few_rows:
+            threads = min(max(layout.size // layout.blocks // _FEWEST_ITEMS, layout.threads), MAX_THREADS)
+            return scheme._replace(layout=_with_threads(layout, threads))
+        if self._itemsize:
+            words = layout.size * max(4, *(own.dtype.itemsize for own in scheme.arrays)) // 4
+            layout = _with_threads(layout, max(words // _DIRECT_ITEMS, 1))
+            # With fewer registers, fewer of a thread's many loads would be on their way at once.
+            scheme = scheme._replace(layout=layout, seeks_fewer_registers=False)
+        own_rows = (own for own in scheme.inputs if own.access is not Access.NUMBER and not own.is_shared)
+        loaded = ceil_power_of_two(max(_items(layout) * sum(own.dtype.itemsize for own in own_rows), 1))
+        repeats = min(_THREAD_BYTES // loaded, _MOST_REPEATS) if layout.threads <= WARP_SIZE else 1
+        return scheme._replace(repeats=max(repeats, 1))
+
+    def revised(self, scheme: Scheme, kernel: Kernel) -> Scheme:
+        """Returns a better scheme if the kernel has turned out too large, and otherwise the same one."""
+        layout, compiled = scheme.layout, kernel.compiled
+        if compiled.shared_bytes + scheme.dynamic_shared_bytes > self._room:
+            return _fitted(scheme, self._room - compiled.shared_bytes)
+        if not kernel.spilled_bytes and compiled.registers <= _MOST_REGISTERS:
+            return scheme
+        if scheme.repeats > 1:
+            return scheme._replace(repeats=1)
+        if _items(layout) <= _FEWEST_ITEMS or layout.threads == MAX_THREADS:
+            return scheme
+        # With twice the threads, a warp would read less than a sector of each line of these columns.
+        is_direct = self._itemsize and not scheme.tile and layout.size <= _MOST_DIRECT
+        if (
+            is_direct
+            and WARP_SIZE // (2 * layout.threads) * self._itemsize < _SECTOR_BYTES
+            and (tiled := self._tiled()).tile
+        ):
+            return tiled
+        return scheme._replace(layout=_with_threads(layout, 2 * layout.threads))
+
+    def _tiled(self) -> Scheme:
+        scheme, itemsize = self._plain, self._itemsize
+        tile = min(_TILE_LINE_BYTES // itemsize, _WIDEST_TILE, ceil_power_of_two(self._columns))
+        scheme = scheme._replace(tile=max(tile, scheme.layout.per_block))
+        while scheme.dynamic_shared_bytes > _SMALL_TILE_BYTES and scheme.tile * itemsize > _SECTOR_BYTES:
+            scheme = scheme._replace(tile=scheme.tile // 2)
+        # The blocks of a cluster share a tile that one could hold only with lines of less than a sector.
+        while (
+            scheme.dynamic_shared_bytes > self._room
+            and scheme.layout.blocks < _MOST_BLOCKS
+            and self._allows_cluster()
+        ):
+            layout = scheme.layout
+            scheme = scheme._replace(
+                layout=Layout(layout.size, blocks=2 * layout.blocks, dtype=layout._dtype)
+            )
+        scheme = _fitted(scheme, self._room)
+        threads = _LARGE_TILE_THREADS if scheme.dynamic_shared_bytes > _SMALL_TILE_BYTES else SMALL_BLOCK
+        if threads > scheme.layout._placement.block_threads:
+            return scheme._replace(layout=_with_threads(scheme.layout, threads))
+        return scheme
 
 
 def _without_tile(scheme: Scheme) -> Scheme:
@@ -90,43 +142,8 @@ def _without_tile(scheme: Scheme) -> Scheme:
     return scheme._replace(inputs=direct(scheme.inputs), outputs=direct(scheme.outputs), tile=0)
 
 
-def _tiled(scheme: Scheme, columns: int, gpu: Gpu, allows_cluster: Callable[[], bool]) -> Scheme:
-    itemsize = min(own.dtype.itemsize for own in scheme.arrays if own.access is Access.TILED)
-    tile = min(_TILE_LINE_BYTES // itemsize, WARP_SIZE, ceil_power_of_two(columns))
-    scheme = scheme._replace(tile=max(tile, scheme.layout.per_block))
-    while scheme.dynamic_shared_bytes > _SMALL_TILE_BYTES and scheme.tile * itemsize > _SECTOR_BYTES:
-        scheme = scheme._replace(tile=scheme.tile // 2)
-    # The blocks of a cluster share a tile that one could hold only with lines of less than a sector.
-    room = min(gpu.target.max_shared_bytes, _CLUSTER_TILE_BYTES)
-    while scheme.dynamic_shared_bytes > room and scheme.layout.blocks < _MOST_BLOCKS and allows_cluster():
-        scheme = scheme._replace(
-            layout=Layout(scheme.layout.size, blocks=2 * scheme.layout.blocks, dtype=scheme.layout._dtype)
-        )
-    scheme = _fitted(scheme, gpu.target.max_shared_bytes)
-    layout, is_large = scheme.layout, scheme.dynamic_shared_bytes > _SMALL_TILE_BYTES
-    threads = _LARGE_TILE_THREADS if is_large else SMALL_BLOCK
-    if threads > layout._placement.block_threads:
-        return scheme._replace(layout=_with_threads(layout, threads))
-    return scheme
-
-
 def _fitted(scheme: Scheme, room: int) -> Scheme:
     """Narrows a tile until it takes no more than `room` bytes."""
     while scheme.tile > 1 and scheme.dynamic_shared_bytes > room:
         scheme = scheme._replace(tile=scheme.tile // 2)
     return scheme if scheme.tile > 1 else _without_tile(scheme)
-
-
-def revised(scheme: Scheme, kernel: Kernel, gpu: Gpu) -> Scheme:
-    """Returns a better scheme if the kernel has turned out too large, and otherwise the same one."""
-    layout, compiled = scheme.layout, kernel.compiled
-    if compiled.shared_bytes + scheme.dynamic_shared_bytes > gpu.target.max_shared_bytes:
-        return _fitted(scheme, gpu.target.max_shared_bytes - compiled.shared_bytes)
-    if not kernel.spilled_bytes and compiled.registers <= _MOST_REGISTERS:
-        return scheme
-    if scheme.repeats > 1:
-        return scheme._replace(repeats=1)
-    # A larger block must also leave each thread fewer registers, which helps only while it has room to grow.
-    if _items(layout) > _FEWEST_ITEMS and layout.threads < MAX_THREADS:
-        return scheme._replace(layout=_with_threads(layout, 2 * layout.threads))
-    return scheme

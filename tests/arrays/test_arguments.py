@@ -33,6 +33,7 @@ def compilations(monkeypatch):
         ((130, 2, 70), 0),
         ((4, 40_000), 0),
         ((128, 300), 0),
+        ((200, 150), 0),
         ((8192, 5), 0),
         ((5000, 11), 0),
         ((40_000, 9), 0),
@@ -44,6 +45,16 @@ def test_the_axis_changes_no_bit(device, shape, axis):
     along_rows = f(np.ascontiguousarray(np.moveaxis(x, axis, -1)))
     assert same_bits(f(x, axis=axis), np.moveaxis(along_rows, -1, axis))
     assert_matches(along_rows[:2], np.apply_along_axis(centred_sums, -1, np.moveaxis(x, axis, -1)[:2]), 1e-3)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f4"])
+def test_short_columns_of_a_function_that_needs_many_registers(device, dtype):
+    def f(a, b, c):
+        return (a * 1.5 + b).cumsum(dtype=np.float32) + np.sort(c)
+
+    a, b, c = np.abs(random_rows((3, 100, 8500))).astype(dtype)
+    wanted = (a * 1.5 + b).cumsum(0, np.float32) + np.sort(c, 0)
+    assert_matches(run(device, f)(a, b, c, axis=0), wanted)
 
 
 @pytest.mark.parametrize("target", ["sm_75", "sm_86", "sm_100a"])
