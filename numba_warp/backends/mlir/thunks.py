@@ -13,6 +13,7 @@ from numba_cuda_mlir._mlir.dialects import func, llvm
 from ...core.types import Function, TupleType, Type
 from ...emit import Emitter, Registers, flatten
 from ...emit.emitter import Operand
+from ...emit.values import assemble
 from ..frontend import Frontend
 from .values import Converter, mlir_type, piece_types, temporary
 
@@ -59,10 +60,11 @@ class Thunks:
         if (function, shape) not in self._made:
             self._made[function, shape] = self._make(e.builder.module, function, shape)
         thunk, kind = self._made[function, shape]
-        registers = [
-            register.ir for operand in operands if not isinstance(operand, str) for register in operand[1]
-        ]
-        return kind, flatten(e, [e.builder.call(thunk, registers)], kind)
+        registers = (
+            register for operand in operands if not isinstance(operand, str) for register in operand[1]
+        )
+        pieces = [assemble(e.builder, piece, registers) for piece in thunk.function_type.args]
+        return kind, flatten(e, [e.builder.call(thunk, pieces)], kind)
 
     def _make(
         self, module: ir.Module, function: Function, shape: Sequence[Type | str]
