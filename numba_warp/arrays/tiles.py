@@ -22,7 +22,7 @@ from ..ops import concatenate
 # The bytes in one line of shared memory's banks.
 _BANK_LINE = 128
 # A thread starts this many loads before it waits for the first.
-_LOADS_IN_FLIGHT = 64
+_LOADS_IN_FLIGHT = 32
 
 
 class Slot(NamedTuple):

@@ -29,7 +29,7 @@ _MOST_REPEATS = 8
 # Columns up to this size go straight to registers, with few threads each, so that a warp's loads coalesce.
 _MOST_DIRECT, _DIRECT_ITEMS = 128, 64
 # The bytes of each line of a tile that we aim for, and the fewest that are worth a tile.
-_TILE_LINE_BYTES, _SECTOR_BYTES = 256, 32
+_TILE_LINE_BYTES, _SECTOR_BYTES = 128, 32
 # A tile up to this size leaves room for three blocks on a large multiprocessor.
 _SMALL_TILE_BYTES = 72 << 10
 # A larger tile has a multiprocessor to itself, and so needs this many threads to keep it busy.
