@@ -6,14 +6,17 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .results import (
+    COMPILED,
     COPY,
     CORE,
     CUB,
     FUNCTIONS,
     GRID,
+    JAX,
     MORE,
     ORDER,
     RAKING,
+    ROWWISE,
     TORCH,
     TRITON,
     WHOLE,
@@ -22,6 +25,7 @@ from .results import (
 )
 
 TITLES = {
+    ROWWISE: "NumPy functions with rowwise: a dot for each length",
     WHOLE: "Rows: a dot for each length",
     GRID: "Whole arrays",
     ORDER: "Sorts and top-k: a dot for each length or kind of row",
@@ -34,11 +38,13 @@ CUB_DEFAULT = "CUB's default"
 STYLES = {
     COPY: ("#888888", "|"),
     TORCH: ("#c8442f", "o"),
+    COMPILED: ("#7a3fa0", "v"),
+    JAX: ("#2f9e6a", "P"),
     TRITON: ("#e0a01e", "^"),
     CUB: ("#1f5f99", "s"),
     CUB_DEFAULT: ("#9db4c8", "D"),
 }
-TICKS = (0.25, 0.5, 1, 2, 4, 8, 16, 32)
+TICKS = (0.25, 0.5, 1, 2, 4, 8, 16, 32, 64)
 INCHES_A_ROW = 0.21
 
 
@@ -73,7 +79,7 @@ def _draw(axes: Axes, cases: Sequence[CaseResult]) -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def plot(results: Results, groups: Sequence[str] = (WHOLE, GRID, ORDER, FUNCTIONS, CORE)) -> Figure:
+def plot(results: Results, groups: Sequence[str] = (ROWWISE, WHOLE, GRID, ORDER, FUNCTIONS, CORE)) -> Figure:
     """Draws one panel for each of `groups` that has cases, in up to two columns."""
     panels = [
         (group, results.core(raking=True) if group == CORE else results.group(group)) for group in groups
@@ -98,12 +104,12 @@ def plot(results: Results, groups: Sequence[str] = (WHOLE, GRID, ORDER, FUNCTION
             _draw(axes, cases)
     drawn = {line.get_label(): line for axes in figure.axes for line in axes.lines}
     peers = [peer for peer in STYLES if peer in drawn]
-    labels = [peer if peer in (COPY, CUB_DEFAULT) else f"{peer}'s fastest" for peer in peers]
+    labels = [peer if peer in (COPY, COMPILED, JAX, CUB_DEFAULT) else f"{peer}'s fastest" for peer in peers]
     figure.legend(
         [drawn[peer] for peer in peers],
         labels,
         loc="outside lower center",
-        ncols=5,
+        ncols=7,
         frameon=False,
         fontsize=9,
     )
