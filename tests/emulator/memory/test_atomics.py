@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from ...harness.compiler import cuda
+from ...harness.compiler import cuda, mlir_limit
 
 THREADS, CELLS = 512, 40
 INTEGERS, FLOATS = ["i4", "u4", "i8", "u8"], ["f4", "f8"]
@@ -103,7 +103,9 @@ def test_float32_add_drops_denormals_in_global_memory_only(device):
     assert x[:2].tolist() == [0, 2.0**-140]
 
 
-@pytest.mark.parametrize("dtype", ["i4", "u8"])
+@pytest.mark.parametrize(
+    "dtype", ["i4", pytest.param("u8", marks=mlir_limit("emits a signed min and max for unsigned atomics"))]
+)
 def test_atomics_whose_results_are_not_used(dtype, device):
     @cuda.jit
     def kernel(cells, places, values):
