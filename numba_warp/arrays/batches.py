@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from .row_kernels import Access, Operand
-from .views import Shape, View, collapse
+from .views import Shape, View, broadcast_strides, collapse
 
 # Memory moves in sectors of this size, so columns that are closer than this are worth reading together.
-_SECTOR_BYTES = 32
+SECTOR_BYTES = 32
 
 
 class Rows(NamedTuple):
@@ -31,11 +31,6 @@ class Rows(NamedTuple):
             return cls(view, view.shape, view.strides)
         *shape, length = (moved := view.moved_last(axis)).shape
         return cls(view, tuple(shape), moved.strides[:-1], length, moved.strides[-1])
-
-    def strides_in(self, batch: Shape) -> Shape:
-        """Returns its strides once it is broadcast to the shape `batch`."""
-        own = (0 if length == 1 else stride for length, stride in zip(self.shape, self.strides, strict=True))
-        return (*[0] * (len(batch) - len(self.shape)), *own)
 
 
 class Batch(NamedTuple):
@@ -82,8 +77,7 @@ class Batch(NamedTuple):
     @property
     def order(self) -> str:
         """Returns the order for new results, which is "F" only if the largest argument has that order."""
-        largest = max((own.view for own in self.arrays.values()), key=lambda view: view.size)
-        return "F" if largest.has_order("F") and not largest.has_order("C") else "C"
+        return max((own.view for own in self.arrays.values()), key=lambda view: view.size).order
 
     def result_shape(self, length: int | None) -> Shape:
         place = len(self.shape) + self.axis + 1
@@ -99,7 +93,7 @@ class Traversal(NamedTuple):
 
     @classmethod
     def of(cls, batch: Shape, arrays: Sequence[Rows]) -> Traversal:
-        strides = [own.strides_in(batch) for own in arrays]
+        strides = [broadcast_strides(own.shape, own.strides, len(batch)) for own in arrays]
         # Rows that are next to each other in the largest array should be next to each other in the grid.
         _, leading = max(
             zip(arrays, strides, strict=True), key=lambda pair: (sum(map(bool, pair[1])), pair[0].length or 0)
@@ -117,7 +111,7 @@ class Traversal(NamedTuple):
                 return Operand(dtype, Access.SCALAR)
             if rows.stride == dtype.itemsize or rows.length <= 1:
                 return Operand(dtype, Access.CONTIGUOUS, is_shared)
-            is_column = 0 < abs(strides[-1]) < min(abs(rows.stride), _SECTOR_BYTES)
+            is_column = 0 < abs(strides[-1]) < min(abs(rows.stride), SECTOR_BYTES)
             return Operand(dtype, Access.TILED if is_column else Access.STRIDED, is_shared)
 
         return [*map(operand, self.arrays, self.strides)]

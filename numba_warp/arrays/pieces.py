@@ -18,7 +18,7 @@ from .batches import Rows, Traversal
 from .devices import Device
 from .outputs import copy
 from .row_kernels import Access
-from .views import Shape, View, collapse
+from .views import Shape, View, collapse, dense_strides
 
 # A piece of a contiguous row takes one block. That of a column takes one thread, if there are many columns.
 _ROW_PIECE, _COLUMN_PIECE = 8192, 64
@@ -52,7 +52,7 @@ def empty_beside(device: Device, like: View, length: int, dtype: np.dtype[Any]) 
 
 def unflattened(view: View, shape: Shape) -> View:
     """Returns a view whose last axis is split into the axes `shape`."""
-    steps = [view.strides[-1] * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+    steps = dense_strides(shape, view.strides[-1])
     return view._replace(shape=(*view.shape[:-1], *shape), strides=(*view.strides[:-1], *steps))
 
 

@@ -95,10 +95,9 @@ def scan(
         starts = [_start(device, each, rows[0].shape[:-1]) for each in starts]
         computed = replayed(device, _result_dtypes, options, len(starts), *rows)
         stored = [operands.stored_as(*own, dtype) for own in zip(computed, views, strict=False)]
-        order = "F" if views[0].has_order("F") and not views[0].has_order("C") else "C"
         is_in_place = out is x and not is_tuple and axis is not None and device.reaches(x)
         sources = [*views[is_in_place:], *(each for each in starts if type(each) is View)]
-        results.allocate(views[0].shape, stored, sources, order)
+        results.allocate(views[0].shape, stored, sources, views[0].order)
         if rows[0].size:
             outputs = [view.moved_last(along) for view in results.views]
             replayed(device, _run, options, is_in_place, len(rows), *rows, *outputs, *starts)

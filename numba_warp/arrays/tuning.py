@@ -9,6 +9,7 @@ from ..core.groups import MAX_THREADS, WARP_SIZE, ceil_power_of_two
 from ..core.layouts import SMALL_BLOCK
 from ..core.tuning import MAX_ITEMS
 from ..intrinsics.fragments import Layout
+from .batches import SECTOR_BYTES
 from .gpus import Gpu
 from .kernels import Kernel
 from .row_kernels import Access, Operand, Scheme
@@ -28,8 +29,8 @@ _THREAD_BYTES = 64
 _MOST_REPEATS = 8
 # Columns up to this size go straight to registers, with few threads each, so that a warp's loads coalesce.
 _MOST_DIRECT, _DIRECT_ITEMS = 128, 64
-# The bytes of each line of a tile that we aim for, and the fewest that are worth a tile.
-_TILE_LINE_BYTES, _SECTOR_BYTES = 128, 32
+# The bytes of each line of a tile that we aim for.
+_TILE_LINE_BYTES = 128
 # A tile up to this size leaves room for three blocks on a large multiprocessor.
 _SMALL_TILE_BYTES = 72 << 10
 # A larger tile has a multiprocessor to itself, and so needs this many threads to keep it busy.
@@ -104,7 +105,7 @@ class Tuner:
         is_direct = self._itemsize and not scheme.tile and layout.size <= _MOST_DIRECT
         if (
             is_direct
-            and WARP_SIZE // (2 * layout.threads) * self._itemsize < _SECTOR_BYTES
+            and WARP_SIZE // (2 * layout.threads) * self._itemsize < SECTOR_BYTES
             and (tiled := self._tiled()).tile
         ):
             return tiled
@@ -114,7 +115,7 @@ class Tuner:
         scheme, itemsize = self._plain, self._itemsize
         tile = min(_TILE_LINE_BYTES // itemsize, _WIDEST_TILE, ceil_power_of_two(self._columns))
         scheme = scheme._replace(tile=max(tile, scheme.layout.per_block))
-        while scheme.dynamic_shared_bytes > _SMALL_TILE_BYTES and scheme.tile * itemsize > _SECTOR_BYTES:
+        while scheme.dynamic_shared_bytes > _SMALL_TILE_BYTES and scheme.tile * itemsize > SECTOR_BYTES:
             scheme = scheme._replace(tile=scheme.tile // 2)
         # The blocks of a cluster share a tile that one could hold only with lines of less than a sector.
         while (

@@ -52,6 +52,11 @@ class View(NamedTuple):
         dense = dense_strides(self.shape, self.dtype.itemsize, order)
         return all(a == b or n == 1 for a, b, n in zip(self.strides, dense, self.shape, strict=True))
 
+    @property
+    def order(self) -> str:
+        """Returns "F" if the view is contiguous in that order alone, and otherwise "C"."""
+        return "F" if self.has_order("F") and not self.has_order("C") else "C"
+
     def transposed(self, axes: Sequence[int]) -> View:
         shape, strides = (tuple(own[axis] for axis in axes) for own in (self.shape, self.strides))
         return View(self.owner, self.address, self.dtype, shape, strides)
@@ -67,8 +72,7 @@ class View(NamedTuple):
     def broadcast_to(self, shape: Shape) -> View:
         if shape == self.shape:
             return self
-        own = (0 if length == 1 else stride for length, stride in zip(self.shape, self.strides, strict=True))
-        return self._replace(shape=shape, strides=(*[0] * (len(shape) - len(self.shape)), *own))
+        return self._replace(shape=shape, strides=broadcast_strides(self.shape, self.strides, len(shape)))
 
     def as_bytes(self) -> View:
         """Returns a view of uint8 with one more axis, along which the least significant byte comes first."""
@@ -85,6 +89,12 @@ def dense_strides(shape: Shape, itemsize: int, order: str = "C") -> Shape:
         strides.append(itemsize)
         itemsize *= length
     return tuple(strides[::-1])
+
+
+def broadcast_strides(shape: Shape, strides: Shape, ndim: int) -> Shape:
+    """Returns the strides of an array once it is broadcast to `ndim` dimensions."""
+    own = (0 if length == 1 else stride for length, stride in zip(shape, strides, strict=True))
+    return (*[0] * (ndim - len(shape)), *own)
 
 
 def collapse(shape: Shape, strides: Sequence[Shape]) -> tuple[Shape, list[Shape]]:
