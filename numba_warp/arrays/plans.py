@@ -181,9 +181,10 @@ class Plan:
                 f"{function.name}: {count} rows are more than one launch can take: pass fewer at a time"
             )
         _, threads = scheme.layout.launch(1)
-        return _Prepared(
-            Launch(kernel, blocks, threads, scheme.dynamic_shared_bytes), traversal.words(count, scheme.tile)
-        )
+        streams = zip(self.batch.arrays.values(), traversal.operands, strict=False)
+        row_bytes = sum((own.length or 0) * kind.dtype.itemsize for own, kind in streams if kind.is_streamed)
+        words = [*traversal.words(count, scheme.tile), tuner.rows_ahead(row_bytes)]
+        return _Prepared(Launch(kernel, blocks, threads, scheme.dynamic_shared_bytes), words)
 
     def run(
         self, device: Device, arguments: Sequence[Any], outputs: Sequence[View], is_in_place: bool = False

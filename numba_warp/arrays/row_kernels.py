@@ -44,12 +44,18 @@ class Operand(NamedTuple):
     #: Whether all the groups read the same row, as they do a weight.
     is_shared: bool = False
 
+    @property
+    def is_streamed(self) -> bool:
+        """Whether each group reads one stretch of memory that no other group does."""
+        return self.access is Access.CONTIGUOUS and not self.is_shared
+
 
 class Scheme(NamedTuple):
     """Everything but the program that decides a kernel's code.
 
     The kernel's words are the addresses of its arrays, the number of rows, the lengths of all the batch axes
-    but the first, the rows in a tile, each array's length, stride and batch strides, and last the numbers.
+    but the first, the rows in a tile, each array's length, stride and batch strides, how many rows ahead it
+    prefetches, and last the numbers.
     """
 
     inputs: tuple[Operand, ...]
@@ -63,6 +69,8 @@ class Scheme(NamedTuple):
     tile: int = 0
     #: Whether it is worth a second try to fit one more block on a multiprocessor.
     seeks_fewer_registers: bool = False
+    #: Whether each group asks L2 for a later row, so that memory stays busy while the group computes.
+    prefetches: bool = False
     #: Whether a result overwrites an argument.
     is_in_place: bool = False
     #: Whether the kernel stores the length of each row that the function returns, and nothing else.
@@ -78,7 +86,7 @@ class Scheme(NamedTuple):
         return (
             arrays * (3 + self.batch_axes)
             + self.batch_axes
-            + 1
+            + 2
             + len(self.inputs)
             + len(self.outputs)
             - arrays
@@ -144,6 +152,7 @@ class RowKernel:
             _Array(operand, address, word(), word(), [word() for _ in range(scheme.batch_axes)])
             for operand, address in zip(scheme.arrays, addresses, strict=True)
         ])  # fmt: skip
+        self._ahead = word()
         self._inputs = [
             parameters.number(own.dtype) if own.access is Access.NUMBER else next(arrays)
             for own in scheme.inputs
@@ -169,13 +178,26 @@ class RowKernel:
         (group,), per_block = self._trace.layout.index().registers, self._scheme.layout.per_block
         if self._scheme.repeats == 1:
             with self._e.when((row := self._row(group)).exists):
-                self._compute(row, self._rows_of(row))
+                import os
+                early = os.environ.get("EARLY", str(int(sum(own.is_streamed for own in self._scheme.inputs) > 1))) == "1"
+                if self._scheme.prefetches and early:
+                    self._prefetch(self._row(group + self._ahead))
+                loaded = self._rows_of(row)
+                if self._scheme.prefetches and not early:
+                    self._prefetch(self._row(group + self._ahead))
+                self._compute(row, loaded)
             return
         first = group // per_block * self._scheme.rows_in_block + group % per_block
         rows = [self._row(first + repeat * per_block) for repeat in range(self._scheme.repeats)]
         for row, loaded in [(row, self._rows_of(row, may_not_exist=True)) for row in rows]:
             with self._e.when(row.exists):
                 self._compute(row, loaded)
+
+    def _prefetch(self, row: _Row) -> None:
+        with self._e.when(row.exists):
+            for array in self._inputs:
+                if isinstance(array, _Array) and array.operand.is_streamed:
+                    self._trace.layout.prefetch(self._traced(array, row))
 
     def _by_tile(self) -> None:
         e, scheme, layout = self._e, self._scheme, self._scheme.layout

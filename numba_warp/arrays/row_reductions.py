@@ -160,7 +160,7 @@ def check_scan(op: Any, has_head: bool, exclusive: bool, has_initial: bool) -> N
         )
 
 
-def _scanned_elements(x: Any, op: Any, skip_nan: bool, dtype: Any) -> Any:
+def scanned_elements(x: Any, op: Any, skip_nan: bool, dtype: Any) -> Any:
     """Returns the elements in the type of the scan's results."""
     if op not in ("sum", "prod"):
         return _converted(x, dtype)
@@ -203,7 +203,7 @@ def scan_row(
     check_scan(op, head is not None, exclusive, initial is not None)
     heads = None if head is None else np.asarray(head, bool)
     return _scan(
-        _scanned_elements(x, op, skip_nan, dtype),
+        scanned_elements(x, op, skip_nan, dtype),
         op,
         heads,
         exclusive,
@@ -224,7 +224,7 @@ def _zeros(options: Any) -> Any:
     """Returns an element of the type of a scan's results."""
     op, skip_nan, dtype, is_tuple, dtypes = options[:5]
     rows = tuple([np.zeros(1, each) for each in dtypes])
-    elements = _scanned_elements(rows if is_tuple else rows[0], op, skip_nan, dtype)
+    elements = scanned_elements(rows if is_tuple else rows[0], op, skip_nan, dtype)
     return tuple([each[0] for each in elements]) if is_tuple else elements[0]
 
 
@@ -266,7 +266,7 @@ def scan_whole(options: Any, *arguments: Any) -> Any:
 def scan_piece(options: Any, is_first: int, *arguments: Any) -> Any:
     """Returns a piece's scan if the arguments end with its carry, and otherwise its state."""
     x, head, carry = _split(options, arguments)
-    x, heads = _scanned_elements(x, *options[:3]), None if head is None else head.astype(bool)
+    x, heads = scanned_elements(x, *options[:3]), None if head is None else head.astype(bool)
     return (
         _step("results", options, x, heads, is_first, carry)
         if carry

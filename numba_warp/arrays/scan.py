@@ -24,6 +24,7 @@ from .row_reductions import (
     scan_states,
     scan_whole,
 )
+from .single_pass_scan import PlainScan
 from .views import View
 
 _WHOLE, _PIECE, _STATES = (RowMap(function, "scan") for function in (scan_whole, scan_piece, scan_states))
@@ -98,8 +99,11 @@ def scan(
         is_in_place = out is x and not is_tuple and axis is not None and device.reaches(x)
         sources = [*views[is_in_place:], *(each for each in starts if type(each) is View)]
         results.allocate(views[0].shape, stored, sources, views[0].order)
-        if rows[0].size:
-            outputs = [view.moved_last(along) for view in results.views]
+        outputs = [view.moved_last(along) for view in results.views]
+        is_plain = isinstance(op, str) and not (heads or starts or reverse)
+        if is_plain and (plain := PlainScan(op, skip_nan, dtype, exclusive, *computed)).takes(*rows, *outputs):
+            plain.run(device, *rows, *outputs)
+        elif rows[0].size:
             replayed(device, _run, options, is_in_place, len(rows), *rows, *outputs, *starts)
         return results.finish()
 

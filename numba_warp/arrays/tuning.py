@@ -7,9 +7,11 @@ from typing import Any
 
 from ..core.groups import MAX_THREADS, WARP_SIZE, ceil_power_of_two
 from ..core.layouts import SMALL_BLOCK
-from ..core.tuning import MAX_ITEMS
+from ..core.tuning import MAX_ITEMS, needed_threads
+from ..emit.prefetch import PREFETCH_FROM
 from ..intrinsics.fragments import Layout
 from .batches import SECTOR_BYTES
+from .dtypes import dtype_named
 from .gpus import Gpu
 from .kernels import Kernel
 from .row_kernels import Access, Operand, Scheme
@@ -19,6 +21,10 @@ MOST_IN_BLOCK = MAX_THREADS * MAX_ITEMS
 MOST_MOVED = MOST_IN_BLOCK // 2
 # From this size on one block would fill a multiprocessor, which then loads nothing while it computes.
 _CLUSTER_FROM = 32768
+# The blocks of a cluster are best this small, so that several share a multiprocessor.
+_MOST_CLUSTER_THREADS = 224
+# A layout's size is a multiple of this share of a power of two.
+_STEPS, _USUAL_ITEMS = 8, 32
 # A launch with fewer threads than this for each multiprocessor leaves much of the GPU idle.
 _BUSY_THREADS = 256
 _FEWEST_ITEMS = 8
@@ -36,17 +42,43 @@ _SMALL_TILE_BYTES = 72 << 10
 # A larger tile has a multiprocessor to itself, and so needs this many threads to keep it busy.
 _LARGE_TILE_THREADS = 512
 _WIDEST_TILE, _MOST_BLOCKS = 64, 8
+# The distance of a prefetch, for each multiprocessor. At twice this, L2 drops rows before they are loaded.
+_PREFETCH_BYTES = 48 << 10
 
 
-def first_layout(size: int, dtype: Any, has_clusters: bool) -> Layout:
-    """Returns the layout for many contiguous rows of up to `size` elements."""
-    size = ceil_power_of_two(max(size, 1))
+def prefetch_bytes(gpu: Gpu) -> int:
+    """Returns how far ahead of its own loads a kernel prefetches."""
+    return _PREFETCH_BYTES * gpu.multiprocessors
+
+
+def first_layout(length: int, dtype: Any, has_clusters: bool) -> Layout:
+    """Returns the layout for many contiguous rows of up to `length` elements."""
+    whole = _power_of_two_layout(length, dtype, has_clusters)
+    if whole.threads <= WARP_SIZE:
+        return whole
+    # Nearby lengths share a layout, and so a kernel.
+    step = whole.size // _STEPS
+    size, items, blocks = -(-length // step) * step, _items(whole), whole.blocks
+    if blocks == 1 and items > _USUAL_ITEMS and size % (WARP_SIZE * items):
+        items //= 2  # The last warp would have at least half as much padding as elements.
+
+    def threads_in(blocks: int) -> int:
+        return -(-size // (blocks * WARP_SIZE * items)) * WARP_SIZE
+
+    while blocks > 1 and threads_in(blocks // 2) <= _MOST_CLUSTER_THREADS:
+        blocks //= 2
+    return Layout(threads_in(blocks) * blocks * items, threads=threads_in(blocks), blocks=blocks, dtype=dtype)
+
+
+def _power_of_two_layout(length: int, dtype: Any, has_clusters: bool) -> Layout:
+    size = ceil_power_of_two(max(length, 1))
     if has_clusters and size >= _CLUSTER_FROM:
         return Layout(size, blocks=4 if size * dtype.itemsize <= 2 * _CLUSTER_FROM else 8, dtype=dtype)
     return Layout(size, blocks=1, dtype=dtype)
 
 
 def _with_threads(layout: Layout, threads: int) -> Layout:
+    threads = needed_threads(layout.size, threads, layout.blocks)
     return Layout(layout.size, threads=threads, blocks=layout.blocks, dtype=layout._dtype)
 
 
@@ -63,14 +95,16 @@ class Tuner:
     def __init__(
         self, scheme: Scheme, rows: int, columns: int, gpu: Gpu, allows_cluster: Callable[[], bool]
     ) -> None:
-        layout, self._room = scheme.layout, gpu.target.max_shared_bytes
-        self._has_few_rows = rows * layout.threads * layout.blocks < _BUSY_THREADS * gpu.multiprocessors
-        self._plain = scheme._replace(seeks_fewer_registers=not self._has_few_rows)
-        self._columns, self._allows_cluster = columns, allows_cluster
         # The size of the narrowest element in a column, or 0 if there are no columns.
         self._itemsize = min(
             (own.dtype.itemsize for own in scheme.arrays if own.access is Access.TILED), default=0
         )
+        layout, self._gpu, self._room = scheme.layout, gpu, gpu.target.max_shared_bytes
+        if self._itemsize:  # A block's threads must divide evenly among the columns of a tile.
+            layout = _power_of_two_layout(layout.size, dtype_named(layout._dtype), layout.blocks > 1)
+        self._has_few_rows = rows * layout.threads * layout.blocks < _BUSY_THREADS * gpu.multiprocessors
+        self._plain = scheme._replace(layout=layout, seeks_fewer_registers=not self._has_few_rows)
+        self._columns, self._allows_cluster = columns, allows_cluster
 
     def first(self) -> Scheme:
         scheme, layout = self._plain, self._plain.layout
@@ -88,7 +122,23 @@ class Tuner:
         own_rows = (own for own in scheme.inputs if own.access is not Access.NUMBER and not own.is_shared)
         loaded = ceil_power_of_two(max(_items(layout) * sum(own.dtype.itemsize for own in own_rows), 1))
         repeats = min(_THREAD_BYTES // loaded, _MOST_REPEATS) if layout.threads <= WARP_SIZE else 1
-        return scheme._replace(repeats=max(repeats, 1))
+        if repeats > 1:
+            return scheme._replace(repeats=repeats)
+        return scheme._replace(prefetches=self._gains_from_prefetch(scheme))
+
+    def _gains_from_prefetch(self, scheme: Scheme) -> bool:
+        """Short rows, and a block that loads several rows, keep memory busy without help.
+
+        So does a function that returns only numbers, since its blocks end as soon as they have their rows.
+        """
+        layout, streams = scheme.layout, sum(own.is_streamed for own in scheme.inputs)
+        is_candidate = layout.threads >= WARP_SIZE and (streams == 1 or (streams > 1 and layout.blocks > 1))
+        writes_rows = any(own.is_streamed for own in scheme.outputs)
+        return is_candidate and writes_rows and self._gpu.target.number >= PREFETCH_FROM
+
+    def rows_ahead(self, row_bytes: int) -> int:
+        """Returns how many rows ahead of its own a group prefetches, if it loads this many bytes."""
+        return max(prefetch_bytes(self._gpu) // max(row_bytes, 1), 1)
 
     def revised(self, scheme: Scheme, kernel: Kernel) -> Scheme:
         """Returns a better scheme if the kernel has turned out too large, and otherwise the same one."""
@@ -99,7 +149,7 @@ class Tuner:
             return scheme
         if scheme.repeats > 1:
             return scheme._replace(repeats=1)
-        if _items(layout) <= _FEWEST_ITEMS or layout.threads == MAX_THREADS:
+        if _items(layout) <= _FEWEST_ITEMS or 2 * layout.threads > MAX_THREADS:
             return scheme
         # With twice the threads, a warp would read less than a sector of each line of these columns.
         is_direct = self._itemsize and not scheme.tile and layout.size <= _MOST_DIRECT

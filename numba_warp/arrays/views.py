@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -56,6 +57,11 @@ class View(NamedTuple):
     def order(self) -> str:
         """Returns "F" if the view is contiguous in that order alone, and otherwise "C"."""
         return "F" if self.has_order("F") and not self.has_order("C") else "C"
+
+    def at(self, index: Shape) -> View:
+        """Returns the view that this index into the first axes picks."""
+        address = self.address + sum(map(operator.mul, index, self.strides))
+        return View(self.owner, address, self.dtype, self.shape[len(index) :], self.strides[len(index) :])
 
     def transposed(self, axes: Sequence[int]) -> View:
         shape, strides = (tuple(own[axis] for axis in axes) for own in (self.shape, self.strides))

@@ -55,7 +55,7 @@ def unpack(natives: FragmentTypes, exhaust: Any, constraint: Any, inferer: Any) 
 
 
 def build_tuple(natives: FragmentTypes, build: Any, constraint: Any, inferer: Any) -> None:
-    """Types a tuple, and widens its narrow fragments if that gives all its members one type."""
+    """Types a tuple, and widens its narrow or packed fragments if that gives all its members one type."""
     build(constraint, inferer)
     members = [inferer.typevars[item.name].type for item in constraint.items]
     if (wide := _widened_alike(natives, members)) is not None:
@@ -63,8 +63,8 @@ def build_tuple(natives: FragmentTypes, build: Any, constraint: Any, inferer: An
 
 
 def _widened_alike(natives: FragmentTypes, members: Sequence[Any]) -> Any:
-    """Returns the wide type of fragments that differ only in being narrow, and otherwise None."""
+    """Returns the wide type of fragments that differ only in being narrow or packed, and otherwise None."""
     if not all(isinstance(member, natives.fragment) for member in members) or len(set(members)) < 2:
         return None
-    wide, *others = {dataclasses.replace(member.ours, is_narrow=False) for member in members}
+    wide, *others = {dataclasses.replace(member.ours.unpacked, is_narrow=False) for member in members}
     return None if others else natives.fragment(wide)

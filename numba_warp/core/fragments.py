@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 from .layouts import Placement
-from .scalars import INT32, Scalar
+from .scalars import INT32, UINT32, Scalar
 
 Part = TypeVar("Part")
 
@@ -43,6 +43,13 @@ class FragmentType:
     dtype: Scalar
     #: Whether its 64-bit integers are small enough to be held in 32 bits. `ops/narrow.py` has the rules.
     is_narrow: bool = False
+    #: The 16-bit float in which its float32 elements were loaded, if it still holds them two to a word.
+    #: Only `rows.load` makes such a fragment, and a call that is given one sees it `unpacked`.
+    packed_as: Scalar | None = None
+
+    @property
+    def unpacked(self) -> FragmentType:
+        return replace(self, packed_as=None)
 
     @property
     def held(self) -> Scalar:
@@ -51,6 +58,8 @@ class FragmentType:
 
     @property
     def parts(self) -> Parts[Scalar]:
+        if self.packed_as:
+            return Parts((UINT32,) * (self.placement.items // 2), INT32)
         return Parts((self.held,) * self.placement.items, INT32)
 
     def __str__(self) -> str:

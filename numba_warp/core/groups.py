@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from .errors import Misuse
+
 WARP_SIZE = 32
 MAX_THREADS = 1024
 ALL_LANES = 0xFFFFFFFF
@@ -11,6 +13,8 @@ WIDTHS = (1, 2, 4, 8, 16, 32)
 MAX_SHARED_BYTES = 48 * 1024
 #: The size of the widest load or store.
 WIDEST_BYTES = 16
+# A multiprocessor's registers lie in partitions that hold whole warps, and a thread gets them in granules.
+_PARTITIONS, _PARTITION_REGISTERS, _GRANULE = 4, 16384, 8
 
 
 def doubling(start: int, stop: int) -> list[int]:
@@ -24,6 +28,14 @@ def ceil_power_of_two(number: int) -> int:
 
 def is_power_of_two(number: int) -> bool:
     return number > 0 and (number & (number - 1)) == 0
+
+
+def check_threads(threads: int) -> None:
+    """Refuses a number of threads that is neither an even share of a warp nor some whole warps."""
+    if not 0 < threads <= MAX_THREADS or (threads % WARP_SIZE and WARP_SIZE % threads):
+        raise Misuse(
+            f"threads={threads} must be a power of two up to 32, or a multiple of 32 up to {MAX_THREADS}"
+        )
 
 
 class Group(NamedTuple):
@@ -80,7 +92,11 @@ class Group(NamedTuple):
 
 
 def warps_that_fit(registers: int) -> int:
-    """Returns how many warps fit a multiprocessor's registers. Each partition holds only whole warps."""
-    partitions, per_partition, granule = 4, 16384, 8
-    allocated = -(-max(registers, 1) // granule) * granule
-    return partitions * (per_partition // (WARP_SIZE * allocated))
+    """Returns how many warps a multiprocessor holds if each thread has this many registers."""
+    allocated = -(-max(registers, 1) // _GRANULE) * _GRANULE
+    return _PARTITIONS * (_PARTITION_REGISTERS // (WARP_SIZE * allocated))
+
+
+def registers_that_fit(warps: int) -> int:
+    """Returns the most registers that each thread may have if a multiprocessor is to hold this many warps."""
+    return _PARTITION_REGISTERS // (WARP_SIZE * -(-warps // _PARTITIONS)) // _GRANULE * _GRANULE

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple, TypeVar
 
-from .groups import WARP_SIZE
+from .groups import WARP_SIZE, registers_that_fit
 
 SMALL_BLOCK = 128
-_REGISTERS_A_BLOCK, _MOST_REGISTERS = 65536, 255
+_MOST_REGISTERS = 255
 
 #: An int, or an integer register that is not negative.
 Index = TypeVar("Index", bound=Any)
@@ -20,6 +20,8 @@ class Placement(NamedTuple):
     `((warp * loads + load) * lanes + lane) * run + i` is item `load * run + i` of its thread. So loads are
     coalesced, and a run, a load and a warp are each a subtree of the row's pairwise tree. A cluster's warps
     are numbered through all its `blocks`, which have `threads` threads each.
+
+    The number of warps, and so the `capacity`, need not be a power of two. All the other counts are.
     """
 
     size: int
@@ -36,6 +38,11 @@ class Placement(NamedTuple):
     def capacity(self) -> int:
         """How many elements the group's registers have room for. It is at least `size`."""
         return self.blocks * self.threads * self.items
+
+    @property
+    def index_bits(self) -> int:
+        """How many bits the index of an item needs."""
+        return (self.capacity - 1).bit_length()
 
     @property
     def blocked(self) -> Placement:
@@ -68,7 +75,7 @@ class Placement(NamedTuple):
     @property
     def most_registers(self) -> int | None:
         """The most registers a thread may use if a block is to launch, or None if any number will do."""
-        share = _REGISTERS_A_BLOCK // self.block_threads
+        share = registers_that_fit(self.block_threads // WARP_SIZE)
         return share if share < _MOST_REGISTERS else None
 
     @property

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .errors import Misuse
-from .groups import MAX_THREADS, WARP_SIZE, WIDEST_BYTES, ceil_power_of_two, is_power_of_two
+from .groups import MAX_THREADS, WARP_SIZE, WIDEST_BYTES, ceil_power_of_two, check_threads
 from .layouts import SMALL_BLOCK, Placement
 
 MAX_ITEMS = 128
@@ -17,32 +17,42 @@ def choose_placement(size: int, threads: int | None, blocks: int | None, itemsiz
     """Returns the placement of a row of `size` elements, each of `itemsize` bytes."""
     if not 1 <= size <= MAX_SIZE:
         raise Misuse(f"size={size} must be from 1 to {MAX_SIZE}: loop over the pieces of a longer row")
-    if threads is not None and (not is_power_of_two(threads) or threads > MAX_THREADS):
-        raise Misuse(f"threads={threads} must be a power of two from 1 to {MAX_THREADS}")
-    capacity = ceil_power_of_two(size)
+    if threads is not None:
+        check_threads(threads)
     if blocks is None:
-        blocks = _default_blocks(capacity, threads)
+        blocks = _default_blocks(size, threads)
     if blocks not in _CLUSTER_SIZES:
         raise Misuse(f"blocks={blocks} must be 1, 2, 4 or 8")
     if threads is None:
-        threads = _default_threads(capacity, blocks, itemsize)
+        threads = needed_threads(size, _default_threads(ceil_power_of_two(size), blocks, itemsize), blocks)
     if blocks > 1 and threads <= WARP_SIZE:
         raise Misuse(f"blocks={blocks} needs a group that is a whole block: use threads=64 or more")
-    items = max(capacity // (threads * blocks), 1)
+    items = _items(size, threads, blocks)
     if items > MAX_ITEMS:
         raise Misuse(
             f"size={size} gives each of threads={threads} in blocks={blocks} more than {MAX_ITEMS} "
-            f"elements: threads times blocks must be {capacity // MAX_ITEMS} or more"
+            f"elements: threads times blocks must be {-(-size // MAX_ITEMS)} or more"
         )
     # A warp reduces all its loads at once, one on each lane, so it may have at most 32 loads.
     run = min(max(_run_bytes(threads, items, itemsize) // itemsize, items // WARP_SIZE), items)
     return Placement(size, threads, items // run, run, blocks)
 
 
-def _default_blocks(capacity: int, threads: int | None) -> int:
+def needed_threads(size: int, threads: int, blocks: int) -> int:
+    """Returns `threads` less the warps that would hold only padding. Each thread keeps as many items."""
+    if threads <= 2 * WARP_SIZE:
+        return threads
+    return WARP_SIZE * max(-(-size // (_items(size, threads, blocks) * blocks * WARP_SIZE)), 2)
+
+
+def _items(size: int, threads: int, blocks: int) -> int:
+    return ceil_power_of_two(-(-size // (threads * blocks)))
+
+
+def _default_blocks(size: int, threads: int | None) -> int:
     """A long row gets a cluster of small blocks, so that one can load while another computes."""
-    fits = threads is not None and (capacity <= threads * MAX_ITEMS or threads <= WARP_SIZE)
-    return 1 if fits or capacity <= _MOST_IN_A_BLOCK else max(_CLUSTER_SIZES)
+    fits = threads is not None and (size <= threads * MAX_ITEMS or threads <= WARP_SIZE)
+    return 1 if fits or size <= _MOST_IN_A_BLOCK else max(_CLUSTER_SIZES)
 
 
 def _default_threads(capacity: int, blocks: int, itemsize: int) -> int:

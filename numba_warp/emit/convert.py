@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 from llvmlite import ir
@@ -11,6 +12,7 @@ from ..core.scalars import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, UINT32, Scala
 from .registers import Reg, Registers
 from .words import unpack
 
+T = TypeVar("T")
 _PAIRS_FROM = 80
 
 
@@ -27,6 +29,8 @@ def convert(value: Reg, dtype: Scalar) -> Reg:
             return value.e.const(dtype, float(np.float32(value.ir.constant)))
     if not source.is_float and not dtype.is_float:
         return value.resize(dtype)
+    if source == BOOL and not dtype.is_half:
+        return value.choose(value.e.const(dtype, 1), 0)
     if source.bits < 32:
         return convert(value.resize(INT32), dtype)
     if dtype.is_half:
@@ -98,6 +102,6 @@ def _narrow(singles: Sequence[Reg], dtype: Scalar) -> Registers:
     return e.by_arch(_PAIRS_FROM, in_pairs, lambda: tuple(x.narrowed(dtype) for x in singles))
 
 
-def pairs_of(values: Sequence[Reg]) -> list[tuple[Reg, Reg]]:
+def pairs_of(values: Sequence[T]) -> list[tuple[T, T]]:
     """Returns the values two by two. If their number is odd, the last is paired with itself."""
     return [(values[i], values[min(i + 1, len(values) - 1)]) for i in range(0, len(values), 2)]

@@ -61,6 +61,12 @@ class Emitter(TargetChoice):
         inner.codegen = dataclasses.replace(self.codegen, fastmath=fastmath)
         return inner
 
+    def with_arguments(self, arguments: Mapping[str, Sequence[Reg]]) -> Emitter:
+        """Returns an emitter for the same call, in which some of the arguments have other registers."""
+        inner = self.for_call(arguments, self.codegen.fastmath)
+        inner.arguments = {**self.arguments, **inner.arguments}
+        return inner
+
     def with_caller(self, caller: Caller) -> Emitter:
         inner = copy.copy(self)
         inner.caller = caller

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..core.scalars import BOOL, INT64, UINT32
 from .arrays import Array
 
-_BULK_FROM = 90
+PREFETCH_FROM = 90
 _ALIGNMENT = 16
 # More than this would only push other rows out of the cache.
 _MOST_BYTES = 1 << 21
@@ -27,4 +27,4 @@ def prefetch(array: Array) -> None:
             ]
             e.asm("cp.async.bulk.prefetch.L2.global [$0], $1;", [], operands, sync=True)
 
-    e.by_arch(_BULK_FROM, in_bulk, lambda: None)
+    e.by_arch(PREFETCH_FROM, in_bulk, lambda: None)

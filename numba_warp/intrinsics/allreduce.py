@@ -9,7 +9,7 @@ from ..algorithms.block.position import check_launch
 from ..algorithms.block.reduce import group_reduce, scratch_words
 from ..core.dtypes import parse_dtype, parse_value_type
 from ..core.errors import Misuse, host_integer, reported_on_host
-from ..core.groups import MAX_THREADS, WARP_SIZE, Group, is_power_of_two
+from ..core.groups import MAX_THREADS, WARP_SIZE, Group, check_threads, is_power_of_two
 from ..core.types import TupleType
 from ..emit import Emitter, Registers
 from ..ops.rules import Options
@@ -58,7 +58,7 @@ class AllReduce(DeviceCall):
         barrier: int | None = None,
         dtype: Any = None,
         propagate_nan: bool = False,
-        raking: bool = False,
+        raking: bool = True,
     ) -> None:
         super().__init__("AllReduce", self.__call__)
         self.definition = self._define
@@ -105,7 +105,7 @@ class AllReduce(DeviceCall):
         # A Numba type's pickle differs from process to process, which would miss Numba's cache.
         name = None if dtype is None else str(dtype)
         geometry = {"stride": group.stride, "offset": group.offset, "barrier": group.barrier}
-        raking = {"raking": True} if self._raking else {}
+        raking = {} if self._raking else {"raking": False}
         return {**geometry, "dtype": name, "propagate_nan": propagate_nan, **raking}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -127,10 +127,7 @@ def _group(threads: int, stride: int, offset: int, barrier: int | None) -> Group
     threads = host_integer("AllReduce", "threads", threads)
     stride = host_integer("AllReduce", "stride", stride)
     offset = host_integer("AllReduce", "offset", offset)
-    if not 0 < threads <= MAX_THREADS or (threads % WARP_SIZE and WARP_SIZE % threads):
-        raise Misuse(
-            f"threads={threads} must be a power of two up to 32, or a multiple of 32 up to {MAX_THREADS}"
-        )
+    check_threads(threads)
     if not is_power_of_two(stride) or threads % stride:
         raise Misuse(f"stride={stride} must be a power of two that divides threads={threads}")
     barrier = None if barrier is None else host_integer("AllReduce", "barrier", barrier)

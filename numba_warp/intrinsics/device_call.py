@@ -12,6 +12,7 @@ from ..core.errors import Misuse
 from ..core.types import Function, Type, members_of
 from ..emit import Emitter, Registers, registers_in
 from .arguments import Argument
+from .unpacking import is_packed, unpacked_type, with_unpacked
 
 _VARIADIC = "args["
 Declared = TypeVar("Declared", bound=Callable[..., Any])
@@ -94,9 +95,11 @@ class DeviceCall:
 
     def lower(self, compiler: Compiler, given: Mapping[str, Type]) -> Lowering:
         arguments = {n: Argument(n, default=p.default) for n, p in self._signature.parameters.items()}
-        return self.definition(
-            Call(compiler, arguments | {n: Argument(n, kind) for n, kind in given.items()})
-        )
+        arguments |= {name: Argument(name, unpacked_type(kind)) for name, kind in given.items()}
+        lowering = self.definition(Call(compiler, arguments))
+        if packed := {name: kind for name, kind in given.items() if is_packed(kind)}:
+            return lowering._replace(build=lambda e: lowering.build(with_unpacked(e, packed)))
+        return lowering
 
 
 class _DeviceFunction(DeviceCall):

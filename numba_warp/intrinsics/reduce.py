@@ -106,7 +106,7 @@ def block_reduce(
     valid: Flag = True,
     dtype: Any = None,
     propagate_nan: bool = False,
-    raking: bool = False,
+    raking: bool = True,
 ) -> Any:
     """Combines `value` over the block, of any size and shape. Every thread must call, and gets the result.
 
@@ -115,8 +115,9 @@ def block_reduce(
 
     Args:
         threads: The block's size as a constant, which makes faster code. Any other size stops the kernel.
-        raking: A constant. If true, and `threads` is given, the call may keep every thread's `value` in
-            shared memory where that is faster. The result has the same bits.
+        raking: A constant. If `threads` is given, the call passes every thread's `value` through shared
+            memory wherever that is faster. False keeps to one value for each warp, which takes less shared
+            memory. The result has the same bits either way.
     """
 
 

@@ -11,6 +11,7 @@ from ..core.types import Function, TupleType, Type, scalars_of
 from ..emit import Emitter, Reg, Registers
 from ..emit.emitter import Operand
 from ..intrinsics.fragments.tracing import Trace, Traced
+from ..intrinsics.unpacking import unpacked, unpacked_type
 from .program import Block, Operator, Routine, Step
 from .values import Value, map_leaves, values_in, walk
 
@@ -24,7 +25,8 @@ class RowArgument(Traced):
     def __init__(
         self, trace: Trace, kind: Type, array: Traced | None, load: Callable[[], Any], is_lazy: bool
     ) -> None:
-        super().__init__(trace, kind, () if is_lazy else load().registers)
+        row = Traced(trace, kind, ()) if is_lazy else load()
+        super().__init__(trace, row.kind, row.registers)
         self.array, self.load = array, load
 
 
@@ -98,7 +100,8 @@ class Emission(Functions):
         made = self._made[value]
         if isinstance(made, RowArgument) and not made.registers:
             made = loaded[value] if value in loaded else loaded.setdefault(value, made.load())
-        return Traced(trace, made.kind, tuple(Reg(trace.e, own.dtype, own.ir) for own in made.registers))  # type: ignore[arg-type]
+        registers = [Reg(trace.e, own.dtype, own.ir) for own in made.registers]  # type: ignore[arg-type]
+        return Traced(trace, unpacked_type(made.kind), unpacked(made.kind, registers))
 
     def _emit(self, step: Step, loaded: dict[Value, Traced]) -> None:
         trace = self._trace._replace(e=self._e.at_line(*step.source[:2]))

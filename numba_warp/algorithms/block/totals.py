@@ -16,10 +16,10 @@ import contextlib
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ...core.groups import WARP_SIZE, Group
+from ...core.groups import WARP_SIZE, Group, ceil_power_of_two
 from ...core.targets import Tier
 from ...emit import Emitter, Reg, Scratch, barrier, pick, word_count
-from ..terms import Node, Term, dtypes_of, refill, states_of
+from ..terms import Node, Term, dtypes_of, only_if, refill, states_of
 from ..thread.tree import fold_terms
 from ..warp.dispatch import reduce_state
 from ..warp.lanes import Lanes
@@ -78,8 +78,17 @@ class WarpTotals(NamedTuple):
 
     @classmethod
     def read(cls, e: Emitter, slots: Slots, warps: int) -> WarpTotals:
-        lanes, count = Lanes(e, Group(min(warps, WARP_SIZE))), max(warps // WARP_SIZE, 1)
-        return cls(lanes, slots.read_run(lanes.position() * count, count))
+        """Reads the totals, and pads them with absent ones up to a power of two.
+
+        More than 32 warps are those of a cluster, whose number is a multiple of a run's length.
+        """
+        padded = ceil_power_of_two(warps)
+        lanes, count = Lanes(e, Group(min(padded, WARP_SIZE))), max(padded // WARP_SIZE, 1)
+        first = lanes.position() * count
+        if padded == warps:
+            return cls(lanes, slots.read_run(first, count))
+        run = slots.read_run(first.apply("min", warps - count), count)
+        return cls(lanes, [only_if(first < warps, node) for node in run])
 
     @classmethod
     def of_block(cls, e: Emitter, warps: int, warp: Reg, own: Node) -> WarpTotals:

@@ -46,7 +46,7 @@ class _Sorter:
     def __init__(self, exchange: GroupExchange, codes: Row) -> None:
         self.exchange, self.thread, self.e, self.codes = exchange, exchange.thread, exchange.thread.e, codes
         placement = self.thread.placement
-        self.position_bits = placement.capacity.bit_length() - 1
+        self.position_bits = placement.index_bits
         self.digit_bits, self.first = 32 - self.position_bits, placement.blocked_first(self.thread.rank)
         self.as_given = positions_of(self.thread.first, placement)
         self.as_sorted = positions_of(self.first, placement.blocked)
@@ -66,7 +66,7 @@ class _Sorter:
 
     def positions_in_order(self, words: Sequence[Reg]) -> Registers:
         """Sorts the words, and returns the positions in their low bits."""
-        return tuple(word & (self.thread.placement.capacity - 1) for word in sort_codes(self.exchange, words))
+        return tuple(word % (1 << self.position_bits) for word in sort_codes(self.exchange, words))
 
     def by_digits(self, bits: int) -> Registers:
         """Returns the indices by a radix sort, whose time does not depend on the data."""

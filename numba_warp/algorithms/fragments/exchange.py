@@ -13,6 +13,7 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
+from ...core.groups import is_power_of_two
 from ...core.layouts import Placement
 from ...core.scalars import BOOL, UINT32
 from ...emit import Reg, Registers, Scratch, pack, select, unpack
@@ -58,7 +59,7 @@ class GroupExchange:
         placement, e, self._is_dense = thread.placement, thread.e, is_dense
         words = min(placement.block_threads * placement.items, _MOST_WORDS)
         self.thread, self._per_turn = thread, words // placement.per_block
-        self.turns = placement.capacity // self._per_turn
+        self.turns = -(-placement.capacity // self._per_turn)
         self._start = thread.group_in_block * self._per_turn
         pool = f"exchange_{placement.threads}_{self._per_turn}"
         self._scratch = Scratch.allocate(e, _padded(words), pool=pool)
@@ -139,8 +140,14 @@ class GroupExchange:
         if self._is_dense:
             within = positions.first if self.turns == 1 else positions.first % self._per_turn
             return self._scratch.after(positions.step % self._per_turn), _padded(self._start) + within
-        position = (positions.first % self._per_turn) | self._start
+        position = self._within_turn(positions.first) | self._start
         return self._scratch.after(_padded(positions.step % self._per_turn)), _padded(position)
+
+    def _within_turn(self, position: Reg) -> Reg:
+        """Any position, also one outside the row, must end in a slot that has been written."""
+        if is_power_of_two(self._per_turn):
+            return position % self._per_turn
+        return position.apply("min", self._per_turn - 1)  # There is only one turn.
 
 
 def _padded(position: Position) -> Position:

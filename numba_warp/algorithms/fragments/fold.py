@@ -5,21 +5,28 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...core.groups import Group
 from ...core.scalars import BOOL
 from ...core.targets import Tier
 from ...emit import Reg, Registers, maths
+from ...emit.packed import PAIRED_EXTREMES_FROM, Pairs, fresh_zero
+from ...emit.sinking import sunk
 from ...ops import ANY, ArgExtreme, Extreme, FloatExtreme, Operator, concatenate
 from ..strategy import distinct_tiers, is_order_free, specialise
 from ..terms import Node, Term, enter, has_identity, refill, states_of
-from ..thread.tree import fold_terms
+from ..thread.tree import fold_pairwise, fold_terms
 from ..warp.batch import reduce_scattered
 from ..warp.dispatch import reduce_state
 from ..warp.lanes import Lanes
 from .argmax import best_in_warp
 from .thread_slice import ThreadSlice
+
+
+_ALL = slice(None)
+# A warp with padding folds its items in this many parts, if each then has enough to pay for a branch.
+_PARTS, _FEWEST_IN_PART = 4, 8
 
 
 class Elements(NamedTuple):
@@ -28,6 +35,9 @@ class Elements(NamedTuple):
     operands: Sequence[Registers]
     length: Reg
     valid: Registers | None = None
+
+    def part(self, items: slice) -> Elements:
+        return Elements(self.operands[items], self.length, self.valid and self.valid[items])
 
     def presence(self, inside: Registers | None) -> Sequence[Reg | None]:
         """Returns whether each item counts, given whether it is `inside` the row. None stands for true."""
@@ -80,13 +90,17 @@ def fold_elements(thread: ThreadSlice, ops: Sequence[Operator], elements: Elemen
         elements = elements._replace(operands=[(*operands, true) for operands in elements.operands])
     own_ops = [FloatExtreme(op) if isinstance(op, Extreme) and op.operands[0].is_float else op for op in ops]
 
-    def nodes(inside: Registers | None) -> list[Node]:
-        items = zip(elements.operands, elements.presence(inside), strict=True)
-        return [enter(own_ops, *item) for item in items]
+    def nodes(inside: Registers | None, items: slice = _ALL) -> list[Node]:
+        own = elements.part(items)
+        is_plain = inside is None and own.valid is None and _takes_pairs(own_ops)
+        if is_plain and (pairs := Pairs.behind(concatenate(own.operands))):
+            return [_extreme_of_pairs(*own_ops, pairs)]
+        each = zip(own.operands, own.presence(inside), strict=True)
+        return [enter(own_ops, [*map(sunk, operands)], is_present) for operands, is_present in each]
 
     op, *others = ops
     if others or not isinstance(op, ArgExtreme) or op.state[0].bits < 32 or thread.placement.loads == 1:
-        return fold_nodes(thread, ops, elements.length, nodes)
+        return fold_nodes(thread, ops, elements.length, nodes, takes_slices=True)
 
     def by_tree() -> Registers:
         runs = _fold_runs(nodes(thread.presence(elements.length)), thread.placement.run)
@@ -96,24 +110,71 @@ def fold_elements(thread: ThreadSlice, ops: Sequence[Operator], elements: Elemen
     return Folded(thread.lanes()._replace(group=Group(1)), ops, [Term(op, best)])
 
 
+def _takes_pairs(ops: Sequence[Operator]) -> bool:
+    op, *others = ops
+    return not others and isinstance(op, FloatExtreme) and not op.magnitude
+
+
+def _extreme_of_pairs(op: FloatExtreme, pairs: Pairs) -> Node:
+    """Returns the minimum or maximum of 16-bit floats, which newer targets compare two at a time."""
+    e = pairs.words[0].e
+
+    def among(some: Pairs) -> Registers:
+        return fold_pairwise(op, [(item,) for item in some.widened(fresh_zero(e))])
+
+    def paired() -> Registers:
+        return among(pairs.extremes(op.verb, op.propagate_nan))
+
+    return [Term(op, e.by_arch(PAIRED_EXTREMES_FROM, paired, partial(among, pairs)))]
+
+
 def fold_nodes(
     thread: ThreadSlice,
     ops: Sequence[Operator],
     length: Reg,
-    nodes: Callable[[Registers | None], Sequence[Node]],
+    nodes: Callable[..., Sequence[Node]],
+    takes_slices: bool = False,
 ) -> Folded:
-    """Reduces each thread's `nodes(inside)`, where `inside` is as in `ThreadSlice.by_fullness`."""
-    run = thread.placement.items if all(map(is_order_free, ops)) else thread.placement.run
-    runs: list[Node] = []
+    """Reduces each thread's `nodes(inside)`, where `inside` is as in `ThreadSlice.by_fullness`.
 
-    def fold(inside: Registers | None) -> Registers:
-        runs[:] = _fold_runs(nodes(inside), run)
-        return concatenate(map(states_of, runs))
+    If it `takes_slices`, `nodes(inside, items)` returns the nodes of a slice of the items. A warp with
+    padding then masks only the slice that the row ends in.
+    """
+    e, placement, is_free = thread.e, thread.placement, all(map(is_order_free, ops))
+    like: Node = []
 
-    body = partial(thread.by_fullness, length, fold)
+    def joined(own: Sequence[Node]) -> list[Node]:
+        runs = _fold_runs(own, len(own) if is_free else placement.run)
+        like[:] = runs[0]
+        return runs
+
+    def fold(*arguments: Any) -> list[Registers]:
+        return [*map(states_of, joined(nodes(*arguments)))]
+
+    def fold_part(start: int, stop: int) -> list[Registers]:
+        items, reach = slice(start, stop), length - thread.warp_start
+
+        def with_padding() -> list[Registers]:
+            runs = 1 if is_free else (stop - start) // placement.run
+            return e.branch(
+                reach > start * placement.lanes,
+                lambda: fold(thread.presence(length, items), items),
+                lambda: [states_of(term.absent() for term in like)] * runs,
+            )
+
+        return e.branch(reach >= stop * placement.lanes, partial(fold, None, items), with_padding)
+
+    def ragged() -> list[Registers]:
+        count = max(placement.items // _PARTS, _FEWEST_IN_PART, placement.run)
+        if not takes_slices or count >= placement.items:
+            return fold(thread.presence(length))
+        runs = [run for at in range(0, placement.items, count) for run in fold_part(at, at + count)]
+        return [*map(states_of, joined([refill(like, run) for run in runs]))] if is_free else runs
+
+    body = partial(e.branch, thread.is_full(length), partial(fold, None), ragged)
     keeps_nan = any(isinstance(op, Extreme) and op.propagate_nan for op in ops)
-    registers = iter(thread.e.choosing_once(maths.NAN_MODIFIER_FROM, body) if keeps_nan else body())
-    return _join_loads(thread.lanes(), ops, [refill(node, registers) for node in runs])
+    runs = e.choosing_once(maths.NAN_MODIFIER_FROM, body) if keeps_nan else body()
+    return _join_loads(thread.lanes(), ops, [refill(like, run) for run in runs])
 
 
 def _fold_runs(items: Sequence[Node], run: int) -> list[Node]:

@@ -5,6 +5,9 @@ twice as many threads. A stage's first step compares every code with its mirror 
 so that no sequence has to be sorted downwards. The steps that follow halve the distance, and the last ones
 stay within a thread. Codes cross between threads by shuffles within a warp, and through shared memory between
 warps. The stages and the steps between threads are run-time loops, to keep the code small.
+
+Every comparison gives the higher code to the higher rank. So if the number of warps is not a power of two, the
+missing threads act as if they held the highest codes, and a thread without a partner keeps its own.
 """
 
 from __future__ import annotations
@@ -13,8 +16,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from ...core.groups import WARP_SIZE
-from ...emit import Reg, Registers
+from ...core.groups import WARP_SIZE, is_power_of_two
+from ...emit import Reg, Registers, select
 from ...ops import concatenate
 from ..thread.networks import apply_steps, keep_one, merging_partners, sorting_partners
 from .exchange import GroupExchange, positions_of
@@ -58,12 +61,10 @@ def _step(
     thread = exchange.thread
 
     def through_exchange() -> Registers:
-        blocked = thread.placement.blocked
-        source, wanted = (
-            positions_of(blocked.blocked_first(rank), blocked)
-            for rank in (thread.rank, thread.rank ^ partner)
-        )
-        return concatenate(exchange.move([(code,) for code in sent], source, wanted))
+        blocked, other = thread.placement.blocked, thread.partner(partner)
+        source, wanted = (positions_of(blocked.blocked_first(rank), blocked) for rank in (thread.rank, other))
+        theirs = concatenate(exchange.move([(code,) for code in sent], source, wanted))
+        return theirs if is_power_of_two(blocked.threads) else select(other.ne(thread.rank), theirs, own)
 
     shuffled = partial(thread.lanes().exchange, sent, partner)
     theirs = (

@@ -63,7 +63,7 @@ def _in_loops(thread: ThreadSlice, entries: Sequence[Registers], key_words: int)
     def exchange(entry: Registers, bit: Reg) -> Registers:
         def between_warps() -> Registers:
             one_each = GroupExchange(ThreadSlice(thread.e, thread.placement._replace(loads=1, run=1)))
-            return one_each.move([entry], [Positions(thread.rank)], [Positions(thread.rank ^ bit)])[0]
+            return one_each.move([entry], [Positions(thread.rank)], [Positions(thread.partner(bit))])[0]
 
         in_warp = partial(thread.lanes().exchange, entry, bit)
         if thread.placement.warps == 1:
@@ -125,5 +125,6 @@ def order_statistics(thread: ThreadSlice, keys: Row, ranks: Sequence[Reg]) -> Re
     row = Row(codes, keys.length.like(capacity))
     # For a few ranks, picking each from the registers costs less than a copy of the row in shared memory.
     look_up = Table(holder, row).element if len(ranks) > _MOST_PICKED else partial(element, holder, row)
-    found = [look_up(rank & (capacity - 1)) for rank in ranks]
+    # The ranks of an empty row may be negative.
+    found = [look_up(rank.view(rank.dtype.unsigned).apply("min", capacity - 1)) for rank in ranks]
     return tuple(_key_of(code, keys.items[0], descending=False) for code in found)

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 
 from ...core.fragments import Parts
-from ...core.groups import WARP_SIZE, Group
+from ...core.groups import WARP_SIZE, Group, ceil_power_of_two, is_power_of_two
 from ...core.layouts import Placement
 from ...core.scalars import INT32, INT64, UINT32
 from ...emit import (
@@ -42,7 +42,7 @@ class ThreadSlice:
             f"this layout needs blocks of {placement.block_threads} threads: launch with rows.launch(count)",
         )
         e.limit_registers(placement.most_registers)
-        self.rank = e.special("tid.x") & (placement.threads - 1)
+        self.rank = e.special("tid.x") & (ceil_power_of_two(placement.threads) - 1)
         if placement.blocks > 1:
             check_cluster(e, placement.blocks)
             self.rank += e.special("ctaid.x") % placement.blocks * placement.threads
@@ -64,14 +64,19 @@ class ThreadSlice:
     def group_count(self) -> Reg:
         return self.e.block_count() // self.placement.blocks * self.placement.per_block
 
+    def partner(self, bits: Reg) -> Reg:
+        """Returns the rank that differs from this thread's in these `bits`, or its own if there is none."""
+        other, threads = self.rank ^ bits, self.placement.threads
+        return other if is_power_of_two(threads) else (other < threads).choose(other, self.rank)
+
     def indices(self) -> Registers:
         """Returns the index in the row of each of the thread's items."""
         return tuple(self.first + step for step in self.placement.steps)
 
-    def presence(self, length: Reg) -> Registers:
-        """Returns for each item whether it is an element of the row, and not padding."""
+    def presence(self, length: Reg, items: slice = slice(None)) -> Registers:
+        """Returns for each of the `items` whether it is an element of the row, and not padding."""
         left = length - self.first
-        return tuple(left > step for step in self.placement.steps)
+        return tuple(left > step for step in self.placement.steps[items])
 
     def is_full(self, length: Reg) -> Reg:
         """Returns whether this thread's warp has no padding."""

@@ -3,6 +3,9 @@
 Every level is a run-time loop, so the code has the same small size for any number of items. It is several
 times slower than a network in registers. A step compares the elements whose indices differ in one bit. That
 bit belongs either to the item's number or to the thread's rank, so the row is sorted in its own placement.
+
+On every level, the sequence that holds the last item ascends. So if the number of warps is not a power of two,
+the missing threads act as if they held the highest entries, and a thread without a partner keeps its own.
 """
 
 from __future__ import annotations
@@ -14,7 +17,7 @@ from ...core.layouts import Placement
 from ...emit import LocalArray, Reg, Registers, select
 from ..thread.networks import precedes
 
-#: `exchange(entry, bit)` returns the entry of thread `rank ^ bit`.
+#: `exchange(entry, bit)` returns the entry of thread `rank ^ bit`, or the caller's own if there is none.
 Exchange = Callable[[Registers, Reg], Registers]
 
 
@@ -37,6 +40,9 @@ def sort_in_place(
     def has_bit(item: Reg, bit: Reg) -> Reg:
         return ((first + placement.step(item)) & bit).ne(0)
 
+    def descends(item: Reg, size: Reg) -> Reg:
+        return has_bit(item, size) ^ (size & (placement.capacity - 1)).ne(0)
+
     def repeat(count: int, body: Callable[[Reg], None]) -> None:
         def next_number(number: Reg) -> Reg:
             body(number)
@@ -52,11 +58,11 @@ def sort_in_place(
         def within_thread(pair: Reg) -> None:
             low = pair + (pair & -item_bit)
             a, b = array[low], array[low + item_bit]
-            swap = precedes(b[:key_words], a[:key_words]) ^ has_bit(low, size)
+            swap = precedes(b[:key_words], a[:key_words]) ^ descends(low, size)
             array[low], array[low + item_bit] = select(swap, b, a), select(swap, a, b)
 
         def between_threads(item: Reg) -> None:
-            own, keeps_later = array[item], has_bit(item, distance) ^ has_bit(item, size)
+            own, keeps_later = array[item], has_bit(item, distance) ^ descends(item, size)
             theirs = exchange(own, rank_bit)
             array[item] = select(precedes(theirs[:key_words], own[:key_words]) ^ keeps_later, theirs, own)
 
@@ -71,4 +77,4 @@ def sort_in_place(
         half = e.word(1) << level
         e.loop(lambda distance: distance.ne(0), lambda distance: step(half * 2, distance), half)
 
-    repeat(placement.capacity.bit_length() - 1, merge)
+    repeat(placement.index_bits, merge)

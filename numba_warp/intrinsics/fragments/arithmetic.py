@@ -13,9 +13,10 @@ import numpy as np
 from ...algorithms.fragments.thread_slice import Row
 from ...core.errors import Misuse
 from ...core.fragments import FragmentType
-from ...core.scalars import BOOL, FLOAT32, FLOAT64, Scalar
+from ...core.scalars import BOOL, FLOAT32, FLOAT64, INT32, Scalar
 from ...core.types import Constant, is_real
 from ...emit import Emitter, Reg, Registers, maths
+from ...emit.sinking import sinkable
 from ...ops import elementwise, narrow
 from ...ops.promotion import has_float, promote, ufunc_types
 from ..arguments import Argument
@@ -72,8 +73,11 @@ def _map_items(ufunc: np.ufunc, columns: Sequence[Registers], last_is_constant: 
     if is_long and len(columns[0]) > entry.most_unrolled:
         return elementwise.map_in_loop(entry.compute, columns)
 
+    # A product is often made only to be summed. A sum is not sinkable, as it might be fused differently.
+    is_product = ufunc in (np.multiply, np.square) and dtype.is_float
+
     def unrolled() -> Registers:
-        return tuple(map(entry.compute, *columns))
+        return tuple(map(partial(sinkable, entry.compute) if is_product else entry.compute, *columns))
 
     if entry.depends_on_target and dtype == FLOAT32:
         return e.choosing_once(maths.NAN_MODIFIER_FROM, unrolled)
@@ -98,7 +102,12 @@ def _compare_integers(relation: str, arguments: Sequence[Argument]) -> Lowering:
 
     def build(e: Emitter) -> Row:
         operands = [Input.of(e, argument) for argument in arguments]
-        flags = map(partial(elementwise.compare_exactly, relation), *map(column, operands))
+        columns = [*map(column, operands)]
+        rows = [own for own, operand in zip(columns, operands, strict=True) if not isinstance(operand.value, Reg)]
+        if are_narrow and len(rows) == 1 and relation in ("==", "!="):
+            # The items of an arange differ by constants, so this saves the addition that makes each.
+            columns = [tuple(item.resize(INT32) - rows[0][0] for item in own) for own in columns]
+        flags = map(partial(elementwise.compare_exactly, relation), *columns)
         return Row(tuple(flags), common_length(operands))
 
     return Lowering(FragmentType(placement, BOOL), build)

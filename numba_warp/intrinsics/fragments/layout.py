@@ -26,8 +26,8 @@ class Layout:
 
     Args:
         size: From 1 to 262,144.
-        threads: A power of two up to 1024, which leaves at most 128 elements for each thread. The default is
-            usually the fastest.
+        threads: A power of two up to 32, or a multiple of 32 up to 1024. It must leave at most 128 elements
+            for each thread. The default is usually the fastest, and need not be a power of two.
         blocks: 2, 4 or 8 makes the group a cluster of that many blocks of `threads`, at least 64. That needs
             sm_90, and a kernel that itself calls `index`. By default 1, up to a `size` of 32,768.
         dtype: The type of the arrays that it will load, as a hint for speed alone.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import operator
 
 from ...algorithms.fragments import indexing, transfer
@@ -11,7 +12,7 @@ from ...algorithms.fragments.thread_slice import Row
 from ...core.fragments import FragmentType
 from ...core.scalars import INT64, UINT8, Scalar
 from ...core.types import FLOAT8, NOTHING, Type, at_run_time, is_integer, is_real
-from ...emit import Emitter, Reg, Registers
+from ...emit import Emitter, Reg, Registers, pack
 from ...emit.prefetch import prefetch
 from ..device_call import Call, Lowering, defines
 from .layout import Layout
@@ -56,10 +57,15 @@ def _load(call: Call) -> Lowering:
     result = fragment_holding(call, dtype or stored)
     if not call.fill.is_none and not is_real(at_run_time(call.fill.type)):
         call.fill.refuse("must be a real number")
+    is_half = isinstance(stored, Scalar) and stored.is_half
+    if is_half and dtype is None and call.fill.is_none and result.placement.items > 1:
+        result = dataclasses.replace(result, packed_as=stored)
 
     def build(e: Emitter) -> Row:
         thread = thread_of(e, call)
         row = transfer.load(thread, shared_array(thread, call.array, "rows.load"))
+        if result.packed_as:
+            return row.with_items(pack(row.items))
         items = from_stored(row.items, stored)
         row = row.with_items(items if dtype is None else cast(items, dtype))
         if call.fill.is_none:
@@ -96,8 +102,13 @@ def _prefetch(call: Call) -> Lowering:
     call.array.array_type((1,))
 
     def build(e: Emitter) -> None:
-        with e.when(thread_of(e, call).rank.eq(0)):
-            prefetch(call.array.array(e))
+        thread, array = thread_of(e, call), call.array.array(e)
+        threads, blocks, length = thread.placement.threads, thread.placement.blocks, array.shape[0]
+        # Each block of a cluster asks for a share, since one multiprocessor alone would fall behind.
+        share = (length + (blocks - 1)) // blocks
+        start = (thread.rank // threads).resize(INT64) * share if blocks > 1 else length.like(0)
+        with e.when((thread.rank % threads).eq(0)):
+            prefetch(array.piece(start, share.apply("min", length - start)))
 
     return Lowering(NOTHING, build)
 
