@@ -99,7 +99,6 @@ def measure(case: Case, gpu: Gpu, failed: Sequence[Timing] = ()) -> list[Timing]
         timing.repeats_bits = entry.repeats_bits
         if kernel := entry.kernel:
             timing.registers, timing.local_bytes = kernel.registers, kernel.local_bytes
-            timing.lines = kernel.binary.lines
         if latency := entry.latency:
             pair = gpu.time_interleaved([latency.short, latency.long], 1, LATENCY_LAUNCHES)
             short, long = map(statistics.median, pair)

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 
-from . import lines, tables
+from . import tables
 from .case import BIT_REPEATS, LAUNCHES, WARM_UPS
 from .launches import FEWEST_LAUNCHES, SLOW_MICROSECONDS
 from .results import (
@@ -29,9 +29,9 @@ from .results import (
 from .tables import Table, ratio, table
 from .targets import means_over_peers
 
-HOW_TO_READ = f"""\
+HOW_TO_READ = """\
 **A ratio (`x`) is the peer's time over ours, so above 1 we are faster.** Ours is the default launch \
-shape, and a peer is at the fastest of its settings unless the column says "default". {lines.RULE}"""
+shape, and a peer is at the fastest of its settings unless the column says "default". """
 
 ABOUT_ROWWISE = """\
 Each function in `benchmarks/whole/numpy_rows.py` runs under `nw.rowwise` with its defaults, on 256 MiB of \

@@ -11,8 +11,6 @@ from typing import Any, ClassVar, Protocol
 
 import numba_warp as nw
 
-from .lines import lines_of_code
-
 OLDEST_CUB = 300500
 # The name of this kernel tells which version was really compiled.
 VERSION_KERNEL = """
@@ -39,7 +37,6 @@ class Binary:
     # The Numba compiler whose form of an array it takes. Without one, it takes a pointer.
     compiler: str | None = None
     hidden_pointers: int = 0
-    lines: int | None = None
 
 
 class Recipe(Protocol):
@@ -59,10 +56,9 @@ class NumbaKernel:
         return self.factory(*self.arguments)
 
     def build(self, toolchain: Toolchain) -> Binary:
-        kernel = self.kernel()
-        compiled = nw.compile_for(kernel, self.signature, target=toolchain.target)
+        compiled = nw.compile_for(self.kernel(), self.signature, target=toolchain.target)
         (entry,) = re.findall(r"\.entry\s+([\w$]+)", compiled.ptx)
-        return Binary(bytes(compiled.cubin), entry, compiler=self.compiler, lines=lines_of_code(kernel))
+        return Binary(bytes(compiled.cubin), entry, compiler=self.compiler)
 
 
 @dataclass(frozen=True)
@@ -128,13 +124,7 @@ class TritonKernel:
         # Triton appends pointers to scratch buffers, which these kernels never use.
         parameters = len(set(re.findall(rf"{compiled.name}_param_\d+", compiled.asm["ptx"])))
         hidden = parameters - len(self.pointers)
-        return Binary(
-            compiled.asm["cubin"],
-            compiled.name,
-            compiled.metadata.shared,
-            hidden_pointers=hidden,
-            lines=lines_of_code(function),
-        )
+        return Binary(compiled.asm["cubin"], compiled.name, compiled.metadata.shared, hidden_pointers=hidden)
 
 
 def find_cccl(given: Path | None = None) -> Path:

@@ -44,7 +44,6 @@ class Timing:
     registers: int | None = None
     local_bytes: int | None = None
     error: str | None = None
-    lines: int | None = None
     repeats_bits: bool | None = None
 
     @property

@@ -61,16 +61,11 @@ def _fastest(side: str, cell: Cell) -> Callable[[CaseResult], str]:
     return lambda case: cell(case, case.fastest(side) or case.default(side))
 
 
-def _lines(case: CaseResult, timing: Timing | None) -> str:
-    return str(timing.lines) if timing and timing.lines else NOTHING
-
-
 def _both(side: str, cell: Cell) -> Columns:
     return {f"{side} default": _default(side, cell), f"{side} fastest": _fastest(side, cell)}
 
 
 OUR_TIME: Columns = {"Ours, µs": lambda case: time(case.default(OURS))}
-OUR_KERNEL: Columns = {**OUR_TIME, "Our lines": _default(OURS, _lines)}
 
 
 def primitive_columns(cell: Cell) -> Columns:
@@ -80,7 +75,7 @@ def primitive_columns(cell: Cell) -> Columns:
 
 def kernel_columns(cell: Cell) -> Columns:
     peers = {side: _fastest(side, cell) for side in (COPY, READ, ONE_SORT, WITH_WHERE, TORCH, CUB, TRITON)}
-    return {**OUR_KERNEL, **peers, "Triton's lines": _fastest(TRITON, _lines)}
+    return {**OUR_TIME, **peers}
 
 
 def call_columns(cell: Cell) -> Columns:
@@ -89,7 +84,7 @@ def call_columns(cell: Cell) -> Columns:
 
 
 def grid_columns(cell: Cell) -> Columns:
-    return {**OUR_KERNEL, COPY: _default(COPY, cell), **_both(CUB, cell), **_both(TORCH, cell)}
+    return {**OUR_TIME, COPY: _default(COPY, cell), **_both(CUB, cell), **_both(TORCH, cell)}
 
 
 def keyed_columns(cell: Cell) -> Columns:

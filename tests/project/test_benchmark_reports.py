@@ -87,13 +87,9 @@ def test_the_overall_targets(count, times, outcomes):
     assert re.findall(r"target [\d.]+x: ([\w ]+)\)", "\n".join(lines)) == outcomes
 
 
-def test_a_kernel_is_shown_with_its_lines_and_those_of_the_fastest_peer():
-    timings = [
-        Timing(OURS, "", 50, lines=7),
-        Timing(TRITON, "a", 90, lines=12),
-        Timing(TRITON, "b", 60, lines=20),
-    ]
-    assert "| job | 50.0 | 7 | 1.20x | 20 |" in page_of(CaseResult("job", WHOLE, {}, timings))
+def test_a_kernel_is_shown_beside_the_fastest_setting_of_a_peer():
+    timings = [Timing(OURS, "", 50), Timing(TRITON, "a", 90), Timing(TRITON, "b", 60)]
+    assert "| job | 50.0 | 1.20x |\n" in page_of(CaseResult("job", WHOLE, {}, timings))
 
 
 def test_each_contender_says_whether_it_repeats_its_bits():

@@ -11,13 +11,11 @@ import types
 import ml_dtypes
 import numpy as np
 import pytest
-from numba import cuda
 
 import numba_warp as nw
 from benchmarks import compile_time, runner
 from benchmarks.case import BIT_REPEATS, Contender, Entry, Latency, WrongResult
 from benchmarks.driver import parameter_words
-from benchmarks.lines import lines_of_code
 from benchmarks.primitives.cases import PRIMITIVES, UINT32_SUM
 from benchmarks.primitives.primitive import cpp_unit
 from benchmarks.recipes import OLDEST_CUB, Toolchain, compiled_cub_version, find_cccl
@@ -194,22 +192,6 @@ class TestHarness:
         for last, same in ((0.0, True), (-0.0, False)):
             out, values = torch.zeros(3), iter([0.0] * (BIT_REPEATS - 1) + [last])
             assert repeats_bits(torch, lambda out=out, values=values: [out.fill_(next(values))]) is same
-
-    def test_lines_are_the_statements_of_a_kernel_and_of_each_helper_once(self):
-        @cuda.jit(device=True)
-        def twice(x):
-            """No statement."""
-            return 2 * x
-
-        @cuda.jit
-        def kernel(x):
-            # Nor this.
-            if x[0]:
-                x[0] = nw.warp_reduce(
-                    twice(twice(x[0])),
-                )
-
-        assert lines_of_code(kernel) == 3 + 2
 
 
 class Stopwatch:
