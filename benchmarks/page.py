@@ -111,14 +111,14 @@ def _method(results: Results) -> str:
     return f"{text}\n\nThe run: {tables.environment(results)}."
 
 
-def _means(results: Results) -> Table:
-    rows = [["Geometric mean", "CUB default", "CUB fastest"]]
-    for raking, title in ((False, "without raking"), (True, "with `raking=True` where it wins")):
-        default, fastest = (results.core_ratios(fastest, raking) for fastest in (False, True))
-        if default and fastest:
-            means = (f"{statistics.geometric_mean(each):.2f}x" for each in (default, fastest))
-            rows.append([f"These {len(default)}, {title}", *means])
-    return rows
+def _core_means(results: Results) -> str:
+    default, fastest = results.core_ratios(fastest=False), results.core_ratios(fastest=True)
+    if not default or not fastest:
+        return ""
+    return (
+        f"The geometric mean of these {len(default)} speed-ups is {statistics.geometric_mean(default):.2f}x "
+        f"over CUB's default, and {statistics.geometric_mean(fastest):.2f}x over CUB's fastest algorithm."
+    )
 
 
 def _peer_means(results: Results) -> Table:
@@ -178,7 +178,7 @@ def manual_page(results: Results, plot_file: str) -> str:
         *part(f"## NumPy's functions\n\n{ABOUT_FUNCTIONS}", table(_functions(results), kernel)),
         *part(f"## Sums by key\n\n{ABOUT_KEYS}", table(results.group(KEYS), tables.keyed_columns(ratio))),
         *part(f"## Core primitives\n\n{ABOUT_PRIMITIVES}", table(results.group(CORE), with_latency)),
-        *part("", _means(results)),
+        _core_means(results),
         *part(f"## Raking\n\n{ABOUT_RAKING}", table(results.group(RAKING), primitive)),
         *part(f"## More primitives\n\n{ABOUT_MORE}", table(results.group(MORE), with_latency)),
         f"## Method\n\n{_method(results)}",

@@ -30,7 +30,7 @@ TITLES = {
     GRID: "Whole arrays",
     ORDER: "Sorts and top-k: a dot for each length or kind of row",
     FUNCTIONS: "NumPy's functions: a dot for each length",
-    CORE: "Core primitives, with raking where it wins",
+    CORE: "Core primitives",
     MORE: "More primitives",
     RAKING: "Raking",
 }
@@ -81,10 +81,7 @@ def _draw(axes: Axes, cases: Sequence[CaseResult]) -> None:
 
 def plot(results: Results, groups: Sequence[str] = (ROWWISE, WHOLE, GRID, ORDER, FUNCTIONS, CORE)) -> Figure:
     """Draws one panel for each of `groups` that has cases, in up to two columns."""
-    panels = [
-        (group, results.core(raking=True) if group == CORE else results.group(group)) for group in groups
-    ]
-    panels = [(group, cases) for group, cases in panels if cases]
+    panels = [(group, cases) for group in groups if (cases := results.group(group))]
     half = (len(panels) + 1) // 2
     columns = [column for column in (panels[:half], panels[half:]) if column]
     heights = [[0.6 + INCHES_A_ROW * len(_families(cases)) for _, cases in column] for column in columns]

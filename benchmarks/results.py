@@ -28,10 +28,6 @@ KEYS = "keys"
 BINCOUNT = "nw.bincount"
 
 
-def raking_name(name: str) -> str:
-    return f"{name}, raking"
-
-
 @dataclass
 class Timing:
     """One contender in one case. `spread` is the interquartile range over the median."""
@@ -96,17 +92,9 @@ class Results:
     def errors(self) -> list[tuple[CaseResult, Timing]]:
         return [(case, timing) for case in self.cases for timing in case.timings if timing.error]
 
-    def core(self, raking: bool) -> list[CaseResult]:
-        """Returns the core cases. With `raking`, a case's raking variant replaces it where that is faster."""
-        twins = {case.name: case for case in self.group(RAKING) if raking and case.our_time}
-        pairs = ((case, twins.get(raking_name(case.name), case)) for case in self.group(CORE))
-        return [min(pair, key=lambda case: case.our_time or 0) for pair in pairs]
-
-    def core_ratios(self, fastest: bool, raking: bool) -> list[float]:
+    def core_ratios(self, fastest: bool) -> list[float]:
         """Returns our speed-up over CUB in each core case that was measured."""
-        found = (
-            case.ratio(case.fastest(CUB) if fastest else case.default(CUB)) for case in self.core(raking)
-        )
+        found = (case.ratio(case.fastest(CUB) if fastest else case.default(CUB)) for case in self.group(CORE))
         return [ratio for ratio in found if ratio]
 
     def save(self, path: Path) -> None:

@@ -12,12 +12,11 @@ from .results import (
     MORE,
     OURS,
     ROWWISE,
-    TORCH,
     CaseResult,
     Results,
 )
 
-MEAN_OVER_DEFAULT, MEAN_OVER_FASTEST, LOWEST_OVER_FASTEST = 1.70, 1.39, 0.98
+MEAN_OVER_DEFAULT, MEAN_OVER_FASTEST, LOWEST_OVER_FASTEST = 1.70, 1.40, 0.98
 CORE_CASES = 20
 ROWWISE_MEAN, AXIS_MEANS = 1.8, {"sum": 1.0, "argmax": 1.5, "var": 1.5, "cumsum": 8.0}
 TIE = 0.97
@@ -50,53 +49,41 @@ def verdict(case: CaseResult) -> str:
 
 
 def means_over_peers(results: Results) -> dict[str, tuple[float, float]]:
-    """Returns, for each set of cases, our mean speed-up over the fastest peer, and its target."""
-    sets = {"the functions of a row": (results.group(ROWWISE), ROWWISE_MEAN)}
-    sets |= {
-        op: ([case for case in results.group(AXES) if case.family == op], own)
-        for op, own in AXIS_MEANS.items()
-    }
-    ratios = {
-        title: [*filter(None, (case.ratio(case.fastest(FASTEST_PEER)) for case in cases))]
-        for title, (cases, _) in sets.items()
-    }
-    return {
-        title: (statistics.geometric_mean(ratios[title]), target)
-        for title, (_, target) in sets.items()
-        if ratios[title]
-    }
+    """Returns, for each set of cases, our mean speed-up over the fastest library, and its target."""
+    sets = {"NumPy functions with rowwise": (results.group(ROWWISE), ROWWISE_MEAN)}
+    for op, target in AXIS_MEANS.items():
+        sets[f"{op} along an axis"] = [case for case in results.group(AXES) if case.family == op], target
+    sets[BINCOUNT] = [case for case in results.cases if case.name.startswith(BINCOUNT)], BINCOUNT_MEAN
+    means = {}
+    for title, (cases, target) in sets.items():
+        if ratios := [*filter(None, (case.ratio(case.fastest(FASTEST_PEER)) for case in cases))]:
+            means[title] = statistics.geometric_mean(ratios), target
+    return means
 
 
 def summary(results: Results) -> list[str]:
+    """Returns a sentence for each overall target that the run has cases for."""
     lines = []
     for title, fastest, figure, target in (
-        ("Geometric mean against CUB's default", False, statistics.geometric_mean, MEAN_OVER_DEFAULT),
-        ("Geometric mean against CUB's fastest", True, statistics.geometric_mean, MEAN_OVER_FASTEST),
-        ("Lowest against CUB's fastest", True, min, LOWEST_OVER_FASTEST),
+        ("mean speed-up over CUB's default", False, statistics.geometric_mean, MEAN_OVER_DEFAULT),
+        ("mean speed-up over CUB's fastest algorithm", True, statistics.geometric_mean, MEAN_OVER_FASTEST),
+        ("lowest speed-up over CUB's fastest algorithm", True, min, LOWEST_OVER_FASTEST),
     ):
-        plain, raked = (results.core_ratios(fastest, raking) for raking in (False, True))
-        if plain:
-            outcome = "not measured" if len(raked) < CORE_CASES else _outcome(figure(raked) >= target)
+        if ratios := results.core_ratios(fastest):
+            outcome = "not measured" if len(ratios) < CORE_CASES else _outcome(figure(ratios) >= target)
             lines.append(
-                f"{title}, of {len(raked)} core cases: {figure(raked):.3f}x with raking where it wins "
-                f"(target {target:.2f}x: {outcome}), {figure(plain):.3f}x without."
+                f"For {len(ratios)} core primitives, the {title} is {figure(ratios):.3f}x "
+                f"(target {target:.2f}x: {outcome})."
             )
     for title, (mean, target) in means_over_peers(results).items():
         lines.append(
-            f"Geometric mean of {title} against the fastest peer: {mean:.2f}x "
+            f"For {title}, the mean speed-up over the fastest library is {mean:.2f}x "
             f"(target {target:.2f}x: {_outcome(mean >= target)})."
         )
     if ratios := [*filter(None, (case.ratio(case.default(MLIR)) for case in results.cases))]:
         lines.append(
             f"In {len(ratios)} cases numba-cuda-mlir takes {min(ratios):.2f} to {max(ratios):.2f} of "
             f"numba-cuda's time (target {MLIR_ALLOWANCE} at most: {_outcome(max(ratios) <= MLIR_ALLOWANCE)})."
-        )
-    counted = (case for case in results.cases if case.name.startswith(BINCOUNT))
-    if ratios := [*filter(None, (case.ratio(case.default(TORCH)) for case in counted))]:
-        mean = statistics.geometric_mean(ratios)
-        lines.append(
-            f"Geometric mean of {BINCOUNT} against torch's, in {len(ratios)} cases: {mean:.2f}x "
-            f"(target {BINCOUNT_MEAN:.2f}x: {_outcome(mean >= BINCOUNT_MEAN)})."
         )
     return lines
 

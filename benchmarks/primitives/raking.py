@@ -1,4 +1,4 @@
-"""Block reductions with `raking=True`, beside all of CUB's algorithms and the same call without it."""
+"""Block reductions with default arguments, beside CUB's algorithms and the same call with `raking=False`."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numba_warp as nw
 
 from ..recipes import NumbaKernel
-from ..results import OURS, RAKING, WITHOUT_RAKING, raking_name
+from ..results import OURS, RAKING, WITHOUT_RAKING
 from .cases import block_reduce
 from .chain import Step
 from .dialect import Dialect
@@ -15,22 +15,20 @@ from .primitive import Primitive
 TARGET_OVER_FASTEST_CUB = 1.05
 
 
-def raking_reduce(on: Dialect, op: Any, threads: int) -> Step:
-    return lambda x, extra: nw.block_reduce(x, op, threads, raking=True)
+def reduce_without_raking(on: Dialect, op: Any, threads: int) -> Step:
+    return lambda x, extra: nw.block_reduce(x, op, threads, raking=False)
 
 
 @dataclass(frozen=True)
 class Raking(Primitive):
-    """`ours` is the call without raking."""
-
     def numba_kernels(self) -> dict[str, NumbaKernel]:
-        raking = Primitive.numba_kernels(replace(self, ours=(raking_reduce, *self.ours[1:])))
-        return {**raking, WITHOUT_RAKING: super().numba_kernels()[OURS]}
+        without = Primitive.numba_kernels(replace(self, ours=(reduce_without_raking, *self.ours[1:])))
+        return {**super().numba_kernels(), WITHOUT_RAKING: without[OURS]}
 
 
 def _case(threads: int, dtype: str, op: str) -> Raking:
     plain = block_reduce(threads, dtype, op, TARGET_OVER_FASTEST_CUB)
-    return Raking(**vars(replace(plain, name=raking_name(plain.name), group=RAKING, stock=None, by_hand=())))
+    return Raking(**vars(replace(plain, name=f"{plain.name}, raking", group=RAKING, stock=None, by_hand=())))
 
 
 RAKING_CASES = [

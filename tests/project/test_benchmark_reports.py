@@ -64,20 +64,17 @@ def test_verdict(case, expected):
     assert verdict(case) == expected
 
 
-def test_the_means_take_raking_only_where_it_wins_and_say_so():
+def test_the_means_are_those_of_the_core_cases_alone():
     cases = [result(100, 800, 200, name="a"), result(100, 200, 50, name="b")]
-    twins = {"a": (400, 800, 200), "b": (25, 200, 50), "not core": (1, 900, 900)}
-    cases += [result(*times, name=f"{name}, raking", group=RAKING) for name, times in twins.items()]
-    assert [case.name for case in Results(CARD, cases).core(raking=True)] == ["a", "b, raking"]
-    assert "without raking | 4.00x | 1.00x |" in page_of(*cases)
-    assert "`raking=True` where it wins | 8.00x | 2.00x |" in page_of(*cases)
+    page = page_of(*cases, result(25, 200, 50, name="b, raking", group=RAKING))
+    assert "these 2 speed-ups is 4.00x over CUB's default, and 1.00x over CUB's fastest" in page
 
 
 @pytest.mark.parametrize(
     ("count", "times", "outcomes"),
     [
-        (20, (171, 140), ["met", "met", "met"]),
-        (20, (169, 138), ["missed", "missed", "met"]),
+        (20, (171, 141), ["met", "met", "met"]),
+        (20, (169, 139), ["missed", "missed", "met"]),
         (20, (171, 97), ["met", "missed", "missed"]),
         (19, (171, 140), ["not measured"] * 3),
     ],
