@@ -1,4 +1,4 @@
-"""Loads a shared library of host code, and calls the functions of whole/cub_device.cuh."""
+"""Loads a shared library of host code, and calls the C functions that the headers in whole/ define."""
 
 import ctypes
 import functools

@@ -12,7 +12,6 @@ import numba_warp as nw
 from examples import compaction
 from examples.tiling import tiles_for
 
-from .. import library
 from ..case import Entry, WrongResult
 from ..recipes import CppLibrary, NumbaKernel
 from ..results import CUB, GRID, OURS, TORCH
@@ -74,9 +73,8 @@ class GridJob(Job):
         ]
 
     def bind(self, setting: Setting, gpu: Gpu, *tensors: Any) -> Entry:
-        if setting.side == CUB:
-            return Entry(library.bind(gpu.binary(setting.recipe), setting.entry, gpu.stream, *tensors))
-        return super().bind(setting, gpu, *tensors, gpu.upload(nw.grid_workspace(setting.blocks)))
+        workspace = [] if setting.side == CUB else [gpu.upload(nw.grid_workspace(setting.blocks))]
+        return super().bind(setting, gpu, *tensors, *workspace)
 
 
 @dataclass(frozen=True)

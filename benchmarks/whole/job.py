@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import abc
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
+from .. import library
 from ..case import BIT_REPEATS, Contender, Entry, WrongResult
 from ..launches import Waiting
-from ..recipes import Recipe
+from ..recipes import CppLibrary, Recipe
 from ..results import COPY, READ, TORCH, WHOLE
 
 if TYPE_CHECKING:
@@ -50,6 +51,8 @@ class Data:
     outputs: Tensors
     verify: Callable[[Tensors], None]
     with_torch: Sequence[TorchWay]
+    #: Replaces `verify` for the kernels of a side whose outputs have another form.
+    verify_by_side: Mapping[str, Callable[[Tensors], None]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,8 @@ class Job(abc.ABC):
     def data(self, torch: Any, device: str) -> Data: ...
 
     def bind(self, setting: Setting, gpu: Gpu, *tensors: Any) -> Entry:
+        if isinstance(setting.recipe, CppLibrary):
+            return Entry(library.bind(gpu.binary(setting.recipe), setting.entry, gpu.stream, *tensors))
         kernel = gpu.kernel(setting.recipe, setting.entry)
         return Entry(kernel.bind(setting.blocks, setting.threads, *tensors), kernel)
 
@@ -105,7 +110,7 @@ class Job(abc.ABC):
                 gpu.finish()
                 return data.outputs
 
-            return checked(entry, run, data.verify)
+            return checked(entry, run, data.verify_by_side.get(setting.side, data.verify))
 
         def check_torch(way: TorchWay) -> Entry:
             return checked(

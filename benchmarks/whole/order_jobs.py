@@ -3,7 +3,6 @@
 import abc
 import functools
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,14 +10,14 @@ from numba import cuda
 
 import numba_warp as nw
 
-from ..recipes import CppUnit, NumbaKernel
+from ..case import WrongResult
+from ..recipes import NumbaKernel
 from ..results import CUB, ORDER, OURS, READ, TORCH
-from . import by_hand
+from . import by_hand, cub_order
 from .job import Data, Job, Setting, Tensors, TorchWay, require_close
 
 MATRIX, INDICES = "float32[:, ::1]", "int32[:, ::1]"
 TILE = 4096
-CUB_SORTS = {"merge": 0, "radix4": 4, "radix6": 6}
 
 
 @dataclass(frozen=True)
@@ -85,23 +84,8 @@ class Sort(OrderJob):
         return NumbaKernel(sort_kernel, (layout, self.with_indices), signature)
 
     def settings(self) -> list[Setting]:
-        counts = [threads for items in (32, 16, 8, 4, 2) if 32 <= (threads := self.length // items) <= 256]
-        shapes = [(name, threads) for threads in counts[:3] for name in CUB_SORTS]
-        parameters, order = (
-            ("float* in, float* out" + ", int* order" * self.with_indices),
-            "order" if self.with_indices else "nullptr",
-        )
-        kernels = [
-            f'extern "C" __global__ void __launch_bounds__({threads}) {name}_{threads}({parameters}) {{ '
-            f"sort_row<{threads}, {self.length // threads}, {CUB_SORTS[name]}, {int(self.with_indices)}>"
-            f"(in, out, {order}); }}"
-            for name, threads in shapes
-        ]
-        unit = CppUnit("\n".join(['#include "cub_sorts.cuh"', *kernels]), Path(__file__).parent)
-        return super().settings() + [
-            Setting(CUB, f"{name}, threads={threads}", unit, self.shape[0], threads, f"{name}_{threads}")
-            for name, threads in shapes
-        ]
+        rows = *self.shape, self.with_indices
+        return super().settings() + cub_order.block_sorts(*rows) + cub_order.warp_sorts(*rows)
 
     def data(self, torch: Any, device: str) -> Data:
         x = torch.randn(self.shape, device=device)
@@ -184,6 +168,9 @@ class TopK(OrderJob):
             topk_kernel, (layout, self.k, self.length > TILE), f"void({MATRIX}, {MATRIX}, {INDICES})"
         )
 
+    def settings(self) -> list[Setting]:
+        return super().settings() + cub_order.topks(self.length, self.k)
+
     def data(self, torch: Any, device: str) -> Data:
         x = torch.randn(self.shape, device=device)
         if self.rows in ("ascending", "descending"):
@@ -202,9 +189,18 @@ class TopK(OrderJob):
             verify_values(found)
             require_close(found[1], indices)
 
+        def verify_in_any_order(found: Tensors) -> None:
+            best, where = found
+            verify_values([best.sort(dim=1, descending=True).values])
+            # An index out of range would stop the context inside `gather`.
+            require_close(where, where.clamp(0, self.length - 1))
+            require_close(x.gather(1, where.long()).nan_to_num(), best.nan_to_num())
+            if not where.sort(1).values.diff().all():
+                raise WrongResult("it picked an element twice")
+
         outputs = [torch.empty_like(values), torch.empty_like(values, dtype=torch.int32)]
         # torch breaks ties any way.
-        return Data([x], outputs, verify, [TorchWay(lambda: x.topk(self.k), verify_values)])
+        return Data([x], outputs, verify, [TorchWay(lambda: x.topk(self.k), verify_values)], {CUB: verify_in_any_order})
 
 
 def order_jobs(sweep: bool = False) -> list[Job]:
