@@ -25,6 +25,7 @@ from .whole.axis_jobs import axis_jobs
 from .whole.cases import whole_kernels
 from .whole.function_jobs import function_jobs
 from .whole.keyed_jobs import keyed_jobs
+from .whole.model_jobs import model_jobs
 from .whole.order_jobs import order_jobs
 from .whole.rowwise_jobs import rowwise_jobs
 
@@ -46,7 +47,7 @@ def _title(case: Case) -> str:
 
 def _select(pattern: str, sweep: bool) -> list[Case]:
     jobs = [*whole_kernels(sweep), *order_jobs(sweep), *function_jobs(sweep)]
-    calls: list[Any] = [*rowwise_jobs(), *axis_jobs()]
+    calls: list[Any] = [*rowwise_jobs(), *model_jobs(), *axis_jobs()]
     everything: list[Case] = [*PRIMITIVES, *RAKING_CASES, *jobs, *calls, *keyed_jobs(sweep)]
     if selected := [case for case in everything if re.search(pattern, _title(case))]:
         return selected

@@ -14,7 +14,7 @@ ONE_SORT, WITH_WHERE = "one sort", "where="
 COMPILED, JAX, CUPY, MEMORY, BY_LAYOUT = "torch.compile", "jax.jit", "CuPy", "memory", "by hand"
 #: Stands for whichever of the `LIBRARIES` is the fastest in a case.
 FASTEST_PEER, LIBRARIES = "fastest peer", (TORCH, COMPILED, JAX, CUPY)
-SCALARS = "with scalars"
+SCALARS, ADD = "with scalars", "add"
 
 # The groups: of primitives, and of whole kernels.
 CORE, MORE, RAKING = "core", "more", "raking"

@@ -21,6 +21,7 @@ from ..case import Contender, Entry, WrongResult
 from ..launches import Launch, SelfTimed
 from ..recipes import Binary, Recipe, Toolchain
 from ..results import OURS
+from . import inductor
 
 if TYPE_CHECKING:
     from ..gpu import Gpu
@@ -78,7 +79,7 @@ class FirstCall:
     side: str
 
     def build(self, toolchain: Toolchain) -> Binary:
-        os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # Every core has a recipe already.
+        inductor.use_one_core()
         import torch
 
         caching._kept.clear()

@@ -140,7 +140,9 @@ class FunctionJob(Job):
     def _sort(self) -> NumbaKernel:
         return NumbaKernel(sort_kernel, (nw.Layout(self.length), False), f"void({MATRIX}, {MATRIX})")
 
-    def baselines(self, gpu: Gpu, x: Any, is_like_copy: bool) -> list[Contender]:
+    def baselines(self, gpu: Gpu, data: Data) -> list[Contender]:
+        x = data.inputs[0]
+
         def check_sort() -> Entry:
             sort, out = gpu.kernel(self._sort()), x.new_empty(x.shape)
             entry = Entry(sort.bind(*nw.Layout(self.length).launch(len(x)), x, out), sort)
@@ -149,7 +151,7 @@ class FunctionJob(Job):
             return entry
 
         sorts = [Contender(ONE_SORT, "", check_sort)] * (ONE_SORT in self.targets)
-        return super().baselines(gpu, x, is_like_copy) + sorts
+        return super().baselines(gpu, data) + sorts
 
     def data(self, torch: Any, device: str) -> Data:
         x, in_torch = torch.randn(self.shape, device=device), FUNCTION_CASES[self.title].in_torch

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -83,7 +83,7 @@ class ArrayScan(GridJob):
     factory = by_hand.cumsum_kernel
     cub_call, cub_guarantees = "cumulative_sum", ("default", "run_to_run")
     targets_when_long: ClassVar = {CUB: 1.0}
-    compares_bits = True
+    compares_bits: bool = field(default=True, kw_only=True)
 
     def data(self, torch: Any, device: str) -> Data:
         x = torch.randn(self.length, device=device)

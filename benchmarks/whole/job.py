@@ -41,6 +41,7 @@ class TorchWay:
     verify: Callable[[Tensors], None] | None = None
     variant: str = ""
     waits: bool = False
+    side: str = TORCH
 
 
 @dataclass(frozen=True)
@@ -122,13 +123,20 @@ class Job(abc.ABC):
                 Contender(each.side, each.variant, functools.partial(check_setting, each))
                 for each in self.settings()
             ),
-            *(Contender(TORCH, way.variant, functools.partial(check_torch, way)) for way in data.with_torch),
+            *(
+                Contender(way.side, way.variant, functools.partial(check_torch, way))
+                for way in self.torch_ways(gpu, data)
+            ),
         ]
-        has_same_shape = data.outputs[0].shape == data.inputs[0].shape
-        return contenders + self.baselines(gpu, data.inputs[0], has_same_shape)
+        return contenders + self.baselines(gpu, data)
 
-    def baselines(self, gpu: Gpu, x: Any, is_like_copy: bool) -> list[Contender]:
-        """Returns the simpler jobs on the input `x` that show how near this one is to the limit."""
+    def torch_ways(self, gpu: Gpu, data: Data) -> Sequence[TorchWay]:
+        return data.with_torch
+
+    def baselines(self, gpu: Gpu, data: Data) -> list[Contender]:
+        """Returns the simpler jobs on the same input that show how near this one is to the limit."""
+        x = data.inputs[0]
+        is_like_copy = data.outputs[0].shape == x.shape
 
         def check_copy() -> Entry:
             copy = functools.partial(x.new_empty(x.shape).copy_, x)

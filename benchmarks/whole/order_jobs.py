@@ -200,7 +200,13 @@ class TopK(OrderJob):
 
         outputs = [torch.empty_like(values), torch.empty_like(values, dtype=torch.int32)]
         # torch breaks ties any way.
-        return Data([x], outputs, verify, [TorchWay(lambda: x.topk(self.k), verify_values)], {CUB: verify_in_any_order})
+        return Data(
+            [x],
+            outputs,
+            verify,
+            [TorchWay(lambda: x.topk(self.k), verify_values)],
+            {CUB: verify_in_any_order},
+        )
 
 
 def order_jobs(sweep: bool = False) -> list[Job]:

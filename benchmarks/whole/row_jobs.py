@@ -1,166 +1,29 @@
 """Kernels on fragments that read each row once and write it once."""
 
-import abc
+from __future__ import annotations
+
 import functools
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from numba import cuda
 
 import numba_warp as nw
-from examples import norms
+from examples import cross_entropy, norms, softmax
 
-from ..case import WrongResult
-from ..recipes import NumbaKernel, TritonKernel
-from ..results import COPY, OURS, TORCH, TRITON
+from ..recipes import NumbaKernel
+from ..results import COPY, TORCH, TRITON
 from . import by_hand
-from .job import Data, Job, Setting, Tensors, TorchWay, require_close
+from .job import Data, Setting, Tensors, TorchWay
+from .row_job import ITEMSIZES, LONG_ROW, TRITON_TYPES, HandWritten
 
-TRITON_KERNELS = f"{__package__}.triton_rows"
-ITEMSIZES = {"float32": 4, "bfloat16": 2}
-TRITON_TYPES = {"float32": "fp32", "bfloat16": "bf16"}
-RELATIVE_ERRORS = {"float32": 2e-5, "bfloat16": 0.01}
-SAMPLED_ELEMENTS = 1 << 22
-LONG_ROW, CLUSTER_ROW = 16384, 131072
-# For long rows, Triton also loops twice over pieces: their length, and the warps.
-TWO_PASS_TILINGS = ((4096, 8), (8192, 16), (16384, 32), (32768, 32))
+CLUSTER_ROW = 131072
 
 
 @dataclass(frozen=True)
-class RowJob(Job):
-    dtype: str
-    length: int
-    #: A cluster, for rows that one block holds by default.
-    blocks: int | None = field(default=None, kw_only=True)
-
-    @property
-    @abc.abstractmethod
-    def title(self) -> str: ...
-
-    @abc.abstractmethod
-    def recipe(self, layout: nw.Layout) -> NumbaKernel: ...
-
-    @abc.abstractmethod
-    def peer_settings(self) -> list[Setting]: ...
-
-    @property
-    def name(self) -> str:
-        cluster = f", blocks={self.blocks}" if self.blocks else ""
-        return f"{self.title}, {self.dtype}, rows of {self.length}{cluster}"
-
-    @property
-    def targets(self) -> dict[str, float]:
-        return {COPY: 0.95}
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.input_bytes // (self.length * ITEMSIZES[self.dtype]), self.length
-
-    @property
-    def capacity(self) -> int:
-        return 1 << (self.length - 1).bit_length()
-
-    @property
-    def matrix(self) -> str:
-        return f"{self.dtype}[:, ::1]"
-
-    def swept_layouts(self) -> list[nw.Layout]:
-        if self.length < LONG_ROW:
-            shapes = [(self.capacity // items, 1) for items in (4, 8, 16, 32, 64)]
-        else:
-            shapes = [
-                (self.capacity // (items * blocks), blocks)
-                for blocks in (1, 2, 4, 8)
-                for items in (16, 32, 64, 128)
-            ]
-        return [
-            nw.Layout(self.length, threads=threads, blocks=blocks, dtype=self.dtype)
-            for threads, blocks in shapes
-            if (1 if blocks == 1 else 128) <= threads <= 1024
-        ]
-
-    def settings(self) -> list[Setting]:
-        layouts = [
-            nw.Layout(self.length, blocks=self.blocks, dtype=self.dtype),
-            *(self.swept_layouts() if self.sweep else []),
-        ]
-        ours = [
-            Setting(
-                OURS,
-                f"threads={rows.threads}" + f", blocks={rows.blocks}" * (rows.blocks > 1),
-                self.recipe(rows),
-                *rows.launch(self.shape[0]),
-            )
-            for rows in dict.fromkeys(layouts)
-        ]
-        return ours + self.peer_settings()
-
-    def triton_setting(
-        self,
-        function: str,
-        pointers: tuple[str, ...],
-        constants: tuple[object, ...],
-        tile: tuple[int, int],
-        warps: int,
-        note: str = "",
-    ) -> Setting:
-        """A program holds a `tile` of rows and columns at a time."""
-        recipe = TritonKernel(TRITON_KERNELS, function, pointers, (*constants, *self.shape, *tile), warps)
-        variant = f"{function}, tile={tile[0]}x{tile[1]}, warps={warps}{note}"
-        return Setting(TRITON, variant, recipe, -(-self.shape[0] // tile[0]), 32 * warps)
-
-    def whole_rows(self, function: str, pointers: tuple[str, ...], *constants: object) -> list[Setting]:
-        """For each number of elements a thread: the smallest program, and for short rows a larger one."""
-        settings = []
-        for items in (8, 16, 32) if self.capacity < 4096 else (8, 16, 32, 64, 128):
-            fewest = max(self.capacity // (32 * items), 1)
-            for warps in (fewest, max(4, 2 * fewest)) if self.capacity < 4096 else (fewest,):
-                tile = (32 * warps * items // self.capacity, self.capacity)
-                if warps <= 32:
-                    settings.append(self.triton_setting(function, pointers, constants, tile, warps))
-        return settings
-
-    def two_passes(self, function: str, pointers: tuple[str, ...]) -> list[Setting]:
-        return [
-            self.triton_setting(function, pointers, (cached,), (1, piece), warps, ", cached" * cached)
-            for piece, warps in TWO_PASS_TILINGS
-            for cached in (False, True)
-            if self.length >= LONG_ROW and piece < self.capacity
-        ]
-
-    def pointers(self, count: int) -> tuple[str, ...]:
-        return (TRITON_TYPES[self.dtype],) * count
-
-    def random(self, torch: Any, device: str, *shape: int) -> Any:
-        return torch.randn(shape, device=device, dtype=getattr(torch, self.dtype))
-
-    def verifier(
-        self,
-        torch: Any,
-        device: str,
-        reference: Callable[[Any], Tensors],
-        absolute: float = 0,
-        relative: float | None = None,
-    ) -> Callable[[Tensors], None]:
-        """Every output must be written, and right in a sample of rows, which `reference` gives in float64."""
-        count = self.shape[0]
-        anywhere = torch.randint(count, (max(SAMPLED_ELEMENTS // self.length, 1),))
-        sample = torch.cat([torch.tensor([0, count - 1]), anywhere]).unique().to(device)
-        expected = reference(sample)
-
-        def verify(outputs: Tensors) -> None:
-            for output, right in zip(outputs, expected, strict=True):
-                if output.isnan().any():
-                    raise WrongResult(f"{int(output.isnan().sum())} elements are NaN, or were not written")
-                require_close(output[sample], right, relative or RELATIVE_ERRORS[self.dtype], absolute)
-
-        return verify
-
-
-@dataclass(frozen=True)
-class Softmax(RowJob):
-    title = "softmax"
+class Softmax(HandWritten):
+    title = function = "softmax"
 
     @property
     def targets(self) -> dict[str, float]:
@@ -173,9 +36,11 @@ class Softmax(RowJob):
     def recipe(self, layout: nw.Layout) -> NumbaKernel:
         return NumbaKernel(by_hand.softmax_kernel, (layout,), f"void({self.matrix}, {self.matrix})")
 
+    def with_rowwise(self, *inputs: Any) -> Tensors:
+        return [softmax.softmax(*inputs)]
+
     def peer_settings(self) -> list[Setting]:
-        pointers = self.pointers(2)
-        return self.whole_rows("softmax", pointers) + self.two_passes("softmax_in_two_passes", pointers)
+        return self.triton_settings(self.pointers(2))
 
     def data(self, torch: Any, device: str) -> Data:
         x = self.random(torch, device, *self.shape)
@@ -184,12 +49,16 @@ class Softmax(RowJob):
 
 
 @dataclass(frozen=True)
-class Norm(RowJob):
+class Norm(HandWritten):
     centred: bool
 
     @property
     def title(self) -> str:
         return "LayerNorm" if self.centred else "RMSNorm"
+
+    @property
+    def function(self) -> str:
+        return "layer_norm" if self.centred else "rms_norm"
 
     @property
     def vectors(self) -> int:
@@ -203,9 +72,11 @@ class Norm(RowJob):
             factory, (layout, ITEMSIZES[self.dtype]), f"void({self.matrix}, {vectors}{self.matrix})"
         )
 
+    def with_rowwise(self, *inputs: Any) -> Tensors:
+        return [getattr(norms, self.function)(*inputs)]
+
     def peer_settings(self) -> list[Setting]:
-        function = "layer_norm" if self.centred else "rms_norm"
-        return self.whole_rows(function, self.pointers(2 + self.vectors), float(norms.EPSILON))
+        return self.triton_settings(self.pointers(2 + self.vectors), float(norms.EPSILON))
 
     def data(self, torch: Any, device: str) -> Data:
         function = torch.nn.functional.layer_norm if self.centred else torch.nn.functional.rms_norm
@@ -233,8 +104,8 @@ def cumsum_kernel(rows: nw.Layout) -> Any:
 
 
 @dataclass(frozen=True)
-class CumulativeSum(RowJob):
-    title = "cumulative sum"
+class CumulativeSum(HandWritten):
+    title, function = "cumulative sum", "cumsum"
 
     @property
     def targets(self) -> dict[str, float]:
@@ -243,8 +114,11 @@ class CumulativeSum(RowJob):
     def recipe(self, layout: nw.Layout) -> NumbaKernel:
         return NumbaKernel(cumsum_kernel, (layout,), f"void({self.matrix}, {self.matrix})")
 
+    def with_rowwise(self, *inputs: Any) -> Tensors:
+        return [nw.rowwise(np.cumsum)(*inputs)]
+
     def peer_settings(self) -> list[Setting]:
-        return self.whole_rows("cumsum", self.pointers(2))
+        return self.triton_settings(self.pointers(2))
 
     def data(self, torch: Any, device: str) -> Data:
         x = self.random(torch, device, *self.shape)
@@ -253,8 +127,8 @@ class CumulativeSum(RowJob):
 
 
 @dataclass(frozen=True)
-class CrossEntropy(RowJob):
-    title = "cross-entropy with gradient"
+class CrossEntropy(HandWritten):
+    title, function = "cross-entropy with gradient", "cross_entropy"
 
     @property
     def targets(self) -> dict[str, float]:
@@ -264,10 +138,11 @@ class CrossEntropy(RowJob):
         signature = f"void({self.matrix}, int64[::1], {self.matrix}, float32[::1])"
         return NumbaKernel(by_hand.cross_entropy_kernel, (layout,), signature)
 
+    def with_rowwise(self, *inputs: Any) -> Tensors:
+        return cross_entropy.cross_entropy(*inputs)[::-1]
+
     def peer_settings(self) -> list[Setting]:
-        pointers = (TRITON_TYPES[self.dtype], "i64", TRITON_TYPES[self.dtype], "fp32")
-        looping = self.two_passes("cross_entropy_in_two_passes", pointers)
-        return self.whole_rows("cross_entropy", pointers) + looping
+        return self.triton_settings((TRITON_TYPES[self.dtype], "i64", TRITON_TYPES[self.dtype], "fp32"))
 
     def data(self, torch: Any, device: str) -> Data:
         def forward_and_backward(logits: Any, labels: Any, ones: Any) -> Tensors:

@@ -1,28 +1,21 @@
-"""`rowwise`: beside torch and JAX, beside our hand-written kernels, and its time on the host."""
+"""`rowwise`: beside torch and JAX, and its time on the host."""
 
 from __future__ import annotations
 
 import functools
 import importlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
 import numba_warp as nw
-from examples import cross_entropy, norms, softmax
 
-from ..case import Contender
-from ..recipes import Recipe
-from ..results import BY_LAYOUT, COMPILED, COPY, FASTEST_PEER, HOST, JAX, MODELS, OURS, ROWWISE, TORCH, TRITON
-from . import numpy_rows, peer_rows
+from ..results import COMPILED, COPY, FASTEST_PEER, HOST, JAX, OURS, ROWWISE, TORCH, TRITON
+from . import inductor, numpy_rows, peer_rows
 from .call_job import CallJob, Way, by_host_clock, import_jax, on_host, require_matching
-from .cases import whole_kernels
-from .row_jobs import TRITON_KERNELS, CrossEntropy, Norm, RowJob, Softmax
-
-if TYPE_CHECKING:
-    from ..gpu import Gpu
+from .row_job import TRITON_KERNELS
 
 SAMPLED_ROWS = 24
 SHARE_OF_GAPS = 0.1
@@ -90,7 +83,7 @@ class EverydayJob(CallJob):
         yield Way(OURS, lambda: functools.partial(nw.rowwise(self.function), *arguments), like_numpy)
         yield Way(TORCH, lambda: functools.partial(eager, *arguments), like_torch)
         yield Way(
-            COMPILED, lambda: functools.partial(torch.compile(eager, dynamic=False), *arguments), like_torch
+            COMPILED, lambda: functools.partial(inductor.compiled(torch, eager), *arguments), like_torch
         )
         yield Way(JAX, with_jax, like_numpy)
         yield copy_of(arguments[0])
@@ -99,39 +92,6 @@ class EverydayJob(CallJob):
 def _lower_mad(v: np.ndarray) -> Any:
     lower_median = functools.partial(np.quantile, q=0.5, method="lower")
     return lower_median(np.abs(v - lower_median(v)))
-
-
-@dataclass(frozen=True)
-class ExampleJob(CallJob):
-    """An example's `rowwise` function, beside the hand-written kernel of the same job."""
-
-    job: RowJob
-
-    group = MODELS
-    targets: ClassVar = {BY_LAYOUT: 0.97}
-
-    @property
-    def name(self) -> str:
-        return self.job.name
-
-    def recipes(self) -> list[Recipe]:
-        return [*super().recipes(), self.job.settings()[0].recipe]
-
-    def ways(self, torch: Any, device: str) -> Iterator[Way]:
-        job, data = self.job, self.job.data(torch, device)
-
-        def call() -> Any:
-            if isinstance(job, CrossEntropy):
-                return cross_entropy.cross_entropy(*data.inputs)[::-1]
-            if isinstance(job, Norm):
-                return [(norms.layer_norm if job.centred else norms.rms_norm)(*data.inputs)]
-            return [softmax.softmax(*data.inputs)]
-
-        yield Way(OURS, lambda: call, data.verify)
-
-    def contenders(self, gpu: Gpu) -> list[Contender]:
-        theirs = [own for own in self.job.contenders(gpu) if own.side in (OURS, COPY)]
-        return [*super().contenders(gpu), replace(theirs[0], side=BY_LAYOUT), theirs[-1]]
 
 
 @dataclass(frozen=True)
@@ -166,11 +126,7 @@ class HostJob(CallJob):
 
 
 def rowwise_jobs() -> list[CallJob]:
-    examples = [
-        job for job in whole_kernels() if isinstance(job, Softmax | Norm | CrossEntropy) and not job.blocks
-    ]
     return [
         *(EverydayJob(function, length) for function in numpy_rows.FUNCTIONS for length in (64, 1024, 4096)),
-        *map(ExampleJob, examples),
         HostJob(),
     ]

@@ -24,7 +24,7 @@ from benchmarks.whole.cases import whole_kernels
 from benchmarks.whole.function_jobs import function_jobs
 from benchmarks.whole.grid_jobs import CUB_LIBRARY, grid_jobs
 from benchmarks.whole.job import repeats_bits
-from benchmarks.whole.row_jobs import ITEMSIZES, RowJob
+from benchmarks.whole.row_job import ITEMSIZES, RowJob
 from examples.tiling import tiles_for
 from numba_warp.backends import backend
 from numba_warp.backends.parameters import parameters
