@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .results import (
+    ADD,
     COMPILED,
     COPY,
     CORE,
@@ -13,6 +14,7 @@ from .results import (
     FUNCTIONS,
     GRID,
     JAX,
+    MODELS,
     MORE,
     ORDER,
     RAKING,
@@ -25,8 +27,9 @@ from .results import (
 )
 
 TITLES = {
-    ROWWISE: "NumPy functions with rowwise: a dot for each length",
-    WHOLE: "Rows: a dot for each length",
+    ROWWISE: "NumPy with rowwise: a dot for each length",
+    MODELS: "Layers with rowwise: a dot for each length",
+    WHOLE: "Hand-written row kernels: a dot for each length",
     GRID: "Whole arrays",
     ORDER: "Sorts and top-k: a dot for each length or kind of row",
     FUNCTIONS: "NumPy's functions: a dot for each length",
@@ -37,6 +40,7 @@ TITLES = {
 CUB_DEFAULT = "CUB's default"
 STYLES = {
     COPY: ("#888888", "|"),
+    ADD: ("#444444", "x"),
     TORCH: ("#c8442f", "o"),
     COMPILED: ("#7a3fa0", "v"),
     JAX: ("#2f9e6a", "P"),
@@ -44,6 +48,8 @@ STYLES = {
     CUB: ("#1f5f99", "s"),
     CUB_DEFAULT: ("#9db4c8", "D"),
 }
+LABELS = {ADD: "element-wise add", TORCH: "eager torch", TRITON: "Triton's fastest", CUB: "CUB's fastest"}
+GROUPS = ROWWISE, MODELS, WHOLE, GRID, ORDER, FUNCTIONS, CORE
 TICKS = (0.25, 0.5, 1, 2, 4, 8, 16, 32, 64)
 INCHES_A_ROW = 0.21
 
@@ -79,17 +85,18 @@ def _draw(axes: Axes, cases: Sequence[CaseResult]) -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def plot(results: Results, groups: Sequence[str] = (ROWWISE, WHOLE, GRID, ORDER, FUNCTIONS, CORE)) -> Figure:
+def plot(results: Results, groups: Sequence[str] = GROUPS) -> Figure:
     """Draws one panel for each of `groups` that has cases, in up to two columns."""
     panels = [(group, cases) for group in groups if (cases := results.group(group))]
-    half = (len(panels) + 1) // 2
+    sizes = [2 + len(_families(cases)) for _, cases in panels]
+    half = min(range(1, len(panels) + 1), key=lambda at: abs(sum(sizes[:at]) - sum(sizes[at:])), default=0)
     columns = [column for column in (panels[:half], panels[half:]) if column]
     heights = [[0.6 + INCHES_A_ROW * len(_families(cases)) for _, cases in column] for column in columns]
     figure = Figure(
         figsize=(1.5 + 5.5 * len(columns), 0.8 + max(map(sum, heights), default=0)), layout="constrained"
     )
     figure.suptitle(
-        f"The peer's time over numba_warp's on {results.environment['card']}: right of 1x, we are faster",
+        f"Speed-up of numba_warp on an {results.environment['card']}: 2x means twice as fast",
         fontsize=11,
     )
     sides = figure.add_gridspec(1, max(len(columns), 1))
@@ -101,12 +108,12 @@ def plot(results: Results, groups: Sequence[str] = (ROWWISE, WHOLE, GRID, ORDER,
             _draw(axes, cases)
     drawn = {line.get_label(): line for axes in figure.axes for line in axes.lines}
     peers = [peer for peer in STYLES if peer in drawn]
-    labels = [peer if peer in (COPY, COMPILED, JAX, CUB_DEFAULT) else f"{peer}'s fastest" for peer in peers]
+    labels = [LABELS.get(peer, peer) for peer in peers]
     figure.legend(
         [drawn[peer] for peer in peers],
         labels,
         loc="outside lower center",
-        ncols=7,
+        ncols=len(STYLES),
         frameon=False,
         fontsize=9,
     )

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from .results import (
+    ADD,
     BY_HAND,
     BY_LAYOUT,
     COMPILED,
@@ -32,6 +33,10 @@ Columns = dict[str, Callable[[CaseResult], str]]
 Cell = Callable[[CaseResult, Timing | None], str]
 
 NOTHING = "-"
+#: The titles of the columns, where they differ from the names of the sides in the JSON.
+TITLES = {TORCH: "Eager torch", MLIR: "MLIR", WITHOUT_RAKING: "Without raking", BY_HAND: "Best C++"}
+TITLES |= {STOCK: "Stock Numba"}
+TITLES |= {side: side.capitalize() for side in (ADD, BY_LAYOUT, COPY, MEMORY, ONE_SORT, READ, SCALARS)}
 
 
 def time(timing: Timing | None) -> str:
@@ -61,35 +66,41 @@ def _fastest(side: str, cell: Cell) -> Callable[[CaseResult], str]:
     return lambda case: cell(case, case.fastest(side) or case.default(side))
 
 
+def _title(side: str) -> str:
+    return TITLES.get(side, side)
+
+
 def _both(side: str, cell: Cell) -> Columns:
-    return {f"{side} default": _default(side, cell), f"{side} fastest": _fastest(side, cell)}
+    return {f"{_title(side)} default": _default(side, cell), f"{_title(side)} fastest": _fastest(side, cell)}
+
+
+def _each_fastest(cell: Cell, *sides: str) -> Columns:
+    return {_title(side): _fastest(side, cell) for side in sides}
 
 
 OUR_TIME: Columns = {"Ours, µs": lambda case: time(case.default(OURS))}
 
 
 def primitive_columns(cell: Cell) -> Columns:
-    others = {"Without raking": WITHOUT_RAKING, "Best C++": BY_HAND, "Stock Numba": STOCK, "MLIR": MLIR}
-    return {**OUR_TIME, **_both(CUB, cell), **{title: _default(side, cell) for title, side in others.items()}}
+    others = {_title(side): _default(side, cell) for side in (WITHOUT_RAKING, BY_HAND, STOCK, MLIR)}
+    return OUR_TIME | _both(CUB, cell) | others
 
 
 def kernel_columns(cell: Cell) -> Columns:
-    peers = {side: _fastest(side, cell) for side in (COPY, READ, ONE_SORT, WITH_WHERE, TORCH, CUB, TRITON)}
-    return {**OUR_TIME, **peers}
+    return OUR_TIME | _each_fastest(cell, COPY, READ, ONE_SORT, WITH_WHERE, TORCH, COMPILED, CUB, TRITON)
 
 
 def call_columns(cell: Cell) -> Columns:
-    sides = (COPY, MEMORY, BY_LAYOUT, TORCH, COMPILED, JAX, CUPY, TRITON)
-    return {**OUR_TIME, **{side: _fastest(side, cell) for side in sides}}
+    return OUR_TIME | _each_fastest(cell, COPY, ADD, MEMORY, BY_LAYOUT, TORCH, COMPILED, JAX, CUPY, TRITON)
 
 
 def grid_columns(cell: Cell) -> Columns:
-    return {**OUR_TIME, COPY: _default(COPY, cell), **_both(CUB, cell), **_both(TORCH, cell)}
+    return OUR_TIME | _each_fastest(cell, COPY, BY_LAYOUT) | _both(CUB, cell) | _both(TORCH, cell)
 
 
 def keyed_columns(cell: Cell) -> Columns:
-    titles = {READ: READ, SCALARS: SCALARS, STOCK: "cuda.atomic.add", CUB: CUB, TORCH: TORCH}
-    return {**OUR_TIME, **{title: _default(side, cell) for side, title in titles.items()}}
+    titles = {side: _title(side) for side in (READ, SCALARS, STOCK, CUB, TORCH)} | {STOCK: "cuda.atomic.add"}
+    return OUR_TIME | {title: _default(side, cell) for side, title in titles.items()}
 
 
 def bits_table(cases: Sequence[CaseResult]) -> Table:
@@ -102,7 +113,7 @@ def bits_table(cases: Sequence[CaseResult]) -> Table:
                 row[case.name] = f"{time(timing)}, {'same bits' if timing.repeats_bits else 'bits vary'}"
     names = list(dict.fromkeys(name for row in rows.values() for name in row))
     body = [[label, *(row.get(name, NOTHING) for name in names)] for label, row in rows.items()]
-    return [["Microseconds", *names], *body]
+    return [["Time in µs", *names], *body]
 
 
 def environment(results: Results) -> str:

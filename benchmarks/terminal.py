@@ -24,6 +24,10 @@ from .results import (
 from .tables import NOTHING, Table, table, time
 
 RUNNERS_UP = 2
+HOW_TO_READ = (
+    "Times are in microseconds. After another library's time comes our speed-up over it: 2x means that we "
+    "are twice as fast. Means are geometric."
+)
 
 
 def _time_and_ratio(case: CaseResult, peer: Timing | None) -> str:
@@ -32,7 +36,7 @@ def _time_and_ratio(case: CaseResult, peer: Timing | None) -> str:
 
 def _sweep_table(cases: Sequence[CaseResult]) -> Table:
     """Returns a table that compares our default launch shape with the fastest ones."""
-    rows = [["Case", "Default", "Over the fastest", "Fastest", *["Next"] * RUNNERS_UP]]
+    rows = [["Case", "Default", "Extra time", "Fastest", *["Next"] * RUNNERS_UP]]
     for case in cases:
         ours = [timing for timing in case.timings if timing.side == OURS]
         ranked = sorted(
@@ -62,6 +66,6 @@ def terminal_report(results: Results) -> str:
         tables.bits_table(results.cases),
         _sweep_table(results.cases),
     ]
-    heading = f"{tables.environment(results)}\nMicroseconds; x is the peer's time over ours."
+    heading = f"{tables.environment(results)}\n{HOW_TO_READ}"
     closing = "\n".join(targets.summary(results) + tables.errors(results, 400))
     return "\n\n".join([heading, *(tables.aligned(rows) for rows in found if len(rows) > 1), closing])
