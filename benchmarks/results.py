@@ -14,7 +14,7 @@ ONE_SORT, WITH_WHERE = "one sort", "where="
 COMPILED, JAX, CUPY, MEMORY, BY_LAYOUT = "torch.compile", "jax.jit", "CuPy", "memory", "by hand"
 #: Stands for whichever of the `LIBRARIES` is the fastest in a case.
 FASTEST_PEER, LIBRARIES = "fastest peer", (TORCH, COMPILED, JAX, CUPY)
-SCALARS = "with scalars"
+SCALARS, ADD = "with scalars", "add"
 
 # The groups: of primitives, and of whole kernels.
 CORE, MORE, RAKING = "core", "more", "raking"
@@ -26,10 +26,6 @@ KEYS = "keys"
 
 #: The start of the names of the cases that time `nw.bincount`.
 BINCOUNT = "nw.bincount"
-
-
-def raking_name(name: str) -> str:
-    return f"{name}, raking"
 
 
 @dataclass
@@ -44,7 +40,6 @@ class Timing:
     registers: int | None = None
     local_bytes: int | None = None
     error: str | None = None
-    lines: int | None = None
     repeats_bits: bool | None = None
 
     @property
@@ -97,17 +92,9 @@ class Results:
     def errors(self) -> list[tuple[CaseResult, Timing]]:
         return [(case, timing) for case in self.cases for timing in case.timings if timing.error]
 
-    def core(self, raking: bool) -> list[CaseResult]:
-        """Returns the core cases. With `raking`, a case's raking variant replaces it where that is faster."""
-        twins = {case.name: case for case in self.group(RAKING) if raking and case.our_time}
-        pairs = ((case, twins.get(raking_name(case.name), case)) for case in self.group(CORE))
-        return [min(pair, key=lambda case: case.our_time or 0) for pair in pairs]
-
-    def core_ratios(self, fastest: bool, raking: bool) -> list[float]:
+    def core_ratios(self, fastest: bool) -> list[float]:
         """Returns our speed-up over CUB in each core case that was measured."""
-        found = (
-            case.ratio(case.fastest(CUB) if fastest else case.default(CUB)) for case in self.core(raking)
-        )
+        found = (case.ratio(case.fastest(CUB) if fastest else case.default(CUB)) for case in self.group(CORE))
         return [ratio for ratio in found if ratio]
 
     def save(self, path: Path) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -12,7 +12,6 @@ import numba_warp as nw
 from examples import compaction
 from examples.tiling import tiles_for
 
-from .. import library
 from ..case import Entry, WrongResult
 from ..recipes import CppLibrary, NumbaKernel
 from ..results import CUB, GRID, OURS, TORCH
@@ -74,9 +73,8 @@ class GridJob(Job):
         ]
 
     def bind(self, setting: Setting, gpu: Gpu, *tensors: Any) -> Entry:
-        if setting.side == CUB:
-            return Entry(library.bind(gpu.binary(setting.recipe), setting.entry, gpu.stream, *tensors))
-        return super().bind(setting, gpu, *tensors, gpu.upload(nw.grid_workspace(setting.blocks)))
+        workspace = [] if setting.side == CUB else [gpu.upload(nw.grid_workspace(setting.blocks))]
+        return super().bind(setting, gpu, *tensors, *workspace)
 
 
 @dataclass(frozen=True)
@@ -85,7 +83,7 @@ class ArrayScan(GridJob):
     factory = by_hand.cumsum_kernel
     cub_call, cub_guarantees = "cumulative_sum", ("default", "run_to_run")
     targets_when_long: ClassVar = {CUB: 1.0}
-    compares_bits = True
+    compares_bits: bool = field(default=True, kw_only=True)
 
     def data(self, torch: Any, device: str) -> Data:
         x = torch.randn(self.length, device=device)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import abc
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
+from .. import library
 from ..case import BIT_REPEATS, Contender, Entry, WrongResult
 from ..launches import Waiting
-from ..recipes import Recipe
+from ..recipes import CppLibrary, Recipe
 from ..results import COPY, READ, TORCH, WHOLE
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ class TorchWay:
     verify: Callable[[Tensors], None] | None = None
     variant: str = ""
     waits: bool = False
+    side: str = TORCH
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,8 @@ class Data:
     outputs: Tensors
     verify: Callable[[Tensors], None]
     with_torch: Sequence[TorchWay]
+    #: Replaces `verify` for the kernels of a side whose outputs have another form.
+    verify_by_side: Mapping[str, Callable[[Tensors], None]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,8 @@ class Job(abc.ABC):
     def data(self, torch: Any, device: str) -> Data: ...
 
     def bind(self, setting: Setting, gpu: Gpu, *tensors: Any) -> Entry:
+        if isinstance(setting.recipe, CppLibrary):
+            return Entry(library.bind(gpu.binary(setting.recipe), setting.entry, gpu.stream, *tensors))
         kernel = gpu.kernel(setting.recipe, setting.entry)
         return Entry(kernel.bind(setting.blocks, setting.threads, *tensors), kernel)
 
@@ -105,7 +111,7 @@ class Job(abc.ABC):
                 gpu.finish()
                 return data.outputs
 
-            return checked(entry, run, data.verify)
+            return checked(entry, run, data.verify_by_side.get(setting.side, data.verify))
 
         def check_torch(way: TorchWay) -> Entry:
             return checked(
@@ -117,13 +123,20 @@ class Job(abc.ABC):
                 Contender(each.side, each.variant, functools.partial(check_setting, each))
                 for each in self.settings()
             ),
-            *(Contender(TORCH, way.variant, functools.partial(check_torch, way)) for way in data.with_torch),
+            *(
+                Contender(way.side, way.variant, functools.partial(check_torch, way))
+                for way in self.torch_ways(gpu, data)
+            ),
         ]
-        has_same_shape = data.outputs[0].shape == data.inputs[0].shape
-        return contenders + self.baselines(gpu, data.inputs[0], has_same_shape)
+        return contenders + self.baselines(gpu, data)
 
-    def baselines(self, gpu: Gpu, x: Any, is_like_copy: bool) -> list[Contender]:
-        """Returns the simpler jobs on the input `x` that show how near this one is to the limit."""
+    def torch_ways(self, gpu: Gpu, data: Data) -> Sequence[TorchWay]:
+        return data.with_torch
+
+    def baselines(self, gpu: Gpu, data: Data) -> list[Contender]:
+        """Returns the simpler jobs on the same input that show how near this one is to the limit."""
+        x = data.inputs[0]
+        is_like_copy = data.outputs[0].shape == x.shape
 
         def check_copy() -> Entry:
             copy = functools.partial(x.new_empty(x.shape).copy_, x)
