@@ -1,27 +1,36 @@
 site_name: numba_warp
-site_description: Rows in registers, collectives and an emulated GPU for Numba CUDA kernels
+site_description: Reductions, scans, sorts and shuffles for Numba CUDA, NumPy functions as kernels, and a GPU emulator
 strict: true
 theme:
   name: readthedocs
+validation:
+  anchors: warn
+  omitted_files: warn
 nav:
   - Getting started: index.md
-  - NumPy functions as kernels: rowwise.md
-  - Reducing and scanning arrays: arrays.md
-  - Rows in registers: fragments.md
-  - NumPy on a row: numpy.md
-  - Warps and blocks: collectives.md
-  - The whole grid: grid.md
-  - Sums by key: keys.md
-  - The emulator: emulator.md
-  - Semantics: semantics.md
-  - Order of operations: order.md
-  - Strategies by target: strategies.md
-  - Performance: performance.md
-  - Benchmark results: results.md
-  - Two compilers: compilers.md
-  - Coming from elsewhere: migrating.md
-  - Reference: reference.md
-  - Architecture: architecture.md
+  - Without writing a kernel:
+      - NumPy functions as kernels: rowwise.md
+      - Reducing and scanning arrays: arrays.md
+  - In your kernels:
+      - Warps and blocks: collectives.md
+      - Rows in registers: fragments.md
+      - NumPy on a row: numpy.md
+      - The whole grid: grid.md
+      - Sums by key: keys.md
+  - Tools:
+      - The emulator: emulator.md
+      - Two compilers: compilers.md
+      - Coming from elsewhere: migrating.md
+  - Speed:
+      - Performance: performance.md
+      - Benchmark results: results.md
+      - Strategies by target: strategies.md
+  - Details:
+      - Semantics: semantics.md
+      - Order of operations: order.md
+      - Limits: limits.md
+      - Reference: reference.md
+      - Architecture: architecture.md
 markdown_extensions:
   - fenced_code
   - tables
