@@ -1,4 +1,4 @@
-"""Checks the installation: runs three small programs on the GPU or the emulator, against NumPy."""
+"""Runs three small programs on the GPU or the emulator, and checks their results against NumPy."""
 
 from __future__ import annotations
 
@@ -53,10 +53,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         "--compiler",
         choices=list(PACKAGES),
         default=versions.usable_backend(),
-        help="default: numba_cuda, unless only numba-cuda-mlir can work here",
+        help="the compiler to use (default: numba_cuda, or mlir if only numba-cuda-mlir works here)",
     )
     commands = parser.add_subparsers(dest="command")
-    runner = commands.add_parser("run", help="run a Python program on an emulated GPU instead")
+    runner = commands.add_parser("run", help="run your own Python program on an emulated GPU")
     runner.add_argument("--target", default="sm_90", help="the GPU to emulate (default: sm_90)")
     runner.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="a module and its arguments")
     runner.add_argument("script", nargs=argparse.REMAINDER, help="a script and its arguments")

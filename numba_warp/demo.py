@@ -1,4 +1,4 @@
-"""Two small kernels and a `rowwise` function, which run on the GPU or the emulator and are checked."""
+"""Runs two kernels and a `rowwise` function on the GPU or the emulator, and checks them against NumPy."""
 
 from __future__ import annotations
 
@@ -41,8 +41,9 @@ def show_statistics(cuda: Any, x: np.ndarray) -> bool:
     nw.auto(row_statistics)[ROWS, 32](x, peaks, positives)
     is_right = np.array_equal(peaks, x.max(axis=1)) and np.array_equal(positives, (x > 0).sum(axis=1))
     verdict = "match NumPy" if is_right else "DO NOT MATCH NumPy"
-    print(f"The maximum and the count of positives of {ROWS} rows of {COLUMNS} {verdict}.\n")
+    print(f"The maxima and the counts of positive values in {ROWS} rows of {COLUMNS} {verdict}.")
 
+    print("The kernel's two calls of warp_reduce compile to different instructions for each architecture:")
     print(f"{'target':<9}{'redux':>6}{'shuffles':>10}   {'float32 max':<16}int32 sum")
     for target in TARGETS:
         try:
@@ -72,7 +73,8 @@ def softmax(cuda: Any, x: np.ndarray) -> np.ndarray:
 
 
 def show_softmax(cuda: Any, x: np.ndarray) -> bool:
-    print(f"\nA softmax on fragments, where cuda is {cuda.__name__}:\n\n{inspect.getsource(softmax)}")
+    print(f"\nThis softmax kernel keeps each row in registers. Here, cuda is {cuda.__name__}.\n")
+    print(inspect.getsource(softmax))
     exponentials = np.exp(x.astype(np.float64))
     expected = exponentials / exponentials.sum(axis=1, keepdims=True)
     error = np.abs(softmax(cuda, x) / expected - 1).max()
@@ -88,7 +90,7 @@ def zscore(v: np.ndarray) -> np.ndarray:
 
 def show_rowwise() -> bool:
     """Runs a NumPy function on all the rows of a matrix, and then on all its columns."""
-    print(f"\nA decorator makes a NumPy function a kernel:\n\n@nw.rowwise\n{inspect.getsource(zscore)}")
+    print(f"\nA decorator turns a NumPy function into a kernel:\n\n@nw.rowwise\n{inspect.getsource(zscore)}")
     on_gpu, x, verdicts = nw.rowwise(zscore), random_matrix(), []
     for axis, lines in ((1, "rows"), (0, "columns")):
         is_right = np.allclose(on_gpu(x, axis=axis), np.apply_along_axis(zscore, axis, x), rtol=0, atol=1e-5)
