@@ -178,12 +178,8 @@ class RowKernel:
         (group,), per_block = self._trace.layout.index().registers, self._scheme.layout.per_block
         if self._scheme.repeats == 1:
             with self._e.when((row := self._row(group)).exists):
-                import os
-                early = os.environ.get("EARLY", str(int(sum(own.is_streamed for own in self._scheme.inputs) > 1))) == "1"
-                if self._scheme.prefetches and early:
-                    self._prefetch(self._row(group + self._ahead))
                 loaded = self._rows_of(row)
-                if self._scheme.prefetches and not early:
+                if self._scheme.prefetches:
                     self._prefetch(self._row(group + self._ahead))
                 self._compute(row, loaded)
             return

@@ -46,7 +46,9 @@ class PlainScan(NamedTuple):
     def takes(self, rows: View, out: View) -> bool:
         """Tells whether one pass is possible and quicker. The rows lie along the last axis."""
         length, tile = rows.shape[-1], _layout(self.computed).size
-        are_plain = all(own.strides[-1] == own.dtype.itemsize and not is_float8(own.dtype) for own in (rows, out))
+        are_plain = all(
+            own.strides[-1] == own.dtype.itemsize and not is_float8(own.dtype) for own in (rows, out)
+        )
         return are_plain and (tile if rows.size == length else _LONG_ROW - 1) < length <= tile * MAX_BLOCKS
 
     def run(self, device: Device, rows: View, out: View) -> None:

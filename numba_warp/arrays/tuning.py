@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ..core.groups import MAX_THREADS, WARP_SIZE, ceil_power_of_two
+from ..core.groups import MAX_THREADS, WARP_SIZE, ceil_power_of_two, warps_that_fit
 from ..core.layouts import SMALL_BLOCK
 from ..core.tuning import MAX_ITEMS, needed_threads
 from ..emit.prefetch import PREFETCH_FROM
@@ -22,9 +22,10 @@ MOST_MOVED = MOST_IN_BLOCK // 2
 # From this size on one block would fill a multiprocessor, which then loads nothing while it computes.
 _CLUSTER_FROM = 32768
 # The blocks of a cluster are best this small, so that several share a multiprocessor.
-_MOST_CLUSTER_THREADS = 224
-# A layout's size is a multiple of this share of a power of two.
-_STEPS, _USUAL_ITEMS = 8, 32
+_MOST_CLUSTER_THREADS = 192
+# Up to each power of two, the sizes of layouts go in steps of that number over this.
+_STEPS = 8
+_MANY_ITEMS = 64
 # A launch with fewer threads than this for each multiprocessor leaves much of the GPU idle.
 _BUSY_THREADS = 256
 _FEWEST_ITEMS = 8
@@ -59,15 +60,12 @@ def first_layout(length: int, dtype: Any, has_clusters: bool) -> Layout:
     # Nearby lengths share a layout, and so a kernel.
     step = whole.size // _STEPS
     size, items, blocks = -(-length // step) * step, _items(whole), whole.blocks
-    if blocks == 1 and items > _USUAL_ITEMS and size % (WARP_SIZE * items):
-        items //= 2  # The last warp would have at least half as much padding as elements.
-
-    def threads_in(blocks: int) -> int:
-        return -(-size // (blocks * WARP_SIZE * items)) * WARP_SIZE
-
-    while blocks > 1 and threads_in(blocks // 2) <= _MOST_CLUSTER_THREADS:
+    while blocks > 1 and size <= blocks // 2 * _MOST_CLUSTER_THREADS * items:
         blocks //= 2
-    return Layout(threads_in(blocks) * blocks * items, threads=threads_in(blocks), blocks=blocks, dtype=dtype)
+    if items == _MANY_ITEMS and size % (blocks * WARP_SIZE * items):
+        items //= 2  # Smaller warps leave less padding.
+    threads = -(-size // (blocks * WARP_SIZE * items)) * WARP_SIZE
+    return Layout(blocks * threads * items, threads=threads, blocks=blocks, dtype=dtype)
 
 
 def _power_of_two_layout(length: int, dtype: Any, has_clusters: bool) -> Layout:
@@ -146,7 +144,7 @@ class Tuner:
         if compiled.shared_bytes + scheme.dynamic_shared_bytes > self._room:
             return _fitted(scheme, self._room - compiled.shared_bytes)
         if not kernel.spilled_bytes and compiled.registers <= _MOST_REGISTERS:
-            return scheme
+            return self._without_idle_cluster(scheme, compiled.registers)
         if scheme.repeats > 1:
             return scheme._replace(repeats=1)
         if _items(layout) <= _FEWEST_ITEMS or 2 * layout.threads > MAX_THREADS:
@@ -160,6 +158,17 @@ class Tuner:
         ):
             return tiled
         return scheme._replace(layout=_with_threads(layout, 2 * layout.threads))
+
+    def _without_idle_cluster(self, scheme: Scheme, registers: int) -> Scheme:
+        """A cluster's exchanges are slow, and pay only if they let a multiprocessor hold more elements."""
+        layout = scheme.layout
+        if layout.blocks == 1 or _items(layout) < _MANY_ITEMS or scheme.tile or self._has_few_rows:
+            return scheme
+        resident_blocks = warps_that_fit(registers) * WARP_SIZE // layout.threads
+        if resident_blocks != layout.blocks:
+            return scheme
+        threads = layout.threads * layout.blocks
+        return scheme._replace(layout=Layout(layout.size, threads=threads, blocks=1, dtype=layout._dtype))
 
     def _tiled(self) -> Scheme:
         scheme, itemsize = self._plain, self._itemsize

@@ -23,7 +23,6 @@ from ..warp.lanes import Lanes
 from .argmax import best_in_warp
 from .thread_slice import ThreadSlice
 
-
 _ALL = slice(None)
 # A warp with padding folds its items in this many parts, if each then has enough to pay for a branch.
 _PARTS, _FEWEST_IN_PART = 4, 8

@@ -9,12 +9,13 @@ A thread's loads overlap only until it uses one, so no branch here uses what it 
 
 from __future__ import annotations
 
+import copy
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from ...core.groups import WARP_SIZE, WIDEST_BYTES
-from ...core.scalars import INT32, INT64, UINT32, Scalar
+from ...core.scalars import BOOL, INT32, INT64, UINT32, Scalar
 from ...emit import Array, Reg, Registers, pack, pick, select, unpack, word_count
 from ...ops import concatenate, split_among
 from . import strided
@@ -29,12 +30,16 @@ Offsets = Sequence[tuple[Reg, Reg]]
 
 
 class _Access:
-    """One thread's accesses to an array. A run is whole if all of it is inside the row."""
+    """One thread's accesses to an array. A run is whole if all of it is inside the row.
 
-    def __init__(self, thread: ThreadSlice, array: Array, length: Reg) -> None:
+    The first `whole_runs` of the thread's runs are known to be whole, and so need no checks.
+    """
+
+    def __init__(self, thread: ThreadSlice, array: Array, length: Reg, whole_runs: int = 0) -> None:
         self.e, self.thread, self.array, self.length = thread.e, thread, array, length
         (self.dtype,), self.run = array.dtypes, thread.placement.run
         self.starts = thread.placement.steps[:: self.run]
+        self.whole_runs = whole_runs
         self.left, self.origin = length - thread.first, thread.first.resize(INT64) * array.strides[0]
         #: Offsets count from the start of `base`, which lies `self.skipped` bytes into the array.
         self.base, self.skipped = array, self.origin.like(0)
@@ -44,7 +49,18 @@ class _Access:
         self.alignment = min(self.run_bytes, WIDEST_BYTES)
 
     def is_whole(self, start: int) -> Reg:
-        return self.left >= start + self.run
+        is_known = start in self.starts[: self.whole_runs]
+        return self.e.const(BOOL, True) if is_known else self.left >= start + self.run
+
+    def by_fullness(
+        self, full: Callable[[_Access], Registers], otherwise: Callable[[], Registers]
+    ) -> Registers:
+        """Emits `full` for a warp without padding, which is worth its compile time only in a cluster."""
+        if self.thread.placement.blocks == 1 or self.array.is_in_tile:
+            return otherwise()
+        sure = copy.copy(self)
+        sure.whole_runs = len(self.starts)
+        return self.e.branch(self.thread.is_full(self.length), partial(full, sure), otherwise)
 
     def offset(self, step: int) -> Reg:
         return self.origin + self.array.strides[0] * step
@@ -101,7 +117,7 @@ class _Access:
         end = self.length.apply("min", self.thread.warp_start + self.thread.placement.per_warp)
         length = (end - self.peeled()).apply("max", 0)
         rest = self.array.piece(self.peeled().resize(INT64), length.resize(INT64))
-        return _Access(self.thread, rest, length)
+        return _Access(self.thread, rest, length, max(self.whole_runs - 1, 0))
 
     def read_runs(self, pieces: Sequence[int]) -> Registers:
         """Reads the whole runs, each in accesses of `pieces` elements. The other runs are 0."""
@@ -119,7 +135,10 @@ class _Access:
         ]
         if len(pieces) == 1:
             return concatenate(runs)
-        return pack(concatenate(_elements(split_among(run, zeros), self.dtype, pieces) for run in runs))
+        hides = not self.whole_runs
+        return pack(
+            concatenate(_elements(split_among(run, zeros), self.dtype, pieces, hides) for run in runs)
+        )
 
     def read_singly(self, offsets: Offsets) -> Registers:
         nothing = (self.e.word(0),) * word_count([self.dtype])
@@ -137,7 +156,10 @@ class _Access:
             runs = zip(self.starts, split_among(words, [last] * len(self.starts)), strict=True)
             return concatenate(select(self.is_whole(start), run, last) for start, run in runs)
 
-        return self.e.branch(self.ends_within_run(), completed, lambda: words, likely=False)
+        is_here = self.ends_within_run()
+        if self.thread.placement.warps > 1:
+            is_here &= ~self.thread.is_full(self.length)
+        return self.e.branch(is_here, completed, lambda: words, likely=False)
 
     def write_singly(self, offsets: Offsets, items: Sequence[Reg]) -> Registers:
         for (is_inside, offset), item in zip(offsets, items, strict=False):
@@ -151,7 +173,7 @@ class _Access:
         for start, run in zip(self.starts, runs, strict=True):
             with self.e.when(self.is_whole(start)):
                 self.base.write_bits(self.offset(start), run, self.run_bytes)
-            last = select(self.left > start, run, last) if last else run
+            last = select(self.left > start, run, last) if last and not self.whole_runs else run
         return last
 
     def write_runs_by_line(self, runs: Sequence[Registers]) -> Registers:
@@ -176,9 +198,11 @@ class _Access:
         return ()
 
 
-def _elements(pieces: Sequence[Registers], dtype: Scalar, counts: Sequence[int]) -> Registers:
+def _elements(
+    pieces: Sequence[Registers], dtype: Scalar, counts: Sequence[int], hides: bool = True
+) -> Registers:
     # The words are hidden from LLVM, which would move their first use into the branch that loads them.
-    hidden = [[word.opaque() for word in words] for words in pieces]
+    hidden = [[word.opaque() if hides else word for word in words] for words in pieces]
     return concatenate(unpack(words, [dtype] * count) for words, count in zip(hidden, counts, strict=True))
 
 
@@ -215,21 +239,24 @@ def _load_words(thread: ThreadSlice, array: Array, length: Reg) -> Registers:
             access.base.read_bits(access.offset(start), access.run_bytes) for start in access.starts
         )
 
-    def misaligned(shift: int = 0) -> Registers:
+    def misaligned(access: _Access, shift: int = 0) -> Registers:
         # A two-word load at an odd position would fix the registers' pairing, and cost aligned rows moves.
         widest = min(modulus, 4) if shift else modulus
         own = partial(access.read_runs, _split(shift // itemsize, access.run, widest // itemsize))
         if shift + itemsize == modulus:
             return own()
         return e.branch(
-            (access.misalignment() % modulus).eq(shift), own, partial(misaligned, shift + itemsize)
+            (access.misalignment() % modulus).eq(shift), own, partial(misaligned, access, shift + itemsize)
         )
 
     def with_edges() -> Registers:
         aligned = partial(access.read_runs, [access.run])
-        return access.with_partial_run(access.by_misalignment(aligned, misaligned))
+        return access.with_partial_run(access.by_misalignment(aligned, partial(misaligned, access)))
 
-    return access.choose(whole, with_edges, lambda: pack(access.read_singly(access.each_item())))
+    def singly() -> Registers:
+        return pack(access.read_singly(access.each_item()))
+
+    return access.choose(whole, partial(access.by_fullness, misaligned, with_edges), singly)
 
 
 def store(thread: ThreadSlice, array: Array, fragment: Row) -> None:
@@ -253,7 +280,7 @@ def _store(thread: ThreadSlice, array: Array, fragment: Row) -> Registers:
             access.base.write_bits(access.offset(start), run, access.run_bytes)
         return ()
 
-    def misaligned() -> Registers:
+    def misaligned(access: _Access) -> Registers:
         peeled, is_first = access.peeled(), (thread.rank % thread.placement.lanes).eq(0)
         count = is_first.choose(peeled.apply("min", access.left), 0)
         offsets = [(count > i, access.offset(i)) for i in range(access.alignment // array.itemsize - 1)]
@@ -268,9 +295,14 @@ def _store(thread: ThreadSlice, array: Array, fragment: Row) -> Registers:
         is_small = access.run <= thread.placement.lanes < WARP_SIZE and access.run_bytes <= WIDEST_BYTES
         if is_small and not array.is_in_tile:
             return _store_in_small_group(access, runs)
-        return access.by_misalignment(lambda: access.write_partial_run(access.write_runs(runs)), misaligned)
+        return access.by_misalignment(
+            lambda: access.write_partial_run(access.write_runs(runs)), partial(misaligned, access)
+        )
 
-    return access.choose(whole, with_edges, lambda: access.write_singly(access.each_item(), fragment.items))
+    def singly() -> Registers:
+        return access.write_singly(access.each_item(), fragment.items)
+
+    return access.choose(whole, partial(access.by_fullness, misaligned, with_edges), singly)
 
 
 def _store_in_small_group(access: _Access, runs: Sequence[Registers]) -> Registers:

@@ -103,7 +103,9 @@ def _compare_integers(relation: str, arguments: Sequence[Argument]) -> Lowering:
     def build(e: Emitter) -> Row:
         operands = [Input.of(e, argument) for argument in arguments]
         columns = [*map(column, operands)]
-        rows = [own for own, operand in zip(columns, operands, strict=True) if not isinstance(operand.value, Reg)]
+        rows = [
+            own for own, operand in zip(columns, operands, strict=True) if not isinstance(operand.value, Reg)
+        ]
         if are_narrow and len(rows) == 1 and relation in ("==", "!="):
             # The items of an arange differ by constants, so this saves the addition that makes each.
             columns = [tuple(item.resize(INT32) - rows[0][0] for item in own) for own in columns]

@@ -106,7 +106,7 @@ def _prefetch(call: Call) -> Lowering:
         threads, blocks, length = thread.placement.threads, thread.placement.blocks, array.shape[0]
         # Each block of a cluster asks for a share, since one multiprocessor alone would fall behind.
         share = (length + (blocks - 1)) // blocks
-        start = (thread.rank // threads).resize(INT64) * share if blocks > 1 else length.like(0)
+        start = (e.special("ctaid.x") % blocks).resize(INT64) * share
         with e.when((thread.rank % threads).eq(0)):
             prefetch(array.piece(start, share.apply("min", length - start)))
 
