@@ -101,6 +101,10 @@ class Device:
         except TypeError as error:
             raise TypeError(f"{self.caller}: {error}") from None
         if view.dtype not in REAL:
+            if view.dtype == object and not view.shape:
+                raise TypeError(
+                    f"{self.caller}: an argument of type {type(array).__name__} is not an array or a number"
+                )
             self._check_dtype(view.dtype, allow_complex)
         return view, library is None
 

@@ -15,6 +15,11 @@ from .dtypes import dtype_named, is_half, is_real, native
 from .outputs import Destination, readable
 from .views import Shape, View
 
+# Users may try these as `op`. They are known by their ids, since not every function can be hashed.
+_WHOLE_ARRAY_FUNCTIONS = {id(sum): "sum", id(np.cumsum): "sum", id(np.cumprod): "prod"} | {
+    id(getattr(np, name)): name for name in ("sum", "prod", "min", "max", "argmin", "argmax", "mean", "var")
+}
+
 
 def checked_operator(caller: str, op: Any) -> Any:
     """Returns an operator's name, or the user's function."""
@@ -22,6 +27,10 @@ def checked_operator(caller: str, op: Any) -> Any:
         return op
     if not callable(op):
         raise TypeError(f'{caller}: op={op!r} must be a name such as "sum", or a function f(a, b)')
+    if name := _WHOLE_ARRAY_FUNCTIONS.get(id(op)):
+        raise TypeError(
+            f'{caller}: op must combine two elements, and {op.__name__} takes a whole array: pass op="{name}"'
+        )
     return ALIASES.get(op, op) if inspect.isbuiltin(op) else op
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import linecache
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -28,6 +29,9 @@ from ..translator.values import Value, computed_as
 from .caching import cached
 from .kernels import Kernel, compile_kernel, compiler_name
 from .row_kernels import RowKernel, Scheme
+
+# `reduce` and `scan` translate functions from this folder, whose lines would tell a user nothing.
+_OWN_FOLDER = os.path.dirname(__file__) + os.sep
 
 
 class Parameter(NamedTuple):
@@ -82,6 +86,9 @@ class RowFunction:
                 program = translate(
                     self.function, given[:positional], keywords, layout._placement, _Compiler(target)
                 )
+            for own, stand_in in zip(signature.arguments, given, strict=True):
+                if isinstance(own, Constant) and stand_in is not own.value:  # A default list can change.
+                    program.guards.read(getattr, own, "value")
             self._programs[key] = program
         return program
 
@@ -113,7 +120,9 @@ class RowFunction:
             raise
         except Misuse as misuse:
             source, callee = vars(misuse).get("source"), vars(misuse).get("callee", self.name)
-            message = f"{callee}: {misuse}" + (f"\n{quoted(source)}" if source else "")
+            message = f"{callee}: {misuse}"
+            if source and not source.filename.startswith(_OWN_FOLDER):
+                message += f"\n{quoted(source)}"
             raise backends.backend(compiler_name()).TypingError(message, highlighting=False) from None
 
 

@@ -7,7 +7,8 @@ by Python itself. Everything else becomes a step of a `Program`, which is later 
   that, and the result of a translation.
 - `bytecode`, `frames`, `instructions`, `flow` and `joins` follow Python's variables, branches and loops.
 - `operands`, `arithmetic`, `subscripts`, `changes`, `sequences` and `attributes` translate operations.
-- `calls`, `registry`, `python_functions`, `numpy_calls`, `creation` and `substitutes` translate calls.
+- `calls` translates a call, with the help of `callables`, `registry`, `python_functions`, `numpy_calls`,
+  `creation` and `substitutes`.
 - `guards` notices that a global has changed, and `digest` recognises a program that was compiled before.
 - `emission` emits a program.
 """

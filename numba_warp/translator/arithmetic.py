@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -69,11 +70,13 @@ OPERATORS: dict[Any, np.ufunc] = {
 }
 _BITWISE = (np.bitwise_and, np.bitwise_or, np.bitwise_xor)
 _LOGICAL = (np.logical_and, np.logical_or, np.logical_xor, np.logical_not)
+_NEEDS_CONSTANTS = "this operation on a list or a tuple needs constants: convert it with np.array"
 _BOOL, _INT64, _FLOAT64 = map(np.dtype, (bool, np.int64, np.float64))
 
 
 def apply_operator(context: Context, function: Any, *operands: Any) -> Any:
     if is_constant(operands) and not any(isinstance(each, Quantiles) for each in operands):
+        context.guards.watch(operands)
         with np.errstate(all="ignore"):
             return from_python(context.natively(function, *map(to_python, operands)))
     if function is operator.matmul:
@@ -85,6 +88,11 @@ def apply_operator(context: Context, function: Any, *operands: Any) -> Any:
     ):
         return function is operator.ne
     if any(map(_is_python_sequence, operands)) and not any(map(_acts_as_array, operands)):
+        if function in (operator.eq, operator.ne):
+            is_equal = _are_equal(context, *operands)
+            return (
+                is_equal if function is operator.eq else apply_operator(context, operator.xor, is_equal, True)
+            )
         return _on_sequences(function, *operands)
     if all(map(is_python_number, operands)):
         return _on_python_numbers(context, function, operands)
@@ -99,6 +107,19 @@ def _acts_as_array(thing: Any) -> bool:
     return is_array(thing) or isinstance(thing, Quantiles)
 
 
+def _are_equal(context: Context, first: Any, second: Any) -> Any:
+    """Compares two tuples or two lists, as in `v.shape == w.shape`."""
+    if not all(isinstance(each, tuple | List) for each in (first, second)):
+        raise Misuse(_NEEDS_CONSTANTS)
+    ours, theirs = members(first) or (), members(second) or ()
+    if is_list(first) != is_list(second) or len(ours) != len(theirs):
+        return False
+    flags = [
+        truth(context, apply_operator(context, operator.eq, *pair)) for pair in zip(ours, theirs, strict=True)
+    ]
+    return functools.reduce(functools.partial(apply_operator, context, operator.and_), flags)
+
+
 def _on_sequences(function: Any, first: Any, second: Any = None) -> Any:
     """Joins or repeats tuples or lists."""
     first, second = (second, first) if isinstance(first, int) else (first, second)
@@ -106,7 +127,7 @@ def _on_sequences(function: Any, first: Any, second: Any = None) -> Any:
     if not is_joined and not (
         function is operator.mul and isinstance(second, int) and members(first) is not None
     ):
-        raise Misuse("this operation on a list or a tuple needs constants: convert it with np.array")
+        raise Misuse(_NEEDS_CONSTANTS)
     items = function(tuple(members(first) or ()), tuple(members(second) or ()) if is_joined else second)
     return List(items) if isinstance(first, List) else items
 
@@ -235,4 +256,5 @@ def truth(context: Context, thing: Any) -> Any:
         raise Misuse("compare a value that may be None with `is None` first")
     if isinstance(thing, tuple | List | dict):
         return bool(members(thing))
+    context.guards.watch(thing)
     return context.natively(bool, thing)

@@ -75,6 +75,8 @@ def _of_value(context: Context, value: Value, name: str) -> Any:
 def call_method(context: Context, method: Method, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
     owner, name = method.owner, method.name
     if isinstance(owner, dict):
+        if not is_constant(tuple(args[:1])):
+            raise Misuse("the key of a dictionary must be known while compiling: index an array instead")
         found = context.natively(getattr(owner, name), *args)
         return found if name == "get" else tuple(found)
     if is_list(owner):

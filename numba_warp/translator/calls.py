@@ -5,10 +5,9 @@ from __future__ import annotations
 import functools
 import inspect
 import operator
-import re
 import warnings
 from collections.abc import Mapping, Sequence
-from types import FunctionType, MethodType
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -26,6 +25,7 @@ from ..ops.table import ALIASES
 from . import creation, flow, numpy_calls, substitutes  # noqa: F401 (they fill the registry)
 from .arithmetic import OPERATORS, apply_operator
 from .attributes import call_method
+from .callables import check_call, is_device_function, is_named_tuple, is_plain, is_pure, name_of, writes
 from .conditions import Condition
 from .context import Context, Raised
 from .formulas import UNKNOWN
@@ -55,27 +55,6 @@ from .values import (
 )
 
 _MOST_DEPTH = 48
-# Calls of these packages have no effects, and so can be made while compiling if their arguments are
-# constants.
-_PURE_PACKAGES = {"_operator", "cmath", "math", "ml_dtypes", "numpy", "statistics"}
-_PURE_BUILTINS = (
-    abs,
-    all,
-    any,
-    bool,
-    dict,
-    divmod,
-    float,
-    format,
-    hasattr,
-    int,
-    isinstance,
-    issubclass,
-    len,
-    list,
-)
-_PURE_BUILTINS += (max, min, pow, range, repr, round, slice, sorted, str, sum, tuple, type, callable)  # type: ignore[assignment]
-_IMPURE_IN_NUMPY = re.compile(r"random|load|save|fromfile|genfromtxt|memmap")
 _IGNORED = (ignore, warnings.warn, warnings.simplefilter, warnings.filterwarnings, np.seterr)
 
 
@@ -93,20 +72,21 @@ class Translator(Context):
             return None
         if isinstance(function, type) and issubclass(function, BaseException):
             return self._exception(function, args)
-        if _is_device_function(function):
+        if is_device_function(function):
             return self._call_device_function(function, args, keywords)
-        if isinstance(function, Closure) or _is_plain(function):
+        if isinstance(function, Closure) or is_plain(function):
             return self._enter(function, args, keywords)
         if not callable(function):
             raise Misuse(f"{describe(function)} cannot be called")
-        if _is_named_tuple(function) or function is dict:
+        if is_named_tuple(function) or function is dict:
             return self.natively(function, *args, **keywords)
-        if _is_pure(function) and is_constant((args, keywords)) and not _writes(function, args, keywords):
+        if is_pure(function) and is_constant((args, keywords)) and not writes(function, args, keywords):
             function = (
                 np.zeros if function is np.empty else np.zeros_like if function is np.empty_like else function
             )
             with np.errstate(all="ignore"), warnings.catch_warnings():
                 warnings.simplefilter("ignore")
+                self.guards.watch((args, keywords))
                 return from_python(self.natively(function, *to_python(args), **to_python(keywords)))
         try:
             return self._call_known(function, args, keywords)
@@ -127,13 +107,13 @@ class Translator(Context):
         if isinstance(function, functools.partial):
             given, named = (self.guards.attribute(function, name) for name in ("args", "keywords"))
             return self._unwrapped(function.func, (*given, *args), named | keywords)
-        if isinstance(function, MethodType) and _is_plain(function.__func__):
+        if isinstance(function, MethodType) and is_plain(function.__func__):
             return function.__func__, (function.__self__, *args), keywords
         if hasattr(type(function), "is_rowwise"):
             return function.__wrapped__, args, function.binder.with_axis(args, keywords)
         if hasattr(function, "py_func"):  # A function for Numba's CPU compiler is plain Python to us.
-            return function if _is_device_function(function) else function.py_func, args, keywords
-        if not isinstance(function, type | DeviceCall) and _is_plain(
+            return function if is_device_function(function) else function.py_func, args, keywords
+        if not isinstance(function, type | DeviceCall) and is_plain(
             method := inspect.getattr_static(type(function), "__call__", None)
         ):
             return method, (function, *args), keywords
@@ -146,12 +126,10 @@ class Translator(Context):
 
     def _call_known(self, function: Any, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
         if function in SUBSTITUTES:
+            check_call(SUBSTITUTES[function], args, keywords)
             return self._enter(SUBSTITUTES[function], args, keywords)
         if function in HANDLERS:
-            try:
-                inspect.signature(HANDLERS[function]).bind(self, *args, **keywords)
-            except TypeError as error:
-                raise Misuse(f"these arguments are not supported in a kernel: {error}") from None
+            check_call(functools.partial(HANDLERS[function], self), args, keywords)
             return HANDLERS[function](self, *args, **keywords)
         if function in OPERATORS or function is operator.matmul:
             return apply_operator(self, function, *args)
@@ -206,7 +184,7 @@ class Translator(Context):
     def operator(self, function: Any) -> Any:
         if inspect.isbuiltin(function) and function in ALIASES:
             return ALIASES[function]
-        if _is_device_function(function):
+        if is_device_function(function):
             self.calls_compiler = True
             return Function(function)
         name = function.code.co_name if isinstance(function, Closure) else name_of(function)
@@ -242,7 +220,7 @@ class Translator(Context):
             return self._as_result(thing.value)
         if isinstance(thing, tuple | List) and members(thing):
             results = [*map(self._as_result, members(thing) or ())]
-            return with_members(thing, results) if _is_named_tuple(type(thing)) else tuple(results)
+            return with_members(thing, results) if is_named_tuple(type(thing)) else tuple(results)
         if not (is_number(thing) or is_array(thing) or is_row(thing) or isinstance(thing, range | Range)):
             raise Misuse(
                 f"the function must return a number, an array or a tuple of those, "
@@ -274,48 +252,3 @@ def _device_function(trace: Trace, function: Function, arguments: tuple[Any, ...
         lambda x: x if x is None else x + False if getattr(x.kind, "is_half", False) else x,
         trace.python_value(returned, iter(registers)),
     )
-
-
-def _is_device_function(function: Any) -> bool:
-    return hasattr(function, "py_func") and "cuda" in type(function).__module__
-
-
-def _package(function: Any) -> str:
-    return str(getattr(function, "__module__", None)).partition(".")[0]
-
-
-def _is_plain(function: Any) -> bool:
-    is_library = _package(function) in _PURE_PACKAGES
-    return isinstance(function, FunctionType) and not (
-        is_library or function in HANDLERS or function in SUBSTITUTES
-    )
-
-
-def _is_named_tuple(function: Any) -> bool:
-    return isinstance(function, type) and issubclass(function, tuple) and hasattr(function, "_fields")
-
-
-def _is_pure(function: Any) -> bool:
-    owner = getattr(function, "__self__", None)
-    if isinstance(function, np.ufunc) or isinstance(
-        owner, np.ufunc | np.ndarray | np.generic | np.dtype | int | float | str | tuple
-    ):
-        return True
-    if _package(function) in _PURE_PACKAGES:
-        return not _IMPURE_IN_NUMPY.search(name_of(function))
-    return any(function is each for each in (*_PURE_BUILTINS, warnings.catch_warnings, functools.partial))
-
-
-def _writes(function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> bool:
-    return "out" in keywords or (isinstance(function, np.ufunc) and len(args) > function.nin)
-
-
-def name_of(function: Any) -> str:
-    """Returns a function's name as a user would write it, such as "np.linalg.norm"."""
-    if isinstance(owner := getattr(function, "__self__", None), np.ufunc):
-        return f"np.{owner.__name__}.{function.__name__}"
-    name = getattr(function, "__name__", type(function).__name__)
-    module = getattr(function, "__module__", None) or getattr(type(owner), "__module__", "builtins")
-    module = re.sub(r"\._.*|\.mtrand|^builtins$|^_", "", module)
-    module = re.sub(r"^numba_warp.*", "nw", re.sub(r"^numpy", "np", module))
-    return f"{module}.{name}".lstrip(".")

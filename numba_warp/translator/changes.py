@@ -71,6 +71,8 @@ def apply_in_place(context: Context, function: Any, target: Any, operand: Any) -
     if is_list(target) and function is operator.add:
         return extend(context, target, operand)
     result = apply_operator(context, function, target, operand)
+    if is_list(target) and is_list(result):
+        replace(context, target, result)
     if not is_array(target):
         return result
     result = into(context, target, result)

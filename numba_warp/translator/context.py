@@ -118,6 +118,8 @@ class Context(abc.ABC):
         try:
             return function(*args, **keywords)
         except (ArithmeticError, LookupError, ValueError) as exception:
+            if "read-only" in str(exception):  # It is `from_python` that has made the array so.
+                raise Misuse("a kernel cannot change an array in this way: assign to it instead") from None
             raise self.raises(exception) from None
         except (AttributeError, ImportError, TypeError) as exception:
             raise Misuse(str(exception)) from None

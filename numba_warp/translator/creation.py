@@ -28,7 +28,7 @@ from .operands import (
     same,
 )
 from .registry import HANDLERS, translates
-from .values import List, Value, computed_as, dtype_of, formula_of, is_array, is_number, members
+from .values import List, Value, computed_as, dtype_of, formula_of, is_array, is_number, is_row, members
 
 
 def _checked_length(context: Context, shape: Any) -> Any:
@@ -66,8 +66,8 @@ def _filled(trace: Trace, length: Any, fill: Any) -> Any:
     return trace.layout.full(length, fill)
 
 
-def _constant(fill_value: int, context: Context, shape: Any, dtype: Any = float) -> Any:
-    return _full(context, shape, fill_value, dtype)
+def _constant(fill_value: int, context: Context, shape: Any, dtype: Any = None) -> Any:
+    return _full(context, shape, fill_value, float if dtype is None else dtype)
 
 
 for _function, _fill in (np.zeros, 0), (np.ones, 1), (np.empty, 0):
@@ -113,6 +113,12 @@ def _array(context: Context, object: Any, dtype: Any = None, *, copy: Any = True
     return context.record(same, converted, formula=converted.formula, broadcasts=converted.broadcasts)
 
 
+@translates(np.squeeze)
+def _squeeze(context: Context, a: Any) -> Any:
+    array = _array(context, a, copy=False)
+    return context.call(operator.getitem, (array, 0)) if is_row(array) and array.broadcasts else array
+
+
 HANDLERS[np.copy] = _array
 HANDLERS[np.asarray] = HANDLERS[np.asanyarray] = lambda context, a, dtype=None: _array(
     context, a, dtype, copy=False
@@ -120,7 +126,7 @@ HANDLERS[np.asarray] = HANDLERS[np.asanyarray] = lambda context, a, dtype=None: 
 translates(np.ravel, np.atleast_1d, np.ascontiguousarray)(
     lambda context, a: _array(context, a, copy=False, ndmin=1)
 )
-HANDLERS[np.squeeze] = HANDLERS[np.real] = lambda context, a: _array(context, a, copy=False)
+HANDLERS[np.real] = lambda context, a: _array(context, a, copy=False)
 HANDLERS[np.stack] = lambda context, arrays, axis=0: _array(context, arrays)
 HANDLERS[np.shape] = lambda context, a: () if is_number(a) else (length_of(context, as_numeric(context, a)),)
 HANDLERS[np.size] = lambda context, a, axis=None: (*context.call(np.shape, (a,)), 1)[0]

@@ -6,15 +6,17 @@ import contextlib
 import functools
 import operator
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from types import MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from .values import OUTSIDE, List, with_members
+from ..core.errors import Misuse
+from .values import OUTSIDE, List, members, walk, with_members
 
 _CONSTANT_MODULES = {"numpy", "numba_warp", "ml_dtypes", *sys.stdlib_module_names}
+_NEED_NO_WATCHING = (np.ndarray, np.generic, type, str, bytes, range, frozenset)
 
 
 class Guards:
@@ -32,6 +34,22 @@ class Guards:
         if isinstance(owner, ModuleType) and owner.__name__.partition(".")[0] in _CONSTANT_MODULES:
             return snapshot(getattr(owner, name))
         return self.read(getattr, owner, name)
+
+    def watch(self, arguments: Any) -> None:
+        """Remembers the contents of the collections that `snapshot` does not copy, such as a set or a tensor.
+
+        Call it before computing anything from these `arguments` while compiling.
+        """
+        for each in walk(arguments):
+            if members(each) is not None or isinstance(each, _NEED_NO_WATCHING):
+                continue
+            if hasattr(each, "__cuda_array_interface__"):
+                raise Misuse(
+                    "a global array on the GPU cannot be read while compiling: pass it as an argument"
+                )
+            if hasattr(each, "__array__") or isinstance(each, Collection):
+                with contextlib.suppress(RuntimeError, TypeError, ValueError):  # The call itself reports it.
+                    self.read(np.asarray if hasattr(each, "__array__") else list, each)
 
     def hold(self) -> bool:
         """Tells whether everything is still as it was read."""
@@ -69,10 +87,10 @@ def _matches(now: Any, kept: Any) -> bool:
     if isinstance(now, np.ndarray | np.generic):
         is_alike = isinstance(kept, np.ndarray | np.generic) and now.dtype == kept.dtype
         return is_alike and now.shape == kept.shape and now.tobytes() == kept.tobytes()
+    if isinstance(now, dict) and isinstance(kept, dict):
+        return [*now] == [*kept] and _matches(tuple(now.values()), tuple(kept.values()))
     if type(now) is not type(kept):
         return False
-    if isinstance(now, dict):
-        return [*now] == [*kept] and _matches(tuple(now.values()), tuple(kept.values()))
     if isinstance(now, tuple):
         return len(now) == len(kept) and all(map(_matches, now, kept))
     if isinstance(now, int | float | str):

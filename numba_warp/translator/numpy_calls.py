@@ -17,6 +17,7 @@ from ..intrinsics.fragments import OVERLOADS
 from ..intrinsics.fragments.tracing import Trace
 from . import changes, substitutes
 from .arithmetic import apply_ufunc, where
+from .callables import check_call
 from .context import Context
 from .formulas import UNKNOWN, at_most, formula
 from .operands import (
@@ -31,7 +32,20 @@ from .operands import (
     to_python,
 )
 from .registry import translates
-from .values import Quantiles, computed_as, formula_of, is_array, is_number, is_row, members, memory_of
+from .subscripts import get_item
+from .values import (
+    Quantiles,
+    Range,
+    Value,
+    computed_as,
+    describe,
+    formula_of,
+    is_array,
+    is_number,
+    is_row,
+    members,
+    memory_of,
+)
 
 
 def call_ufunc(context: Context, ufunc: np.ufunc, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
@@ -65,18 +79,21 @@ def _where(context: Context, condition: Any, *choices: Any) -> Any:
 
 
 @functools.cache
-def _parameters(call: DeviceCall) -> tuple[inspect.Signature, dict[str, Any]]:
-    return call._signature, inspect.get_annotations(call._declaration, eval_str=True)
+def _annotations(call: DeviceCall) -> dict[str, Any]:
+    return inspect.get_annotations(call._declaration, eval_str=True)
 
 
 def call_overload(context: Context, function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
     """Translates a call of a function in `OVERLOADS`, whose parameters say what kind of thing they take."""
-    signature, annotations = _parameters(call := OVERLOADS[function])
+    annotations = _annotations(call := OVERLOADS[function])
     args, keywords = _with_chosen_elements(context, function, args, dict(keywords))
-    try:
-        given = signature.bind(*args, **keywords).arguments
-    except TypeError as error:
-        raise Misuse(f"{error}; in a kernel its parameters are {signature}") from None
+    given = check_call(call._declaration, args, keywords)
+    if function in _KEEP_SHAPE and is_number(args[0] if args else None):
+        return get_item(context, context.call(function, (as_row(context, args[0]), *args[1:]), keywords), 0)
+    if function is np.diff:
+        given = _with_joined_ends(context, given)
+    if isinstance(given.get("q"), range | Range):
+        given["q"] = as_numeric(context, given["q"])
     if is_row(q := given.get("q")) and given.get("method", "linear") == "linear":
         options = 100 if "percentile" in call.name else 1, call.name.startswith("nan")
         return context.call(
@@ -106,6 +123,20 @@ def _with_chosen_elements(
     return args, keywords
 
 
+def _with_joined_ends(context: Context, given: dict[str, Any]) -> dict[str, Any]:
+    """Joins the `prepend` and `append` of `np.diff` to the row, if either of them is an array."""
+    before, after = given.get("prepend"), given.get("append")
+    if all(end is None or is_number(end) for end in (before, after)):
+        return given
+    if isinstance(n := given.get("n", 1), Value):
+        raise Misuse("n must be known while compiling where prepend or append is given")
+    # With n=0, NumPy returns the row without its ends.
+    parts = tuple(each for each in (before, given["a"], after) if each is not None) if n else (given["a"],)
+    return given | {"a": context.call(np.concatenate, (parts,)), "prepend": None, "append": None}
+
+
+# For a number these give a number, where the other functions of a row treat it as a row of one element.
+_KEEP_SHAPE = (np.zeros_like, np.ones_like, np.full_like, np.empty_like, np.flip)
 _TAKE_INITIAL = (np.min, np.max, np.amin, np.amax, np.nanmin, np.nanmax)
 _TAKE_WHERE = (
     *_TAKE_INITIAL,
@@ -133,8 +164,15 @@ def _converted(context: Context, kind: Any, argument: Any) -> Any:
     if kind is kinds.DType:
         return computed_as(as_dtype(argument))
     if kind is kinds.Numbers and not is_number(argument):
-        return argument if is_row(argument) else tuple(members(argument) or np.asarray(argument).tolist())
+        return argument if is_row(argument) else _as_numbers(argument)
     return argument.item() if isinstance(argument, np.integer | np.bool_) else to_python(argument)
+
+
+def _as_numbers(sequence: Any) -> tuple[Any, ...]:
+    numbers = sequence.tolist() if isinstance(sequence, np.ndarray) else members(sequence)
+    if not numbers or not all(map(is_number, numbers)):
+        raise Misuse(f"q must be a number or a sequence of one or more, and is {describe(sequence)}")
+    return tuple(numbers)
 
 
 def _call(trace: Trace, call: DeviceCall, given: Mapping[str, Any]) -> Any:

@@ -58,7 +58,9 @@ def from_python(thing: Any) -> Any:
     if isinstance(thing, np.ndarray):
         if not thing.ndim:
             return thing[()]
-        thing.flags.writeable = False  # Other paths may have this very array.
+        if thing.flags.writeable:  # Other paths may have this very array, and so may the user.
+            thing = thing.view()
+            thing.flags.writeable = False
     return tuple(map(from_python, thing)) if type(thing) is tuple else thing
 
 

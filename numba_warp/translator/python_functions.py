@@ -129,6 +129,8 @@ def _round(context: Context, number: Any, ndigits: Any = None) -> Any:
 
 
 def _math(ufunc: np.ufunc, context: Context, *numbers: Any) -> Any:
+    if len(numbers) != ufunc.nin:
+        raise Misuse(f"it is given {len(numbers)} numbers, and in a kernel it takes {ufunc.nin}")
     result = apply_ufunc(
         context, ufunc, [cast(context, _number(context, each), _FLOAT64) for each in numbers]
     )

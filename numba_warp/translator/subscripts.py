@@ -66,6 +66,8 @@ def get_item(context: Context, whole: Any, index: Any) -> Any:
         )
     if isinstance(whole, tuple | List) and not all(map(is_number, members(whole) or ())):
         raise Misuse("the index of a tuple or a list of arrays must be known while compiling")
+    if not is_array(whole) and is_python_number(index):  # Python's sequences take a bool as 0 or 1.
+        index = as_integer(context, index, "an index")
     is_python = isinstance(whole, range | Range) or all(map(is_python_number, members(whole) or [None]))
     row, index = as_row(context, whole), _checked_index(context, index)
     if is_number(index):

@@ -1,5 +1,6 @@
 """Python inside a `rowwise` function: changes to arrays, control flow, numbers, helpers and globals."""
 
+import collections
 import functools
 import math
 import types
@@ -104,6 +105,20 @@ PROGRAMS = [
     "return np.bincount(i, minlength=40), np.bincount(i)[-1], np.compress(i > 3, i).sum(), np.fix(v)",
     "return np.cov(v), np.cov(v, i, ddof=0)[1], np.corrcoef(v, i)[0, 1], np.corrcoef(i, v)[1][0]",
     "return np.sinc(v.round() / 4), np.hanning(len(v)), np.hamming(len(v) // 3), np.hanning(len(v) // 20)",
+    # Less usual forms of arguments
+    "return np.ones(len(v), None), np.zeros_like(v[0]), np.full_like(i[0], 3), np.squeeze(v[:1])",
+    "return np.repeat(v, [2]), np.repeat(v[:2], [1, 3]), np.tile(v, (2,)), np.ediff1d(v, None, 0)",
+    "return np.diff(v, prepend=v[:1]), np.diff(i, 2, prepend=1, append=[0, 1]), np.pad(i, ((1, 2),))",
+    (
+        "w = [v[0], v[1], v[2]]\nreturn np.pad(w, 1), np.gradient(w), np.delete(w, 0), np.insert(w, 1, 3), "
+        "np.sinc(w), np.isin(w, v[:1]), np.polyval([1, 2], w), np.cov(w), np.ediff1d(w)"
+    ),
+    "return np.percentile(i, range(0, 101, 50)), np.percentile(i, range(len(i)))",
+    (
+        "return v.shape == i.shape, v.shape != (3,), (i[0], 1) == (i[1], 1), [i[0]] == (i[0],), "
+        "np.array_equal(i[0], i[1]), i[0] in {1, 2, 7}, (3, 4)[bool(v[0] > 0)]"
+    ),
+    "a = [1]; b = a; a *= 2\nreturn len(b), min([x for x in v if x > 15], default=None) is None",
 ]
 
 
@@ -195,6 +210,45 @@ def test_a_changed_global_closure_attribute_or_helper_is_noticed(device):
         assert_matches(compiled(x), by_numpy(plain, x))
 
 
+class Table:
+    """Like a pandas series or a CPU tensor, it lends its memory to NumPy."""
+
+    def __init__(self):
+        self.values = np.ones(2, int)
+
+    def __array__(self, dtype=None, copy=None):
+        return self.values
+
+
+def test_a_change_inside_any_collection_or_default_is_noticed(device):
+    table, chosen, queue, default = Table(), {1}, collections.deque([1]), [0]
+
+    def plain(v, extra=default):
+        return v * np.asarray(table)[0] + 10 * (2 in chosen) + 100 * len(queue) + extra[0]
+
+    compiled, x = run(device, plain), np.ones((1, 2), int)
+    changes = [
+        lambda: None,
+        lambda: table.values.fill(2),
+        lambda: chosen.add(2),
+        lambda: queue.append(1),
+        lambda: default.insert(0, 1000),
+    ]
+    for change in changes:
+        change()
+        assert_matches(compiled(x), by_numpy(plain, x))
+
+
+def test_a_decorators_wrapper_of_a_numpy_function_is_the_users_own(device):
+    check(device, functools.wraps(np.sum)(lambda v: np.sum(v) + 1), random_rows((2, 9)))
+
+
+@pytest.mark.host
+def test_counts_that_do_not_fit_np_repeat_are_refused():
+    with pytest.raises(ValueError, match="one for each element"):
+        nw.emulate(nw.rowwise(lambda v: np.repeat(v, [1, 2])))(np.ones((2, 8)))
+
+
 REFUSALS = {
     "w = v.copy(); u = w; w[0] = 1; return u": r"\.copy\(\)",
     "u = v[1:]; v[1] = 1; return u": r"\.copy\(\)",
@@ -212,6 +266,13 @@ REFUSALS = {
     "return np.fft.fft(v)": "np.fft.fft: it cannot run in a kernel",
     "return v + np.random.rand()": "np.random.rand: it cannot run",
     "print(v); return v": "print: it cannot run",
+    "return {1: 2.0}.get(int(i[0]), 0.0)": "the key of a dictionary must be known",
+    "return (v[0] > 0, v[1] > 0).count(True)": "count: it cannot run",
+    "w = np.zeros(3); np.add.at(w, [0], 1); return w": "np.add.at: it cannot run",
+    "w = np.zeros(3); np.copyto(w, 1); return w": "cannot change an array in this way",
+    "return sorted(v, key=abs)": r"sorted: .*'key'; in a kernel its parameters are \(iterable, \*, reverse",
+    "return math.hypot(v[0], v[1], v[2])": "given 3 numbers, and in a kernel it takes 2",
+    "return np.quantile(v, [])": "q must be a number or a sequence of one or more",
     "return v[:, None]": "one dimension",
     "return np.zeros((len(v), 2))": "one dimension",
     "return v.view(np.int32)": "the attribute view of an array",

@@ -9,7 +9,7 @@ import pytest
 
 import numba_warp as nw
 
-from ..harness.compiler import cuda
+from ..harness.compiler import TypingError, cuda
 from ..oracle import row_trees
 from .harness import assert_matches, random_rows, same_bits
 
@@ -102,6 +102,12 @@ def test_nan_and_infinities(op, skip_nan):
     assert_matches(nw.reduce(x, op, 0, skip_nan=skip_nan), wanted)
 
 
+def test_an_error_about_an_operator_quotes_no_line_of_ours():
+    with pytest.raises(TypingError, match="does not fit its parameters") as caught:
+        nw.reduce(np.ones(3), lambda a: a)
+    assert len(str(caught.value).splitlines()) == 1
+
+
 def test_an_index_among_nothing_but_nan_is_refused():
     with pytest.raises(ValueError, match="nothing but NaN"):
         nw.reduce(np.full(3, np.nan), "argmax", skip_nan=True)
@@ -182,6 +188,7 @@ def test_numbers_and_lists():
         (((np.ones(3), np.ones(4)), compose), {}, ValueError, "do not broadcast"),
         ((np.ones(3), compose), {"skip_nan": True}, ValueError, "named operator"),
         ((np.ones(3, complex),), {}, TypeError, "complex"),
+        ((np.ones(3), np.max), {}, TypeError, 'max takes a whole array: pass op="max"'),
         ((np.ma.ones(3),), {}, TypeError, "masked"),
         ((np.ones(3), "mean"), {"dtype": int}, TypeError, "float type"),
         ((np.ones(3),), {"out": np.ones(1)}, ValueError, "out has the shape"),

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...core.errors import Misuse
+from ..operands import ONE_DIMENSION
 from ..registry import stands_for
 
 
@@ -33,15 +34,21 @@ def append(arr: Any, values: Any, axis: Any = None) -> Any:
     return concatenate((arr, values), axis)
 
 
+def _for_both_ends(given: Any) -> tuple[Any, Any]:
+    """Returns the two numbers in `x`, `(x,)`, `(x, y)` or `((x, y),)`."""
+    given = given[0] if np.ndim(given) == 2 and len(given) == 1 else given
+    return (given, given) if np.ndim(given) == 0 else (given[0], given[-1])
+
+
 @stands_for(np.pad)
 def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Any:
-    before, after = (pad_width, pad_width) if np.ndim(pad_width) == 0 else (pad_width[0], pad_width[-1])
+    array, (before, after) = np.asarray(array), _for_both_ends(pad_width)
     if before < 0 or after < 0:
         raise ValueError("np.pad needs widths that are not negative")
     n = len(array)
     positions = np.arange(before + n + after) - before
     if mode == "constant":
-        ends = np.atleast_1d(constant_values).astype(array.dtype)
+        ends = np.ravel(constant_values).astype(array.dtype)
         padded = np.where(positions < 0, ends[0], ends[-1])
         padded[before : before + n] = array
         return padded
@@ -60,12 +67,19 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     a = np.atleast_1d(a)
     if np.ndim(repeats) == 0:
         return a[np.arange(len(a) * repeats) // max(repeats, 1)]
+    repeats = np.asarray(repeats)
+    if len(repeats) not in (1, len(a)) or np.any(repeats < 0):
+        raise ValueError("np.repeat needs one count, or one for each element, and none may be negative")
+    if len(repeats) == 1:
+        return repeat(a, int(repeats[0]))
     return a[np.searchsorted(np.cumsum(repeats), np.arange(np.sum(repeats)), side="right")]
 
 
 @stands_for(np.tile)
 def tile(A: Any, reps: Any) -> Any:
-    a = np.atleast_1d(A)
+    if np.ndim(reps) > 0 and len(reps) != 1:
+        raise Misuse(ONE_DIMENSION)
+    a, reps = np.atleast_1d(A), reps[0] if np.ndim(reps) > 0 else reps
     return np.take(a, np.arange(len(a) * reps), mode="wrap")
 
 
@@ -109,6 +123,7 @@ def split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> list[Any]:
 @stands_for(np.array_split)
 def array_split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> list[Any]:
     check_axis(axis)
+    ary = np.asarray(ary)
     if np.ndim(indices_or_sections) == 0:
         size, longer = len(ary) // indices_or_sections, len(ary) % indices_or_sections
         indices_or_sections = [k * size + min(k, longer) for k in range(1, indices_or_sections)]
@@ -119,6 +134,7 @@ def array_split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> list[Any]:
 @stands_for(np.delete)
 def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
     check_axis(axis)
+    arr = np.asarray(arr)
     if not isinstance(obj, slice) and np.ndim(obj) == 0:
         positions = np.arange(len(arr) - 1)
         return arr[positions + (positions >= np.arange(len(arr))[obj])]
@@ -131,6 +147,7 @@ def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
 def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
     if isinstance(obj, slice) or np.ndim(obj) > 0:
         raise Misuse("the place to insert at must be one integer")
+    arr = np.asarray(arr)
     if not -len(arr) <= obj <= len(arr):
         raise IndexError("np.insert was given an index that is out of range")
     return concatenate((arr[:obj], values, arr[obj:]), axis, dtype=arr.dtype)

@@ -12,6 +12,11 @@ from ..values import Matrix
 from .arranging import check_axis
 
 
+def _listed_as_array(x: Any) -> Any:
+    """Converts a list or a tuple. Unlike `np.asarray`, it leaves a Python number without a dtype."""
+    return np.asarray(x) if isinstance(x, list | tuple) else x
+
+
 @stands_for(np.linspace)
 def linspace(
     start: Any, stop: Any, num: Any = 50, endpoint: bool = True, retstep: bool = False, dtype: Any = None
@@ -37,7 +42,7 @@ def digitize(x: Any, bins: Any, right: bool = False) -> Any:
 
 @stands_for(np.polyval)
 def polyval(p: Any, x: Any) -> Any:
-    p = np.asarray(p)
+    p, x = np.asarray(p), _listed_as_array(x)
     y = np.zeros_like(x, np.result_type(x, p)) if np.ndim(x) else np.result_type(x, p).type(0)
     for coefficient in p:
         y = y * x + coefficient
@@ -51,6 +56,7 @@ def gradient(f: Any, spacing: Any = 1.0, *, axis: Any = None) -> Any:
         raise Misuse("the spacing must be one number")
     if len(f) < 2:
         raise ValueError("np.gradient needs at least two elements")
+    f = np.asarray(f)
     f = f.astype(np.result_type(f, 0.0))
     slopes = np.empty_like(f)
     slopes[1:-1] = (f[2:] - f[:-2]) / (2.0 * spacing)
@@ -80,11 +86,12 @@ def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any 
 
 @stands_for(np.array_equal)
 def array_equal(a1: Any, a2: Any) -> bool:
-    return len(a1) == len(a2) and bool(np.all(np.equal(a1, a2)))
+    return np.shape(a1) == np.shape(a2) and bool(np.all(np.equal(a1, a2)))
 
 
 @stands_for(np.isin)
 def isin(element: Any, test_elements: Any) -> Any:
+    element = _listed_as_array(element)
     found = np.zeros_like(element, bool)
     for each in np.atleast_1d(test_elements):
         found |= element == each
@@ -113,14 +120,14 @@ def quantiles(a: Any, q: Any, whole: int, skips_nan: bool) -> Any:
 
 def expit(x: Any) -> Any:
     """Stands for `scipy.special.expit`."""
-    return 1 / (1 + np.exp(-x))
+    return 1 / (1 + np.exp(-_listed_as_array(x)))
 
 
 @stands_for(np.ediff1d)
-def ediff1d(ary: Any, to_end: Any = (), to_begin: Any = ()) -> Any:
-    return np.concatenate(
-        (np.asarray(to_begin, ary.dtype), ary[1:] - ary[:-1], np.asarray(to_end, ary.dtype))
-    )
+def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> Any:
+    ary = np.asarray(ary)
+    before, after = [np.asarray(() if end is None else end, ary.dtype) for end in (to_begin, to_end)]
+    return np.concatenate((before, ary[1:] - ary[:-1], after))
 
 
 @stands_for(np.fix)
@@ -130,7 +137,7 @@ def fix(x: Any) -> Any:
 
 @stands_for(np.sinc)
 def sinc(x: Any) -> Any:
-    angle = np.pi * x
+    angle = np.pi * _listed_as_array(x)
     return np.where(angle == 0, True, np.sin(angle) / angle)
 
 
@@ -151,6 +158,7 @@ def hamming(M: Any) -> Any:
 
 @stands_for(np.bincount)
 def bincount(x: Any, *, minlength: Any = 0) -> Any:
+    x = np.asarray(x)
     if x.dtype.kind == "f":
         raise Misuse("it needs integers: convert them with astype")
     ordered = np.sort(x)
@@ -164,10 +172,10 @@ def bincount(x: Any, *, minlength: Any = 0) -> Any:
 @stands_for(np.cov)
 def cov(m: Any, y: Any = None, *, bias: bool = False, ddof: Any = None) -> Any:
     freedom = max(len(m) - (int(not bias) if ddof is None else ddof), 0)
-    first = m.astype(np.float64) - m.mean(dtype=np.float64)
+    first = np.asarray(m, np.float64) - np.mean(m, dtype=np.float64)
     if y is None:
         return first @ first / freedom
-    second = y.astype(np.float64) - y.mean(dtype=np.float64)
+    second = np.asarray(y, np.float64) - np.mean(y, dtype=np.float64)
     return _symmetric(first @ first / freedom, first @ second / freedom, second @ second / freedom)
 
 

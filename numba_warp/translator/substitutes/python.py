@@ -12,11 +12,14 @@ from typing import Any
 import numpy as np
 
 from ..registry import stands_for
+from ..values import Marker
+
+_NOT_GIVEN = Marker("not given")
 
 
 def _extreme(is_better: Any, skipping_nan: Any, args: Sequence[Any], default: Any, key: Any) -> Any:
     items = args[0] if len(args) == 1 else args
-    if default is not None and len(items) == 0:
+    if default is not _NOT_GIVEN and len(items) == 0:
         return default
     if isinstance(items, np.ndarray) and key is None:
         # No comparison with NaN is true, so one stays only if it comes first.
@@ -30,12 +33,12 @@ def _extreme(is_better: Any, skipping_nan: Any, args: Sequence[Any], default: An
 
 
 @stands_for(builtins.min)
-def min_(*args: Any, default: Any = None, key: Any = None) -> Any:
+def min_(*args: Any, default: Any = _NOT_GIVEN, key: Any = None) -> Any:
     return _extreme(operator.lt, np.nanmin, args, default, key)
 
 
 @stands_for(builtins.max)
-def max_(*args: Any, default: Any = None, key: Any = None) -> Any:
+def max_(*args: Any, default: Any = _NOT_GIVEN, key: Any = None) -> Any:
     return _extreme(operator.gt, np.nanmax, args, default, key)
 
 
@@ -78,7 +81,7 @@ def contains(whole: Any, wanted: Any) -> bool:
     if isinstance(whole, np.ndarray | range):
         return bool(np.any(np.asarray(whole) == wanted))
     found = False
-    for each in whole:
+    for each in tuple(whole) if isinstance(whole, set | frozenset) else whole:
         found = found or bool(each == wanted)
     return found
 
