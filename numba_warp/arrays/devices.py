@@ -147,7 +147,10 @@ class Device:
 
     def reaches(self, array: Any) -> bool:
         """Tells whether kernels work on an array itself, and not on a copy."""
-        view, is_on_host = self.describe(array)
+        return self.reaches_view(*self.describe(array))
+
+    def reaches_view(self, view: View, is_on_host: bool) -> bool:
+        """Tells the same as `reaches`, from what `describe` has returned for the array."""
         return view.is_clean and (self.shares_host_memory or not is_on_host)
 
     def empty(self, shape: Shape, dtype: np.dtype[Any], order: str = "C") -> View:

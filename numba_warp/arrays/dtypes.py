@@ -17,6 +17,11 @@ def dtype_named(name: str) -> np.dtype[Any]:
     return np.dtype(getattr(importlib.import_module("ml_dtypes"), name) if name in EXTRA_FLOATS else name)
 
 
+def torch_as_name(dtype: Any) -> Any:
+    """Returns the name of one of torch's dtypes, such as "float32", and anything else as it is."""
+    return str(dtype).removeprefix("torch.") if type(dtype).__module__ == "torch" else dtype
+
+
 def native(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return dtype if dtype.isnative else dtype.newbyteorder()
 

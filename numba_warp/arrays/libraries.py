@@ -13,7 +13,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from .. import backends
-from .dtypes import EXTRA_FLOATS, dtype_named
+from .dtypes import EXTRA_FLOATS, dtype_named, torch_as_name
 from .kernels import compiler_name
 from .views import Shape, View, dense_strides
 
@@ -37,7 +37,7 @@ class Torch:
     def dtype_of(self, tensor: Any) -> np.dtype[Any]:
         if (dtype := self._dtypes.get(tensor.dtype)) is None:
             try:
-                dtype = dtype_named(str(tensor.dtype).removeprefix("torch."))
+                dtype = dtype_named(torch_as_name(tensor.dtype))
             except TypeError:
                 raise TypeError(
                     f"a tensor of {tensor.dtype} is not supported: convert it with .to()"

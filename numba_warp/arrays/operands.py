@@ -11,8 +11,8 @@ import numpy as np
 from ..core.errors import host_integer
 from ..ops.table import ALIASES
 from .devices import Device
-from .dtypes import dtype_named, is_half, is_real, native
-from .outputs import Destination, readable
+from .dtypes import dtype_named, is_half, is_real, native, torch_as_name
+from .outputs import Destination, check_count, readable
 from .views import Shape, View
 
 # Users may try these as `op`. They are known by their ids, since not every function can be hashed.
@@ -44,10 +44,8 @@ def checked_dtype(caller: str, dtype: Any) -> np.dtype[Any] | None:
     """Takes whatever NumPy does as a dtype, and torch's dtypes too."""
     if dtype is None:
         return None
-    name = str(dtype).removeprefix("torch.")
-    parsed = (
-        dtype_named(name) if isinstance(dtype, str) or type(dtype).__module__ == "torch" else np.dtype(dtype)
-    )
+    dtype = torch_as_name(dtype)
+    parsed = dtype_named(dtype) if isinstance(dtype, str) else np.dtype(dtype)
     if not is_real(parsed):
         raise TypeError(f"{caller}: dtype={parsed} must be bool or a real number of up to 64 bits")
     return native(parsed)
@@ -97,10 +95,8 @@ class Results:
     def __init__(self, device: Device, out: Any, is_tuple: bool, count: int) -> None:
         self._device, self._is_tuple = device, is_tuple
         self._destinations = [Destination(device, each) for each in outs_of(out)]
-        if out is not None and len(self._destinations) != count:
-            raise ValueError(
-                f"{device.caller} has {count} results, and out has {len(self._destinations)} arrays"
-            )
+        if out is not None:
+            check_count(device.caller, self._destinations, count)
         self.views: list[View] = []
 
     def allocate(
@@ -109,7 +105,7 @@ class Results:
         """Makes `views`, none of which overlaps the `sources`."""
         for number, destination in enumerate(self._destinations):
             destination.check_shape(shape)
-            destination.avoid([*sources, *(each.given for each in self._destinations[:number])])
+            destination.avoid(sources, self._destinations[:number])
         self.views = [each.view for each in self._destinations] or [
             self._device.empty(shape, own, order) for own in dtypes
         ]

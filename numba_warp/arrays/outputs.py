@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -48,12 +48,14 @@ class Destination:
         self.given, self._is_on_host = device.describe(array)
         if not is_writable(self.given.owner):
             raise ValueError(f"{device.caller}: out is read-only")
-        if (
-            any(length > 1 and not stride for length, stride in zip(*self.given[3:], strict=True))
-            and self.given.size
-        ):
+        axes = zip(self.given.shape, self.given.strides, strict=True)
+        if any(length > 1 and not stride for length, stride in axes) and self.given.size:
             raise ValueError(f"{device.caller}: out is a broadcast array, whose elements share their memory")
         self.view = self.given
+
+    @property
+    def is_direct(self) -> bool:
+        return self.view is self.given
 
     def check_shape(self, shape: Shape) -> None:
         if self.given.shape != shape:
@@ -61,13 +63,11 @@ class Destination:
                 f"{self._device.caller}: out has the shape {self.given.shape}, and the result has {shape}"
             )
 
-    @property
-    def is_direct(self) -> bool:
-        return self.view is self.given
-
-    def avoid(self, others: Sequence[View]) -> None:
-        """Turns to a temporary if the given array is out of the kernel's reach, or overlaps the `others`."""
-        if not self._device.reaches(self._array) or any(map(self.given.may_overlap, others)):
+    def avoid(self, sources: Iterable[View], earlier: Sequence[Destination]) -> None:
+        """Makes `view` a temporary if the array is out of reach or overlaps a source or earlier output."""
+        others = [*sources, *(each.given for each in earlier)]
+        is_reached = self._device.reaches_view(self.given, self._is_on_host)
+        if not is_reached or any(map(self.given.may_overlap, others)):
             order = "F" if self.given.has_order("F") else "C"
             self.view = self._device.empty(self.given.shape, native(self.given.dtype), order)
 
@@ -82,6 +82,11 @@ class Destination:
         return self._array
 
 
+def check_count(caller: str, destinations: Sequence[Destination], results: int) -> None:
+    if len(destinations) != results:
+        raise ValueError(f"{caller} has {results} results, and out has {len(destinations)} arrays")
+
+
 def keep_apart(
     plan: Plan, given: Sequence[Any], destinations: Sequence[Destination], results: Sequence[Result]
 ) -> bool:
@@ -93,7 +98,7 @@ def keep_apart(
         own = Rows.along(destination.given, batch.axis if result.is_row else None)
         same = [each for each in arguments if _is_row_for_row(each, own)]
         others = [each.view for each in arguments if not _is_row_for_row(each, own)]
-        destination.avoid([*others, *(each.given for each in destinations[:number])])
+        destination.avoid(others, destinations[:number])
         is_in_place |= bool(same) and destination.is_direct
     return is_in_place
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, overload
 
 import cloudpickle
-import numpy as np
 
 from ..core.errors import host_integer
 from ..core.targets import Target
@@ -19,7 +18,8 @@ from .bindings import Binder
 from .devices import Device
 from .gpus import Gpu, RealGpu
 from .libraries import torch_library
-from .outputs import Destination, keep_apart, readable
+from .operands import checked_flag, outs_of
+from .outputs import Destination, check_count, keep_apart, readable
 from .plans import Form, Plan
 from .row_maps import RowMap
 from .shortcuts import Shortcut, Shortcuts, key_of
@@ -54,10 +54,8 @@ def rowwise(
         cache: Whether to keep compiled kernels on disk, for later processes.
     """
     names = (scalars,) if isinstance(scalars, str) else tuple(scalars)
-    for name, flag in (("fastmath", fastmath), ("cache", cache)):
-        if not isinstance(flag, bool | np.bool_):
-            raise TypeError(f"rowwise: {name}={flag!r} must be True or False")
-    decorate = functools.partial(Rowwise, scalars=names, fastmath=bool(fastmath), cache=bool(cache))
+    fastmath, cache = checked_flag("rowwise", "fastmath", fastmath), checked_flag("rowwise", "cache", cache)
+    decorate = functools.partial(Rowwise, scalars=names, fastmath=fastmath, cache=cache)
     return decorate if function is None else decorate(function)
 
 
@@ -111,7 +109,7 @@ class Rowwise:
     ) -> Any:
         """Makes a call in full. With a `key`, it leaves a shortcut for the next one if it can."""
         form, given, positions = self.binder.arguments(args, keywords)
-        outs = () if out is None else out if isinstance(out, tuple) else (out,)
+        outs = outs_of(out)
         with Device(self.__name__, [*[given[at] for at in positions], *outs], emulator) as device:
             destinations = [Destination(device, each) for each in outs]
             for at in positions:
@@ -124,10 +122,7 @@ class Rowwise:
                 if key and (sources := self.binder.sources(len(args), keywords, positions)):
                     self._keep_shortcut(key, device.gpu, plan, given, outputs, sources)
                 return _nested(plan, [*map(device.result, outputs)])
-            if len(outs) != len(results):
-                raise ValueError(
-                    f"{self.__name__} has {len(results)} results, and out has {len(outs)} arrays"
-                )
+            check_count(self.__name__, destinations, len(results))
             is_in_place = keep_apart(plan, given, destinations, results)
             plan.run(device, given, [each.view for each in destinations], is_in_place)
             return _nested(plan, [each.finish() for each in destinations])

@@ -25,6 +25,11 @@ def _total(a: Any, op: str, dtype: Any) -> Any:
     return layout_of(a).reduce(a, op, dtype=a.dtype)
 
 
+def _running(a: Any, op: str, dtype: Any) -> Any:
+    a = a.astype(dtype)
+    return layout_of(a).scan(a, op, dtype=a.dtype)  # Without `dtype`, small integers would get 32 bits.
+
+
 @implements(np.sum, method=True)
 def sum_(a: Row, axis: Axis = None, dtype: DType = None, *, keepdims: Flag = False) -> Any:
     return _total(a, "sum", dtype)
@@ -37,10 +42,12 @@ def prod(a: Row, axis: Axis = None, dtype: DType = None, *, keepdims: Flag = Fal
 
 @implements(np.cumsum, method=True)
 def cumsum(a: Row, axis: Axis = None, dtype: DType = None) -> Any:
-    if dtype is None:
-        return running_sums(a)
-    a = a.astype(dtype)
-    return layout_of(a).scan(a, "sum", dtype=a.dtype)
+    return running_sums(a) if dtype is None else _running(a, "sum", dtype)
+
+
+@implements(np.cumprod, method=True)
+def cumprod(a: Row, axis: Axis = None, dtype: DType = None) -> Any:
+    return _running(a, "prod", np.ones(1, a.dtype).prod().dtype if dtype is None else dtype)
 
 
 @implements(np.min, np.amin, method=True)

@@ -1,4 +1,4 @@
-"""The methods `reduce` and `accumulate` of NumPy's associative ufuncs, and `cumprod`."""
+"""The methods `reduce` and `accumulate` of NumPy's associative ufuncs."""
 
 from __future__ import annotations
 
@@ -10,10 +10,8 @@ from ..core.errors import Misuse
 from ..intrinsics.fragments.tracing import layout_of
 from .registry import Axis, DType, Flag, Row, implements
 
-#: For each ufunc but `np.logaddexp`, the operator that `rows.reduce` and `rows.scan` have for it.
+#: The operator that `rows.reduce` and `rows.scan` have for each of these ufuncs.
 _OPERATORS: dict[np.ufunc, str] = {
-    np.add: "sum",
-    np.multiply: "prod",
     np.maximum: "max",
     np.minimum: "min",
     np.fmax: "max",
@@ -33,9 +31,7 @@ def _operands(ufunc: np.ufunc, a: Any, dtype: Any) -> Any:
         ) from None
 
 
-def _options(ufunc: np.ufunc, a: Any) -> dict[str, Any]:
-    if ufunc in (np.add, np.multiply):
-        return {"dtype": a.dtype}  # Without it, small integers would be combined in 32 bits.
+def _options(ufunc: np.ufunc) -> dict[str, Any]:
     return {"propagate_nan": True} if ufunc in (np.maximum, np.minimum) else {}
 
 
@@ -50,28 +46,25 @@ def _log_sum_exp(a: Any) -> Any:
 
 
 def _reduce(ufunc: np.ufunc, a: Any, dtype: Any) -> Any:
-    if ufunc is np.add and dtype is None:
-        return a.sum()
+    if ufunc is np.add:
+        return a.sum(dtype=dtype)
     a = _operands(ufunc, a, dtype)
+    if ufunc is np.multiply:
+        return a.prod(dtype=a.dtype)
     if ufunc is np.logaddexp:
         return _log_sum_exp(a)
-    result = layout_of(a).reduce(a, _OPERATORS[ufunc], **_options(ufunc, a))
+    result = layout_of(a).reduce(a, _OPERATORS[ufunc], **_options(ufunc))
     return np.where(a.size > 0, result, np.nan) if ufunc.identity is None and a.dtype.kind == "f" else result
 
 
 def _accumulate(ufunc: np.ufunc, a: Any, dtype: Any) -> Any:
-    if ufunc is np.add and dtype is None:
-        return a.cumsum()
+    if ufunc in (np.add, np.multiply):
+        return a.cumsum(dtype=dtype) if ufunc is np.add else a.cumprod(dtype=dtype)
     a = _operands(ufunc, a, dtype)
     if ufunc is np.logaddexp:
         peaks, sums = layout_of(a).scan((a, 1.0), "online_softmax", propagate_nan=True)
         return peaks + np.log(sums)
-    return layout_of(a).scan(a, _OPERATORS[ufunc], **_options(ufunc, a))
-
-
-@implements(np.cumprod, method=True)
-def cumprod(a: Row, axis: Axis = None, dtype: DType = None) -> Any:
-    return _accumulate(np.multiply, a, dtype)
+    return layout_of(a).scan(a, _OPERATORS[ufunc], **_options(ufunc))
 
 
 def _register(ufunc: np.ufunc) -> None:
@@ -86,5 +79,5 @@ def _register(ufunc: np.ufunc) -> None:
         implements(method)(function)
 
 
-for _ufunc in (*_OPERATORS, np.logaddexp):
+for _ufunc in (np.add, np.multiply, *_OPERATORS, np.logaddexp):
     _register(_ufunc)

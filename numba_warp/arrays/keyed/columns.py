@@ -35,7 +35,7 @@ class Column:
 
     def __init__(self, device: Device, view: View, is_on_host: bool) -> None:
         self._device, self.view, self.is_on_host = device, view, is_on_host
-        self.is_copied = not view.is_clean or (is_on_host and not device.shares_host_memory)
+        self.is_copied = not device.reaches_view(view, is_on_host)
         dtype = native(view.dtype)
         self.type = ColumnType(dtype, self.is_copied or view.strides[0] == dtype.itemsize)
         self._buffer: View | None = None

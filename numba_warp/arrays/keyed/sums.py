@@ -12,6 +12,7 @@ from ...core.dtypes import parse_dtype
 from ...core.errors import Misuse, host_integer
 from ...core.exact_sums import PLANES
 from ..devices import Device
+from ..dtypes import torch_as_name
 from ..libraries import device_library, host_array, is_tensor, torch_library
 from ..views import Shape, View
 from .results import INT64, round_on_device, round_on_host
@@ -58,9 +59,8 @@ def exact_sums(shape: int | Iterable[int], dtype: Any, *, like: Any = None) -> A
 
 
 def _result_type(dtype: Any) -> np.dtype[Any]:
-    is_torchs = type(dtype).__module__ == "torch"
     try:
-        name = str(dtype).removeprefix("torch.") if is_torchs else str(parse_dtype(dtype))
+        name = str(parse_dtype(torch_as_name(dtype)))
     except Misuse:
         name = ""
     if name not in PLANES:
