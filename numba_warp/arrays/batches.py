@@ -27,6 +27,7 @@ class Rows(NamedTuple):
 
     @classmethod
     def along(cls, view: View, axis: int | None) -> Rows:
+        """Returns a view as rows along `axis`, or as single numbers if that is None."""
         if axis is None:
             return cls(view, view.shape, view.strides)
         *shape, length = (moved := view.moved_last(axis)).shape
@@ -34,6 +35,8 @@ class Rows(NamedTuple):
 
 
 class Batch(NamedTuple):
+    """The arrays of one call, and the `shape` to which their axes other than the rows' axis broadcast."""
+
     #: The arrays by their positions among the arguments.
     arrays: dict[int, Rows]
     shape: Shape
@@ -42,7 +45,7 @@ class Batch(NamedTuple):
 
     @classmethod
     def of(cls, caller: str, views: Mapping[int, View], per_row: frozenset[int], axis: int) -> Batch:
-        """`per_row` has the positions of the arrays that hold one number for each row."""
+        """Lines up the `views`. Those at the positions in `per_row` hold one number for each row."""
         rows = {at: view for at, view in views.items() if view.shape and at not in per_row}
         most = max((len(view.shape) for view in rows.values()), default=1)
         if not -most <= axis < most:
@@ -80,6 +83,7 @@ class Batch(NamedTuple):
         return max((own.view for own in self.arrays.values()), key=lambda view: view.size).order
 
     def result_shape(self, length: int | None) -> Shape:
+        """Returns the shape of a result whose rows have this `length`. None stands for a number."""
         place = len(self.shape) + self.axis + 1
         return self.shape if length is None else (*self.shape[:place], length, *self.shape[place:])
 
@@ -105,6 +109,8 @@ class Traversal(NamedTuple):
 
     @property
     def operands(self) -> list[Operand]:
+        """Returns how the kernel reads or writes each array."""
+
         def operand(rows: Rows, strides: Shape) -> Operand:
             dtype, is_shared = rows.view.dtype, not any(strides) and self.shape != (1,)
             if rows.length is None:
@@ -121,7 +127,7 @@ class Traversal(NamedTuple):
         return tile if self.shape[-1] >= tile or not tile else tile - tile % self.shape[-1]
 
     def words(self, rows: int, tile: int) -> list[int]:
-        """Returns the words that `Scheme` lists between the addresses and the numbers."""
+        """Returns the kernel's parameters between the addresses and the numbers, in the order of `Scheme`."""
         pairs = zip(self.arrays, self.strides, strict=True)
         own = (
             word

@@ -26,7 +26,7 @@ class _Binding(NamedTuple):
 
 
 class Binder:
-    """The parameters named in `scalars` get one number for each row."""
+    """Matches calls to a function's parameters. Those named in `scalars` get one number for each row."""
 
     def __init__(self, function: Callable[..., Any], scalars: Sequence[str]) -> None:
         self._name, self._scalars = function.__name__, scalars
@@ -64,11 +64,12 @@ class Binder:
         return form, given, positions
 
     def sources(self, count: int, keywords: Iterable[str], positions: Sequence[int]) -> list[int] | None:
-        """Returns where in a call the arguments at these `positions` were, or None if one is a default."""
+        """Returns where in the call the arguments at these `positions` stood, or None if one is a default."""
         found = [self._bindings[(count, *keywords)].sources[at] for at in positions]
         return found if all(type(each) is _Given for each in found) else None
 
     def _bind(self, count: int, keywords: Iterable[str]) -> _Binding:
+        """Matches a call with `count` positional arguments and these `keywords`, whatever their values."""
         args, named = (
             [*map(_Given, range(count))],
             {name: _Given(at) for at, name in enumerate(keywords, count)},
@@ -118,6 +119,7 @@ class Binder:
 
 
 def _is_code(argument: Any) -> bool:
+    """Tells whether an argument is a function or a type, and not an array that happens to be callable."""
     return (
         callable(argument) and not hasattr(type(argument), "__array__") and device_library(argument) is None
     )

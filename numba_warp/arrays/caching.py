@@ -1,7 +1,6 @@
-"""Keeps compiled row kernels: in this process, and with `cache=True` on disk too.
+"""Keeps compiled row kernels in this process, and with `cache=True` also on disk.
 
-A kernel's key is made from its translated code, and so covers every helper, global and closure that went into
-it.
+A kernel's key is a hash of its translated code, so it covers every helper, global and closure that it uses.
 """
 
 from __future__ import annotations
@@ -52,7 +51,7 @@ def _paths(key: str, source_file: str) -> Iterator[Path]:
 
 
 def _load(path: Path) -> Kernel | None:
-    """Returns None if the file is missing or damaged."""
+    """Returns the kernel that a file holds, or None if the file is missing or damaged."""
     with contextlib.suppress(OSError):
         contents = path.read_bytes()
         checksum, payload = contents[:32], contents[32:]
@@ -62,6 +61,7 @@ def _load(path: Path) -> Kernel | None:
 
 
 def _save(path: Path, kernel: Kernel) -> bool:
+    """Writes a kernel to a file, and returns whether that was possible."""
     payload = pickle.dumps((kernel.name, kernel.entry, kernel.compiled, kernel.modules))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -53,6 +53,7 @@ class Device:
             self._choose_for_host()
 
     def _join(self, libraries: Sequence[tuple[Library, Any]]) -> None:
+        """Chooses the GPU, the stream and the library from the arrays that are on a GPU."""
         emulated = _emulated_gpu()
         find_ordinal = ordinal_of if emulated is None else lambda address: 0
         places = [library.locate(array, find_ordinal) for library, array in libraries]
@@ -128,6 +129,7 @@ class Device:
         return self.from_host(view.owner) if is_on_host else view
 
     def from_host(self, array: np.ndarray) -> View:
+        """Returns a clean view of a host array, which is a copy unless kernels can read it where it is."""
         if self.shares_host_memory and View.of_numpy(array).is_clean:
             return View.of_numpy(array)
         # A broadcast axis is copied once, and the other axes keep their order in memory.
@@ -167,7 +169,7 @@ class Device:
         self.gpu.launch(launch, self.stream, views, numbers)
 
     def rely_on(self, guards: Guards) -> None:
-        """Notes that the call's kernels are right only while these hold. That matters to a recording."""
+        """Notes that the call's kernels are right only while the `guards` hold. Only `replay.py` needs it."""
 
     def read(self, view: View) -> np.ndarray:
         """Waits for an array that `empty` made, and returns it on the host."""

@@ -78,6 +78,8 @@ _words = _Words()
 
 
 class RealGpu:
+    """A `Gpu` that is driven through the CUDA driver, in the device's primary context."""
+
     def __init__(self, ordinal: int) -> None:
         _checked(cu.cuInit, 0)
         self.ordinal, self._device = ordinal, _checked(cu.cuDeviceGet, ordinal)
@@ -105,6 +107,7 @@ class RealGpu:
     def launch_at(
         self, launch: Launch, stream: int, addresses: Sequence[int], numbers: Sequence[int]
     ) -> None:
+        """Does what `launch` does, given the views' addresses."""
         if int(cu.cuCtxGetCurrent()[1] or 0) != self._context_number:
             with self._current():
                 return self.launch_at(launch, stream, addresses, numbers)

@@ -19,6 +19,8 @@ from .views import Shape, View, dense_strides
 
 
 class Library(Protocol):
+    """What the host's calls need of an array library."""
+
     def describe(self, array: Any) -> View:
         """Returns the view of one of the library's arrays on a GPU."""
 

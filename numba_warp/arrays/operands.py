@@ -41,7 +41,7 @@ def checked_flag(caller: str, name: str, flag: Any) -> bool:
 
 
 def checked_dtype(caller: str, dtype: Any) -> np.dtype[Any] | None:
-    """Takes whatever NumPy does as a dtype, and torch's dtypes too."""
+    """Returns the NumPy dtype for anything that NumPy or torch takes as a real type, and None for None."""
     if dtype is None:
         return None
     dtype = torch_as_name(dtype)
@@ -64,6 +64,7 @@ def as_arrays(x: Any) -> tuple[tuple[Any, ...], bool]:
 
 
 def same_shaped(device: Device, arrays: Sequence[Any]) -> list[View]:
+    """Returns views of the arrays that a kernel can read, broadcast to one shape."""
     views = [readable(device, array) for array in arrays]
     try:
         shape = np.broadcast_shapes(*(view.shape for view in views)) if len(views) > 1 else views[0].shape
@@ -76,6 +77,7 @@ def same_shaped(device: Device, arrays: Sequence[Any]) -> list[View]:
 
 
 def check_elements(caller: str, views: Sequence[View], op: Any, dtype: np.dtype[Any] | None) -> None:
+    """Raises a `TypeError` if the operator does not take elements of this type."""
     kind = views[0].dtype if dtype is None else dtype
     if op in ("and", "or", "xor") and kind.kind not in "biu":
         raise TypeError(f'{caller}: op="{op}" needs integers or bool, not {kind}')
@@ -102,7 +104,7 @@ class Results:
     def allocate(
         self, shape: Shape, dtypes: Sequence[Any], sources: Sequence[View], order: str = "C"
     ) -> None:
-        """Makes `views`, none of which overlaps the `sources`."""
+        """Sets `views` to the memory that the kernels write to, none of which overlaps the `sources`."""
         for number, destination in enumerate(self._destinations):
             destination.check_shape(shape)
             destination.avoid(sources, self._destinations[:number])
@@ -111,6 +113,7 @@ class Results:
         ]
 
     def finish(self) -> Any:
+        """Returns what the call returns, after copying any temporary to its array in `out`."""
         results = [each.finish() for each in self._destinations] or [*map(self._device.result, self.views)]
         return tuple(results) if self._is_tuple else results[0]
 

@@ -90,7 +90,10 @@ def check_count(caller: str, destinations: Sequence[Destination], results: int) 
 def keep_apart(
     plan: Plan, given: Sequence[Any], destinations: Sequence[Destination], results: Sequence[Result]
 ) -> bool:
-    """Gives a temporary to each output that overlaps, unless row for row. Tells whether any is in place."""
+    """Gives a temporary to each output that overlaps an argument, unless it does so row for row.
+
+    It returns whether the kernel will write any output over an argument.
+    """
     is_in_place, batch = False, plan.batch
     arguments = [own._replace(view=given[at]) for at, own in batch.arrays.items()]
     for number, (destination, result) in enumerate(zip(destinations, results, strict=True)):

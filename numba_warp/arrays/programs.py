@@ -46,7 +46,7 @@ class Parameter(NamedTuple):
 
 
 class Constant:
-    """An argument that is part of the code. One that cannot be hashed equals only itself."""
+    """An argument whose value is compiled into the kernel. If it cannot be hashed, its identity counts."""
 
     def __init__(self, value: Any) -> None:
         self.value = value
@@ -64,19 +64,21 @@ class Constant:
 
 
 class Signature(NamedTuple):
-    """The arguments in order. The last of them are passed by these `keywords`."""
+    """What a translation depends on: the arguments in order, the last of which are passed by `keywords`."""
 
     arguments: tuple[Parameter | Constant, ...]
     keywords: tuple[str, ...]
 
 
 class RowFunction:
+    """A plain function of rows, with its translations for each signature, layout and target."""
+
     def __init__(self, function: Callable[..., Any], name: str, fastmath: bool, cache: bool) -> None:
         self.function, self.name, self.fastmath, self._cache = function, name, fastmath, cache
         self._programs: dict[tuple[Signature, Layout, Target], Program] = {}
 
     def program(self, signature: Signature, layout: Layout, target: Target) -> Program:
-        """Translates the function. An unfit layout raises `NeedsOneBlock` or `TooLongToSort`."""
+        """Returns the translated function. An unfit layout raises `NeedsOneBlock` or `TooLongToSort`."""
         key = signature, layout, target
         if (program := self._programs.get(key)) is None or not program.guards.hold():
             given = [_stand_in(position, own, layout) for position, own in enumerate(signature.arguments)]
@@ -93,6 +95,8 @@ class RowFunction:
         return program
 
     def kernel(self, program: Program, scheme: Scheme, target: Target) -> Kernel:
+        """Returns the kernel for a program, and compiles it unless a cache has it."""
+
         def compile_now() -> Kernel:
             body = functools.partial(RowKernel, program, scheme)
             with self._reported():

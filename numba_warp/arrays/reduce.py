@@ -33,20 +33,29 @@ def reduce(
     keepdims: bool = False,
     out: Any = None,
 ) -> Any:
-    """Combines the elements of an array along some axes, or all of them. Call it on the host.
+    """Returns the sum, or another reduction, of an array along some or all of its axes.
 
-    It takes the arrays that a `rowwise` function does, of any shape and size. Result types, NaN and empty
-    input are as for NumPy's functions. A sum has the same bits for any strides and on any GPU.
+    Call it on the host, with a NumPy, torch, CuPy or Numba array of any shape and size. The result is an
+    array of the same library. Its dtype, and the handling of NaN and of empty input, are those of the NumPy
+    function that `op` names. Sums are reproducible: the same values give the same bits on any GPU, whatever
+    their strides. Inside a `rowwise` function, it reduces one row.
 
     Args:
-        x: An array. If `op` is a function, it may also be a tuple of arrays, which gives a tuple of results.
-        op: `"sum"`, `"prod"`, `"min"`, `"max"`, `"argmin"`, `"argmax"`, `"mean"`, `"var"`, `"and"`, `"or"`,
-            `"xor"`, or an associative function `f(a, b)`, which may be plain Python or a device function.
-        axis: An axis, a tuple of axes, or None for all. Several axes count as one, in C order.
-        skip_nan: Whether to leave NaN out, as `np.nansum` and its kin do.
-        dtype: The type to compute in.
+        x: An array. If `op` is a function, `x` may also be a tuple of arrays. The function then takes and
+            returns tuples, and the result is a tuple of arrays.
+        op: `"sum"`, `"prod"`, `"min"`, `"max"`, `"argmin"`, `"argmax"`, `"mean"`, `"var"`, `"and"`, `"or"` or
+            `"xor"`. It may also be an associative function `f(a, b)`, in plain Python or a device function.
+        axis: The axis to reduce, a tuple of axes, or None for all. Several axes are reduced as if they were
+            flattened into one, in C order.
+        skip_nan: Whether to ignore NaN, as `np.nansum` and `np.nanmax` do. `op` must then be a name.
+        dtype: The type that the elements are converted to and combined in.
         keepdims: Whether the reduced axes stay in the result, with length 1.
-        out: An array, or a tuple of them, to write the result to.
+        out: An array, or a tuple of arrays, that receives the result.
+
+    Raises:
+        ValueError: If the axes to reduce are empty, and `op` is `"min"`, `"max"`, `"argmin"`, `"argmax"` or a
+            function. Also if `skip_nan` leaves no element of a host array for `"argmin"` or `"argmax"` to
+            choose. For an array on the GPU that index is -1, since the call does not wait for its result.
     """
     op, dtype = operands.checked_operator("reduce", op), operands.checked_dtype("reduce", dtype)
     skip_nan, keepdims = (
@@ -100,11 +109,12 @@ def _result_form(
 
 
 def _shown_axes(axes: Constant, keepdims: bool, ndim: int) -> list[int]:
+    """Returns the axes of the argument that the result has too."""
     return [each for each in range(ndim) if keepdims or each not in axes.value]
 
 
 def _run(device: Device, options: Constant, axes: Constant, keepdims: bool, *arrays: View) -> None:
-    """The first half of the `arrays` are reduced into the second half."""
+    """Reduces the first half of the `arrays` into the second half."""
     views, results = arrays[: len(arrays) // 2], arrays[len(arrays) // 2 :]
     shown = _shown_axes(axes, keepdims, len(views[0].shape))
     kept = [place for place, each in enumerate(shown) if each not in axes.value]
@@ -112,6 +122,8 @@ def _run(device: Device, options: Constant, axes: Constant, keepdims: bool, *arr
 
 
 class _Reduction:
+    """The launches of one call. Each level reduces pieces of the rows to summaries, until one is left."""
+
     def __init__(self, device: Device, options: Constant, views: Sequence[View], axes: Sequence[int]) -> None:
         kept = [each for each in range(len(views[0].shape)) if each not in axes]
         self._device, self._options, self._kept = device, options, len(kept)
@@ -120,7 +132,7 @@ class _Reduction:
         self._length = math.prod(self._views[0].shape[self._kept :])
 
     def _arguments(self, views: Sequence[View], span: int, is_last: bool) -> list[Any]:
-        """`span` is how many of the array's elements stand behind each of those of the `views`."""
+        """Returns the arguments of `reduce_piece`. An element of the `views` stands for `span` of `x`."""
         return [self._options, Constant(span == 1), Constant(is_last), span, self._length, *views]
 
     def dtypes(self) -> list[np.dtype[Any]]:

@@ -27,7 +27,7 @@ class _Step(NamedTuple):
 
 
 class _Recording(Device):
-    """Stands in for a device while a function runs, and starts nothing."""
+    """Stands in for a device while a function runs, and notes its allocations and launches for later."""
 
     def __init__(self, device: Device, function: Callable[..., Any], arguments: Sequence[Any]) -> None:
         self.caller, self.gpu = device.caller, device.gpu
@@ -53,6 +53,7 @@ class _Recording(Device):
         self.guards.append(guards)
 
     def play(self, device: Device, arguments: Sequence[Any]) -> None:
+        """Makes the recorded allocations and launches, for the views among these `arguments`."""
         arrays = [*arguments, *[device.empty(*own) for own in self._temporaries]]
         for launch, views, numbers in self._steps:
             placed = [
@@ -82,5 +83,5 @@ def replayed(device: Device, function: Callable[..., T], *arguments: Any) -> T:
 
 
 def _exactly(argument: Any) -> Any:
-    """Tells apart the numbers that compare equal, such as 0.0, -0.0 and 0."""
+    """Returns a key that tells apart numbers that compare equal, such as 0.0, -0.0 and 0."""
     return (type(argument), repr(argument)) if isinstance(argument, int | float | np.generic) else argument

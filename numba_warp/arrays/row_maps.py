@@ -14,6 +14,8 @@ from .views import View
 
 
 class RowMap:
+    """A function of one row, with the plans that have been made for its calls."""
+
     def __init__(
         self, function: Callable[..., Any], name: str, fastmath: bool = False, cache: bool = False
     ) -> None:
@@ -22,6 +24,7 @@ class RowMap:
         self._plans: dict[Any, tuple[list[int], dict[Any, Plan]]] = {}
 
     def plan(self, gpu: Gpu, form: Form, arguments: Sequence[Any], axis: int) -> Plan:
+        """Returns the plan for a call. It makes a new one if none fits, or if a global has changed."""
         key = (
             gpu,
             form,
@@ -53,7 +56,10 @@ class RowMap:
         per_row: Sequence[int] = (),
         is_in_place: bool = False,
     ) -> None:
-        """Fills the `outputs`, which overlap no argument unless `is_in_place`. Rows are last axes."""
+        """Applies the function along the last axis of the arguments, and fills the `outputs`.
+
+        Those must overlap no argument, unless `is_in_place` is true and they do so row for row.
+        """
         self._along_last_axes(device, arguments, per_row).run(device, arguments, outputs, is_in_place)
 
     def dtypes(self, device: Device, arguments: Sequence[Any], per_row: Sequence[int] = ()) -> list[Any]:

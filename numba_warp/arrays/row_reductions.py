@@ -73,6 +73,7 @@ def reduce_row(
     keepdims: bool = False,
     out: Any = None,
 ) -> Any:
+    """Stands for `reduce` inside a function of one row."""
     _check_keywords(axis, out)
     check_operator(op, REDUCE_OPERATORS, isinstance(x, tuple), skip_nan)
     if not isinstance(op, str) and len(x[0] if isinstance(x, tuple) else x) == 0:
@@ -131,6 +132,7 @@ def _merged(
 
 
 def _finished(summary: tuple[Any, ...], op: Any, skip_nan: bool, length: int) -> tuple[Any, ...]:
+    """Returns the results for the summary of a whole row of `length` elements."""
     if op in ("argmin", "argmax"):
         return (summary[1] if not skip_nan or summary[2] else np.int64(-1),)
     if op == "mean":
@@ -198,6 +200,7 @@ def scan_row(
     dtype: Any = None,
     out: Any = None,
 ) -> Any:
+    """Stands for `scan` inside a function of one row."""
     _check_keywords(axis, out)
     check_operator(op, SCAN_OPERATORS, isinstance(x, tuple), skip_nan)
     check_scan(op, head is not None, exclusive, initial is not None)
@@ -229,6 +232,7 @@ def _zeros(options: Any) -> Any:
 
 
 def _step(method: str, options: Any, *arguments: Any) -> Any:
+    """Calls a method of `PieceScan`, for a scan with these `options`."""
     op, skip_nan, _, _, _, has_head, exclusive, reverse = options
     flags = has_head, exclusive, reverse, op in ("min", "max") and not skip_nan
     return _piece_step(method, _zeros(options), op, flags, *arguments)
@@ -275,7 +279,11 @@ def scan_piece(options: Any, is_first: int, *arguments: Any) -> Any:
 
 
 def scan_states(options: Any, count: int, is_top: bool, *arguments: Any) -> Any:
-    """As `scan_piece`, for the `count` rows of some pieces' states. At the top, `initial` is the carry."""
+    """Does what `scan_piece` does, one level higher.
+
+    The first `count` arguments are the rows that hold the states of some pieces. At the top level, the
+    arguments after those are the scan's `initial`, and at other levels they are the carry.
+    """
     states, carry = arguments[:count], arguments[count:]
     if is_top:
         return _step("carries", options, states, _step("start", options, _initial(options, carry)))

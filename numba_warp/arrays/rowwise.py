@@ -41,17 +41,26 @@ def rowwise(
     fastmath: bool = False,
     cache: bool = False,
 ) -> Any:
-    """Turns a NumPy function of one row into a function that runs on all rows, in one GPU kernel.
+    """Turns a NumPy function of one row into a function that processes all the rows in one GPU kernel.
 
-    The result is called as `f(*arguments, axis=-1, out=None, **keywords)`. Each array is a batch of rows
-    along `axis`, and its other dimensions broadcast. It returns what the plain function gives for each row,
-    in the arrays of the library that it was given. `f.__wrapped__` is the plain function.
+    Call the new function as `f(*arguments, axis=-1, out=None, **keywords)`. It gives what calling the plain
+    function on each row would give, as `np.apply_along_axis` does. The rows of each array lie along `axis`,
+    and the arrays' other dimensions broadcast. A 1-D array is one row that is used with all the others.
+
+    The arguments may be NumPy, torch, CuPy or Numba arrays, and the results are arrays of the same library.
+    NumPy arrays are copied to the GPU and back, or processed on the emulator if there is no GPU. Arguments
+    are never modified. `out` is an array, or a tuple of arrays, that receives the results.
+
+    The first call compiles a kernel, and raises a `TypingError` if the function does something that a kernel
+    cannot. The plain function remains available as `f.__wrapped__`.
 
     Args:
-        function: A plain Python function that returns a row, a number, or a tuple of those.
-        scalars: The names of the parameters that get one number for each row, such as a label.
+        function: A plain Python function that takes 1-D arrays and numbers. It returns a 1-D array, a number,
+            or a tuple of those.
+        scalars: The names of the parameters that receive one number for each row, such as a class label. Pass
+            an array of those numbers for each of them.
         fastmath: Whether float32 arithmetic may use the GPU's faster approximations.
-        cache: Whether to keep compiled kernels on disk, for later processes.
+        cache: Whether to save compiled kernels on disk, so that later processes need not compile them.
     """
     names = (scalars,) if isinstance(scalars, str) else tuple(scalars)
     fastmath, cache = checked_flag("rowwise", "fastmath", fastmath), checked_flag("rowwise", "cache", cache)
@@ -63,6 +72,8 @@ rowwise.__module__ = "numba_warp"  # Pickles name it, and no module that may mov
 
 
 class Rowwise:
+    """The function that `rowwise` returns."""
+
     #: Lets `emulate`, `compile_for` and other such functions recognise it, without importing this module.
     is_rowwise = True
     __wrapped__: Callable[..., Any]
@@ -88,7 +99,7 @@ class Rowwise:
         return f"numba_warp.rowwise({self.__wrapped__!r})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """The plain function goes by value, since its name now belongs to this object."""
+        """Pickles the plain function by value, since its name now refers to this object."""
         return functools.partial(rowwise, **self._options), (_ByValue(self.__wrapped__),)
 
     def __call__(self, *arguments: Any, axis: int = -1, out: Any = None, **keywords: Any) -> Any:
@@ -107,7 +118,10 @@ class Rowwise:
         out: Any,
         key: Any = None,
     ) -> Any:
-        """Makes a call in full. With a `key`, it leaves a shortcut for the next one if it can."""
+        """Checks the arguments, launches the kernel, and returns the results.
+
+        With a `key`, it also keeps a shortcut that lets later calls of the same kind skip the checks.
+        """
         form, given, positions = self.binder.arguments(args, keywords)
         outs = outs_of(out)
         with Device(self.__name__, [*[given[at] for at in positions], *outs], emulator) as device:
@@ -145,11 +159,11 @@ class Rowwise:
             )
 
     def emulated(self, target: Target, max_steps: int, strict: bool, seed: int | None) -> Callable[..., Any]:
-        """Returns what `emulate` does for this function."""
+        """Returns the callable that `emulate` gives for this function."""
         return _Emulated(self, target.name, max_steps, strict, seed)
 
     def compiled_for(self, arguments: Sequence[Any], target: Target) -> CompiledKernel:
-        """Returns what `compile_for` does for this function."""
+        """Returns the kernel that `compile_for` gives for this function and these example arguments."""
         from .emulated import Emulator
 
         form, given, positions = self.binder.arguments(arguments, {})
@@ -177,6 +191,8 @@ def _nested(plan: Plan, results: list[Any]) -> Any:
 
 
 class _ByValue(NamedTuple):
+    """Wraps a function, so that the standard `pickle` stores its code and not its name."""
+
     function: Callable[..., Any]
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -185,6 +201,8 @@ class _ByValue(NamedTuple):
 
 @dataclass(frozen=True)
 class _Emulated:
+    """A `rowwise` function that always runs on the emulator."""
+
     function: Rowwise
     target: str
     max_steps: int

@@ -19,6 +19,8 @@ _CONSTANTS = (int, bool, str, type(None))
 
 
 class Shortcut(NamedTuple):
+    """All that is needed to launch a kernel again, for other tensors of the same shapes and types."""
+
     gpu: RealGpu
     launch: Launch
     #: The kernel's words after the addresses.
@@ -42,6 +44,8 @@ class Shortcut(NamedTuple):
 
 
 class Shortcuts(dict[Any, Shortcut]):
+    """A function's shortcuts, by the keys that `key_of` gives. It forgets them all when it is full."""
+
     def keep(self, key: Any, shortcut: Shortcut) -> None:
         if len(self) > _MOST_KEPT:
             self.clear()

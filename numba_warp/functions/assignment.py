@@ -31,7 +31,7 @@ def assigned(a: Any, index: Any, values: Any) -> Any:
 
 
 def _elements(values: Any, wanted: Any, count: Any, dtype: Any) -> Any:
-    """Returns the elements of `values` at the `wanted` positions. It has `count` elements, or one for all."""
+    """Returns `values[wanted]`, where `values` is a scalar or must have `count` elements or one."""
     if not is_fragment(values):
         return values
     _require_count(values, count)

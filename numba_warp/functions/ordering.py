@@ -19,6 +19,7 @@ Side = Annotated[str, one_of("left", "right")]
 
 
 def _first_extreme(a: Any, op: str) -> Any:
+    """Returns the index that "argmin" or "argmax" picks, where a NaN beats every number."""
     keys = a.astype(np.int32) if a.dtype.itemsize < 4 else a
     _, index = layout_of(a).reduce((keys, positions(a)), op, propagate_nan=True)
     return index.astype(np.int64)

@@ -19,7 +19,10 @@ Method = Annotated[str, one_of("linear")]
 
 
 def _ranked(a: Any, count: Any, ranks: Sequence[Any]) -> tuple[Sequence[Any], Any]:
-    """Returns the elements of these ranks, and whether the `count` lowest are none or include a NaN."""
+    """Returns the elements with these `ranks` in sorted order, and whether the result is undefined.
+
+    It is undefined if `count` is zero, or if the `count` lowest elements include a NaN.
+    """
     if a.dtype.kind != "f":
         return order_statistics(a, tuple(ranks)), count == 0
     *found, last = order_statistics(a, (*ranks, count - 1))  # A sort puts NaN last.
@@ -33,7 +36,7 @@ def _median(a: Any, count: Any) -> Any:
 
 
 def _interpolate(lower: Any, upper: Any, fraction: Any, dtype: Any) -> Any:
-    """Goes from the nearer end, as NumPy does, so that both ends are exact."""
+    """Interpolates from the nearer end, as NumPy does, so that both ends are exact."""
     # The gap between two signed integers may not fit in their own type.
     gap_dtype = lower.dtype if lower.dtype.kind == "f" else np.uint64
     gap = upper.astype(gap_dtype) - lower.astype(gap_dtype)

@@ -1,4 +1,4 @@
-"""Sums, products, extremes and their kin. Like every reduction here, they give all threads the result.
+"""Sums, products, extremes and norms. Like every reduction here, they give all threads the result.
 
 `axis` and `keepdims` are only checked, since a row has one axis and the result is always a scalar.
 """

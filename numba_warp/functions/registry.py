@@ -82,10 +82,10 @@ def one_of(*choices: str) -> Callable[[Argument], None]:
 
 
 def implements(*numpy_functions: Any, method: bool = False, name: str = "") -> Callable[[Function], Function]:
-    """Makes a kernel use the decorated function where it calls one of `numpy_functions` on a fragment.
+    """Returns a decorator that makes kernels use a function wherever they call one of `numpy_functions`.
 
-    With `method`, it also becomes the method of fragments that has its name. That name, which errors
-    also show, is `name` or else the function's own without a trailing underscore.
+    With `method`, the function also becomes a method of fragments. The method and the error messages use
+    `name`, which by default is the function's own name without a trailing underscore.
     """
 
     def register(function: Function) -> Function:
@@ -106,6 +106,7 @@ def _checks(function: Callable[..., Any]) -> dict[str, tuple[Callable[[Argument]
 
 
 def _lower(function: Callable[..., Any], call: Call) -> Lowering:
+    """Checks a call's arguments, and traces the function now for its result's type and later for code."""
     checks, parameters = _checks(function), inspect.signature(function).parameters
     arguments = (getattr(call, name) for name in parameters)
     given = [

@@ -37,7 +37,7 @@ def diff(a: Row, n: Integer = 1, axis: Axis = -1, prepend: Number = None, append
 
 
 def _diff_with_ends(a: Any, n: int, prepend: Any, append: Any) -> Any:
-    """Never joins the ends to the row, so that it works for a row that fills its layout."""
+    """Returns `np.diff` with ends. It never joins them to the row, which may fill its layout already."""
     # NumPy makes an array of each end, so an integer constant counts as an int64.
     ends = [variable(end, getattr(end, "dtype", np.int64), a) for end in (prepend, append) if end is not None]
     dtype = np.result_type(a, *ends)

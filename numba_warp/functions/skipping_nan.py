@@ -61,7 +61,7 @@ def nanstd(
 
 
 def _extreme(a: Any, op: str) -> Any:
-    """Returns NaN where there is no number. An empty row of integers gives what `min` and `max` give."""
+    """Returns the minimum or maximum that ignores NaN, or NaN if a row of floats has no number."""
     if a.dtype.kind != "f":
         return getattr(a, op)()
     return np.where(a.size > 0, layout_of(a).reduce(a, op), np.nan)

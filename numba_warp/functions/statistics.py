@@ -19,7 +19,7 @@ def to_average(a: Any, dtype: Any) -> Any:
 
 
 def distances_from(mean: Any, a: Any) -> Any:
-    """Returns `a - mean` in the wider of their types, though a scalar usually takes a fragment's."""
+    """Returns `a - mean` in the wider of their two types. A plain subtraction would use that of `a`."""
     return a.astype(np.promote_types(a.dtype, mean.dtype)) - mean
 
 

@@ -3,8 +3,8 @@
 `translate` runs the function's bytecode on stand-ins for its arguments. What is constant is computed at once,
 by Python itself. Everything else becomes a step of a `Program`, which is later emitted into a kernel.
 
-- `values`, `formulas`, `conditions` and `program` describe what variables hold, what the host can know of
-  that, and the result of a translation.
+- `values` describes what variables hold, and `formulas` and `conditions` describe what the host can know
+  before a launch. `context` is the state of a translation, and `program` is its result.
 - `bytecode`, `frames`, `instructions`, `flow` and `joins` follow Python's variables, branches and loops.
 - `operands`, `arithmetic`, `subscripts`, `changes`, `sequences` and `attributes` translate operations.
 - `calls` translates a call, with the help of `callables`, `registry`, `python_functions`, `numpy_calls`,
@@ -32,12 +32,15 @@ from .values import Value, values_in
 
 @dataclass(frozen=True, eq=False)
 class Program:
+    """A translated function, together with what the host must check before it launches the kernel."""
+
     routine: Routine
     #: The arguments that are not constants.
     arguments: Sequence[Value]
     guards: Guards
     checks: Sequence[Check]
     growths: Sequence[Growth]
+    #: Whether it calls a device function, which only a Numba compiler can compile.
     calls_compiler: bool
 
 
@@ -48,7 +51,10 @@ def translate(
     placement: Placement,
     compiler: Compiler,
 ) -> Program:
-    """Translates a call with constants and `Value`s. A `Misuse` gets the user's line as its `source`."""
+    """Translates a call whose arguments are constants and `Value`s.
+
+    If it raises a `Misuse`, that has the user's line as its attribute `source`.
+    """
     code = function.__code__
     start = SourceLine(code.co_filename, code.co_firstlineno, code.co_name)
     context = Translator(Trace(Functions(compiler), placement), start)

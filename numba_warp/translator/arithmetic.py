@@ -75,6 +75,7 @@ _BOOL, _INT64, _FLOAT64 = map(np.dtype, (bool, np.int64, np.float64))
 
 
 def apply_operator(context: Context, function: Any, *operands: Any) -> Any:
+    """Translates one of Python's operators, which is given as a function such as `operator.add`."""
     if is_constant(operands) and not any(isinstance(each, Quantiles) for each in operands):
         context.guards.watch(operands)
         with np.errstate(all="ignore"):
@@ -161,6 +162,7 @@ def _require_64_bits(trace: Trace, ufunc: np.ufunc, first: Any, second: Any) -> 
 
 
 def apply_ufunc(context: Context, ufunc: np.ufunc, operands: Sequence[Any], dtype: Any = None) -> Any:
+    """Translates a ufunc's call, with NumPy's promotion and broadcasting."""
     operands = [as_numeric(context, operand) for operand in operands]
     is_scalar = all(map(is_number, operands))
     facts = {"formula": formula(ufunc, *map(formula_of, operands))} if is_scalar and dtype is None else {}
@@ -177,7 +179,7 @@ def _is_small_power(exponent: Any) -> bool:
 
 
 def _small_power(trace: Trace, base: Any, exponent: int) -> Any:
-    """Two multiplications are as accurate as the GPU's `pow`, and many times as fast."""
+    """Returns a cube or a fourth power by multiplying, which is as accurate as `pow` and much faster."""
     square = base * base
     return square * (base if exponent == 3 else square)
 
@@ -211,6 +213,7 @@ def _for_ufunc(context: Context, ufunc: np.ufunc, operands: Sequence[Any], dtype
 
 
 def _comparable(number: int) -> Any:
+    """Returns a Python integer in a type that a kernel has: int64, uint64, or else float64."""
     return (
         number if -(2**63) <= number < 2**63 else np.uint64(number) if 0 < number < 2**64 else float(number)
     )
@@ -226,6 +229,7 @@ def _ufunc(trace: Trace, ufunc: Any, *operands: Any) -> Any:
 
 
 def where(context: Context, condition: Any, x: Any, y: Any) -> Any:
+    """Translates `np.where(condition, x, y)`."""
     condition, x, y = (as_numeric(context, each) for each in (condition, x, y))
     dtype = common_dtype([x, y])
     choices = [

@@ -38,6 +38,7 @@ _OF_LISTS = ("append", "copy", "extend")
 
 
 def get_attribute(context: Context, owner: Any, name: str) -> Any:
+    """Translates `owner.name`."""
     if isinstance(owner, Quantiles):
         owner = context.call(np.asarray, (owner,))
     if is_list(owner):
@@ -73,6 +74,7 @@ def _of_value(context: Context, value: Value, name: str) -> Any:
 
 
 def call_method(context: Context, method: Method, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+    """Translates the call of a method that `get_attribute` has returned."""
     owner, name = method.owner, method.name
     if isinstance(owner, dict):
         if not is_constant(tuple(args[:1])):

@@ -21,7 +21,7 @@ YIELDED, CALLERS_STACK = _ADDED = "<yielded>", "<stack>"
 
 
 class Bytecode:
-    """The instructions are known by their positions in `instructions`, and not by their offsets."""
+    """A function's instructions. They are numbered by their positions in the list, and not by offset."""
 
     def __init__(self, code: CodeType) -> None:
         self.code, self.instructions = code, list(dis.get_instructions(code))
@@ -56,6 +56,7 @@ class Bytecode:
                 raise Misuse(f"a kernel cannot catch exceptions: test for the case with `if` (line {line})")
 
     def _reachable(self) -> dict[int, list[int]]:
+        """Returns the successors of each instruction that can be reached without an exception."""
         successors: dict[int, list[int]] = {}
         pending = [0]
         while pending:
@@ -66,6 +67,7 @@ class Bytecode:
         return successors
 
     def _liveness(self) -> dict[int, frozenset[str]]:
+        """Returns, for each instruction, the locals that may be read before they are next assigned."""
         live = {at: frozenset[str]() for at in self._successors}
         has_changed = True
         while has_changed:
@@ -80,7 +82,7 @@ class Bytecode:
 
 
 def _accesses(instruction: dis.Instruction) -> list[tuple[bool, str]]:
-    """Returns, for each of an instruction's accesses to a local, whether it reads, and the name."""
+    """Returns a pair `(is_read, name)` for each access that an instruction makes to a local."""
     verbs = [word for word in instruction.opname.split("_") if word in ("LOAD", "STORE")]
     names = instruction.argval if isinstance(instruction.argval, tuple) else (instruction.argval,)
     pairs = zip(verbs, names, strict=False)

@@ -1,4 +1,4 @@
-"""`Translator`, which for each call either makes it now, translates its body, or adds a step."""
+"""`Translator`, which decides how each call is translated."""
 
 from __future__ import annotations
 
@@ -59,6 +59,12 @@ _IGNORED = (ignore, warnings.warn, warnings.simplefilter, warnings.filterwarning
 
 
 class Translator(Context):
+    """A context that can translate calls.
+
+    A pure function of constants is called now. A plain function is inlined, by translating its bytecode. A
+    function that we know goes to its handler or substitute, and a device function becomes one step.
+    """
+
     #: The frame of the function that is being translated.
     frame: Frame | None = None
     #: Whether the function calls a device function, which only a Numba compiler can compile.
@@ -125,6 +131,7 @@ class Translator(Context):
         return self.natively(kind, *(to_python(each) if is_constant(each) else "..." for each in args))
 
     def _call_known(self, function: Any, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
+        """Translates a call of a function of NumPy, SciPy or Python, and refuses one that we lack."""
         if function in SUBSTITUTES:
             check_call(SUBSTITUTES[function], args, keywords)
             return self._enter(SUBSTITUTES[function], args, keywords)
@@ -151,6 +158,7 @@ class Translator(Context):
         raise Misuse("it cannot run in a kernel: the manual's page on rowwise lists the functions that can")
 
     def _enter(self, function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+        """Translates the body of a plain function in a new frame, and returns its result."""
         caller, source = self.frame, self.source
         if caller and caller.depth == _MOST_DEPTH:
             raise Misuse(
@@ -215,6 +223,7 @@ class Translator(Context):
         return Routine((*args, *keywords.values()), first, self.block, result)
 
     def _as_result(self, thing: Any) -> Any:
+        """Converts what a routine returns to a `Value`, or to tuples of them."""
         if isinstance(thing, Maybe):
             self.require(thing.is_present, "the function returned None")
             return self._as_result(thing.value)

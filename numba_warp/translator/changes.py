@@ -53,7 +53,7 @@ def _holders(whole: Any, target: Any, seen: set[int], is_looped_over: bool = Fal
 
 
 def replace(context: Context, old: Any, new: Any) -> None:
-    """Puts `new` wherever the array or the list `old` is."""
+    """Puts `new` wherever the array or the list `old` is, and refuses if `old` may have an alias."""
     if OUTSIDE in memory_of(old):
         raise Misuse(
             "a kernel cannot change a global array or list, nor one of a closure: change a .copy() of it"
@@ -67,7 +67,7 @@ def replace(context: Context, old: Any, new: Any) -> None:
 
 
 def apply_in_place(context: Context, function: Any, target: Any, operand: Any) -> Any:
-    """Translates `target += operand` and its kin."""
+    """Translates an augmented assignment such as `target += operand`, and returns the new target."""
     if is_list(target) and function is operator.add:
         return extend(context, target, operand)
     result = apply_operator(context, function, target, operand)
@@ -94,6 +94,7 @@ def into(context: Context, target: Any, result: Any) -> Any:
 
 
 def append(context: Context, target: Any, item: Any) -> Any:
+    """Translates `target.append(item)`, and returns the longer list."""
     longer = _appended(context, target, item)
     replace(context, target, longer)
     return longer
@@ -115,6 +116,7 @@ def _append(trace: Trace, row: Any, number: Any) -> Any:
 
 
 def extend(context: Context, target: Any, items: Any) -> Any:
+    """Translates `target.extend(items)`, and returns the longer list."""
     if isinstance(target, List) and isinstance(items, tuple | List | range):
         longer: Any = List((*target.items, *(items.items if isinstance(items, List) else items)))
     else:

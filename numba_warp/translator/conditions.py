@@ -12,6 +12,8 @@ from .formulas import any_of, both, formula
 
 @dataclass(frozen=True, eq=False)
 class _Fork:
+    """A branch, which is reached under the condition `before`."""
+
     before: Condition
 
 
@@ -22,10 +24,10 @@ class _Side(NamedTuple):
 
 
 class Condition(NamedTuple):
-    """When a path is taken: if any of some sides of branches is.
+    """The condition under which a path is taken, which is that any one of its `sides` holds.
 
-    It remembers the branches, since the host knows that one of two sides is taken even if the data decide
-    which.
+    Each side remembers its branch. When both sides of a branch meet again, the host then knows that the path
+    is taken, even if only the data decide the branch.
     """
 
     sides: tuple[_Side, ...]
@@ -36,6 +38,7 @@ class Condition(NamedTuple):
 
     @classmethod
     def either(cls, conditions: Sequence[Condition]) -> Condition:
+        """Returns the condition of joined paths. Two sides of one branch give the condition before it."""
         pending, sides = [side for own in conditions for side in own.sides], list[_Side]()
         while pending:
             fork = (side := pending.pop()).fork

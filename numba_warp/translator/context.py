@@ -20,7 +20,7 @@ Variables = dict[tuple[Any, str], Any]
 
 
 class Path(NamedTuple):
-    """One way of reaching an instruction. Its code so far ends in `block`."""
+    """One way of reaching an instruction, with the variables and stack there. Its code ends in `block`."""
 
     block: Block
     condition: Condition
@@ -33,6 +33,8 @@ class Raised(Exception):
 
 
 class Context(abc.ABC):
+    """The state of a translation: the path that is being followed, and what has been learnt on all paths."""
+
     def __init__(self, trace: Trace, source: SourceLine) -> None:
         #: It has no emitter, so running a step on it gives only the result's type.
         self.trace = trace
@@ -57,6 +59,7 @@ class Context(abc.ABC):
         """Returns a user's function `f(a, b)` in the form that a traced reduction takes."""
 
     def path(self) -> Path:
+        """Returns a copy of the current path, to which `follow` can come back."""
         return Path(self.block, self.condition, dict(self.variables), tuple(self.stack))
 
     def follow(self, path: Path) -> None:
@@ -73,9 +76,10 @@ class Context(abc.ABC):
     def record(
         self, function: Callable[..., Any], *arguments: Any, row_formula: Any = UNKNOWN, **facts: Any
     ) -> Any:
-        """Adds the step `function(trace, *arguments)`, and returns its result.
+        """Adds the step `function(trace, *arguments)` to the current block, and returns its result.
 
-        Each value in the result gets the `facts`, and each row the `row_formula` unless they have another.
+        The `facts` are fields for each `Value` in the result, such as its `formula`. If they include no
+        formula, the rows in the result get `row_formula`.
         """
 
         def as_value(thing: Any) -> Any:
@@ -96,7 +100,7 @@ class Context(abc.ABC):
             self.record(_require, condition, reason)
 
     def check_on_host(self, is_failure: Any, error: Callable[..., BaseException], *details: Any) -> None:
-        """Has the host raise an exception in place of a launch, if it can tell that the kernel would stop."""
+        """Makes the host raise `error(*details)` before a launch, if it can tell that `is_failure` holds."""
         is_failure = both(self.condition.formula, is_failure)
         if is_failure is not UNKNOWN and is_failure is not False:
             self.checks.append(Check(is_failure, error, details, self.source))
@@ -114,7 +118,11 @@ class Context(abc.ABC):
         return Raised()
 
     def natively(self, function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
-        """Calls a function of constants now. An error from their values counts only on this path."""
+        """Calls a function now, in Python, and returns its result.
+
+        An error that comes from the arguments' values, such as a division by zero, is translated as a `raise`
+        on this path. An error that comes from their types is a `Misuse`.
+        """
         try:
             return function(*args, **keywords)
         except (ArithmeticError, LookupError, ValueError) as exception:

@@ -15,6 +15,7 @@ from .values import Value, form_of, members
 
 
 def digest_of(routine: Routine, of_device_function: Callable[[Any], str]) -> str:
+    """Returns a hash of a routine. `of_device_function` gives the hash of a user's device function."""
     digest, numbers = hashlib.sha256(), dict[Any, int]()
 
     def add(thing: Any) -> None:

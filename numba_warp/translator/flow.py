@@ -56,11 +56,16 @@ def run(frame: Frame) -> Any:
 
 
 class _Flow:
+    """Translates the branches and loops of one frame."""
+
     def __init__(self, frame: Frame) -> None:
         self.frame, self.context, self.bytecode = frame, frame.context, frame.bytecode
 
     def region(self, before: int, last: int, edges: list[Edge]) -> list[Edge]:
-        """Follows the `edges` until they leave the instructions after `before`, up to `last`."""
+        """Translates the instructions after `before` and up to `last`, starting from the `edges`.
+
+        It returns the edges that lead out of that range.
+        """
         pending = collections.defaultdict(list)
         while True:
             for position, path in edges:
@@ -91,6 +96,11 @@ class _Flow:
         return [path for at, path in edges if at == first], [edge for edge in edges if edge[0] != first]
 
     def _loop(self, first: int, path: Path) -> list[Edge]:
+        """Translates the loop that starts at `first`, and returns the edges that leave it.
+
+        A short loop, or one over Python objects, is unrolled. Any other becomes a loop in the kernel. If that
+        fails, as when the counter must be a constant, it is unrolled after all.
+        """
         exits: list[Edge] = []
         sequence = self._sequence(first, path)
         count = None if sequence is None else sequences.fixed_length(sequence)
@@ -126,6 +136,7 @@ class _Flow:
         return sequence
 
     def _loop_in_kernel(self, first: int, entry: Path, lets_lists_grow: bool) -> list[Edge]:
+        """Translates a loop's body again and again, until its variables' types stop changing."""
         context, meeting = self.context, Join(self.context, is_loop=True, lets_lists_grow=lets_lists_grow)
         (entry,) = self._live(first, [entry])
         start, checks, growths = meeting.widened([entry]), len(context.checks), len(context.growths)
@@ -142,6 +153,7 @@ class _Flow:
         raise Misuse("the variables of this loop never settle on one type")
 
     def _without_finished_frames(self, path: Path, entry: Path) -> Path:
+        """Drops the closure variables of the functions that were called during an iteration."""
         own = {
             key: thing
             for key, thing in path.variables.items()
@@ -169,6 +181,7 @@ class _Flow:
         return [(at, context.path())]
 
     def _jump(self, at: int) -> Iterator[Edge]:
+        """Translates an instruction that ends a block, and yields the edges that leave it."""
         context, own, target = self.context, self.bytecode.instructions[at], self.bytecode.target(at)
         if own.opname in ("RETURN_VALUE", "RETURN_CONST"):
             result = context.stack[-1] if own.opname == "RETURN_VALUE" else own.argval
@@ -197,11 +210,13 @@ class _Flow:
                 )
 
     def _outcomes(self, test: Any) -> list[tuple[bool, Path]]:
+        """Returns each value that a bool can have, with the path on which it has it."""
         if isinstance(test, Value):
             return [*zip((True, False), self.context.fork(test), strict=True)]
         return [(bool(test), self.context.path())]
 
     def _next_item(self, at: int, end: int) -> Iterator[Edge]:
+        """Yields the edges that leave the start of a `for` loop: into its body, and to its `end`."""
         context = self.context
         sequence, position = vars(context.stack[-1]).values()
         goes_on = apply_operator(context, operator.lt, position, sequences.length(context, sequence))

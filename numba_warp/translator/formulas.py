@@ -18,6 +18,8 @@ UNKNOWN: Any = type("Unknown", (), {"__repr__": lambda self: "UNKNOWN"})()
 
 @dataclass(frozen=True, eq=False)
 class Formula:
+    """The call `function(*operands)`, which the host can make once it knows the arguments of a launch."""
+
     #: None for an argument's own length or value.
     function: Callable[..., Any] | None
     operands: tuple[Any, ...]
@@ -32,6 +34,7 @@ _made: weakref.WeakValueDictionary[Any, Formula] = weakref.WeakValueDictionary()
 
 
 def of_argument(position: int) -> Formula:
+    """Returns the formula of a number argument's value, or of a row argument's length."""
     return Formula(None, (), frozenset([position]))
 
 
@@ -46,10 +49,12 @@ def formula(function: Callable[..., Any], *operands: Any, is_lenient: bool = Fal
 
 
 def inputs_of(*formulas: Any) -> frozenset[int]:
+    """Returns the positions of the arguments that these formulas depend on."""
     return frozenset().union(*(each.inputs for each in formulas if isinstance(each, Formula)))
 
 
 def are_same(first: Any, second: Any) -> bool:
+    """Tells whether two formulas are known to be equal. Unlike `==`, it tells 1 from 1.0 and True."""
     return first is second or (type(first) is type(second) and first == second)
 
 
@@ -62,7 +67,10 @@ def _apply(function: Callable[..., Any], operands: Any) -> Any:
 
 
 class Evaluation:
-    """The values of formulas for one call. With `bounds`, a length that `at_most` made is at its greatest."""
+    """Computes the values of formulas for the arguments of one call.
+
+    A length made by `at_most` is `UNKNOWN`, unless `bounds` is true. It then has its greatest value.
+    """
 
     def __init__(self, arguments: Mapping[int, Any], bounds: bool = False) -> None:
         self._arguments, self._bounds = arguments, bounds
@@ -130,10 +138,12 @@ def _first_known(*values: Any) -> Any:
 
 
 def both(first: Any, second: Any) -> Any:
+    """Returns the formula of `first and second`, which is False if one is, even if the other is unknown."""
     return second if first is True else formula(_both, first, second, is_lenient=True)
 
 
 def any_of(*conditions: Any) -> Any:
+    """Returns the formula of `any(conditions)`, which is True if one is, even if others are unknown."""
     return formula(_any, *conditions, is_lenient=True)
 
 
@@ -144,6 +154,6 @@ def by_path(conditions: list[Any], values: list[Any]) -> Any:
 
 
 def first_known(*values: Any) -> Any:
-    """Returns the formula of a number that has all of these formulas."""
+    """Returns one formula for a number that several describe. It takes the first that has a value."""
     distinct = [*dict.fromkeys(value for value in values if value is not UNKNOWN)] or [UNKNOWN]
     return distinct[0] if len(distinct) == 1 else formula(_first_known, *distinct, is_lenient=True)

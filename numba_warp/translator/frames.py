@@ -19,6 +19,8 @@ _OWN_PACKAGE = __name__.partition(".")[0]
 
 
 class Frame:
+    """One call of a plain function. The context holds its variables, so that each path has its own."""
+
     def __init__(self, context: Context, function: FunctionType | Closure, caller: Frame | None) -> None:
         self.context = context
         self.depth: int = 0 if caller is None else caller.depth + 1
@@ -76,6 +78,7 @@ class Frame:
         return self._cells.get(name) or (self, name)
 
     def contents(self, name: str) -> Any:
+        """Returns what a variable holds, which may be `UNBOUND`, a `Maybe` or a `Conflict`."""
         if not isinstance(key := self.key(name), CellType):
             return self.context.variables.get(key, UNBOUND)
         try:
@@ -84,7 +87,11 @@ class Frame:
             return UNBOUND
 
     def load(self, name: str, may_be_none: bool = False) -> Any:
-        """Returns a variable's value. One that is None or unbound on this path stops the kernel."""
+        """Returns a variable's value for use in an operation.
+
+        If the variable is None or unbound on only some of the paths that lead here, the kernel stops on
+        those. With `may_be_none`, the next instruction can handle None, and so may get a `Maybe`.
+        """
         thing = self.contents(name)
         if isinstance(thing, Conflict):
             raise Misuse(f"the variable {name} {thing.problem}")
@@ -110,6 +117,8 @@ class Frame:
         return builtins[name]
 
     def without_dead_variables(self, path: Path, position: int) -> Path:
+        """Returns `path` without the locals that no instruction from `position` on will read."""
+
         def is_live(key: tuple[Any, str]) -> bool:
             frame, name = key
             return frame is not self or self.bytecode.is_needed(name, position)

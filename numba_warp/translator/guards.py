@@ -20,6 +20,8 @@ _NEED_NO_WATCHING = (np.ndarray, np.generic, type, str, bytes, range, frozenset)
 
 
 class Guards:
+    """The values that a translation has read from outside the function. It is valid while they `hold`."""
+
     def __init__(self) -> None:
         self._reads: dict[Any, tuple[Callable[[], Any], Any]] = {}
 
@@ -80,6 +82,7 @@ def snapshot(thing: Any) -> Any:
 
 
 def _matches(now: Any, kept: Any) -> bool:
+    """Tells whether `kept` is still a true snapshot of `now`."""
     if now is kept:
         return True
     if isinstance(now, list):

@@ -144,7 +144,7 @@ def _load(frame: Frame, stack: list[Any], own: Instruction, at: int) -> None:
 
 @instruction("LOAD_FAST_AND_CLEAR")
 def _save(frame: Frame, stack: list[Any], own: Instruction, at: int) -> None:
-    """An inlined comprehension saves a variable of the same name as its own."""
+    """Pushes the variable that an inlined comprehension is about to shadow, which may be unbound."""
     stack.append(frame.contents(own.argval))
 
 
@@ -214,6 +214,7 @@ def _compare(frame: Frame, stack: list[Any], own: Instruction, at: int) -> None:
 
 
 def is_same_object(frame: Frame, first: Any, second: Any) -> Any:
+    """Returns `first is second`, as a constant or a value."""
     if isinstance(first, Maybe) and second is None:
         return _negated_if(frame, True, first.is_present)
     are_alike = all(map(is_number, (first, second))) or all(map(is_array, (first, second)))
@@ -258,7 +259,7 @@ def _add_to_list(frame: Frame, stack: list[Any], own: Instruction, at: int) -> N
 
 @instruction("YIELD_VALUE")
 def _yield(frame: Frame, stack: list[Any], own: Instruction, at: int) -> None:
-    """A generator runs to its end at once, and gives a list."""
+    """Appends to the generator's list. A generator is run to its end at once, and returns that list."""
     changes.append(frame.context, frame.load(YIELDED), stack.pop())
     stack.append(None)
 
@@ -296,7 +297,7 @@ def _merge_dictionary(frame: Frame, stack: list[Any], own: Instruction, at: int)
 
 @instruction("FORMAT_VALUE", "FORMAT_SIMPLE", "FORMAT_WITH_SPEC")
 def _format(frame: Frame, stack: list[Any], own: Instruction, at: int) -> None:
-    """A string can only be the message of an exception, so a run-time value is left out of it."""
+    """Formats a constant. A run-time value gives "...", since strings serve only as exceptions' messages."""
     has_format = own.opname == "FORMAT_WITH_SPEC" or (own.opname == "FORMAT_VALUE" and (own.arg or 0) & 4)
     form, thing = stack.pop() if has_format else "", stack.pop()
     stack.append(frame.context.natively(format, to_python(thing), form) if is_constant(thing) else "...")
@@ -308,6 +309,7 @@ def _format(frame: Frame, stack: list[Any], own: Instruction, at: int) -> None:
 def _call(
     frame: Frame, stack: list[Any], given: tuple[Any, ...], keywords: dict[str, Any], slots: int
 ) -> None:
+    """Translates a call. The top `slots` of the stack hold the function, and perhaps its first argument."""
     function, *first = (each for each in _pop(stack, slots) if each is not _NULL)
     stack.append(frame.context.call(function, (*first, *given), keywords))
 

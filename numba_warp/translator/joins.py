@@ -55,7 +55,7 @@ def _is_same(first: Any, second: Any) -> bool:
 
 
 def _split(thing: Any) -> tuple[Any, Any, Any]:
-    """Returns what a `Maybe` would hold for `thing`."""
+    """Returns the three fields that a `Maybe` would have for `thing`."""
     if isinstance(thing, Maybe):
         return thing.value, thing.is_present, thing.otherwise
     if thing is None or thing is UNBOUND:
@@ -64,7 +64,10 @@ def _split(thing: Any) -> tuple[Any, Any, Any]:
 
 
 class Join:
-    """The parameters of one block. A loop's join is `widened` again until the loop changes nothing more."""
+    """A place where paths meet. It makes a parameter for each number or row that differs between them.
+
+    At the start of a loop, `widened` is called again after each pass, until `summary` no longer changes.
+    """
 
     def __init__(self, context: Context, is_loop: bool = False, lets_lists_grow: bool = True) -> None:
         self._context, self._is_loop, self._lets_lists_grow = context, is_loop, lets_lists_grow
@@ -89,6 +92,7 @@ class Join:
         return Path(Block(), Condition.of(UNKNOWN) if self._is_loop else either, variables, stack)
 
     def _merge(self, things: Sequence[Any]) -> Any:
+        """Returns what can stand for all the `things`, which one variable holds on the different paths."""
         present = [thing for thing in things if thing is not _ABSENT]
         first, has_gaps = present[0] if present else _ABSENT, len(present) < len(things)
         if conflict := next((thing for thing in present if isinstance(thing, Conflict)), None):
@@ -110,6 +114,7 @@ class Join:
         raise _conflict(present)
 
     def _contents(self, things: Sequence[Any], like: Any) -> list[Any]:
+        """Merges containers of the same form as `like`, member by member."""
         count = len(members(like) or ())
         columns = zip(
             *([_ABSENT] * count if each is _ABSENT else members(each) or () for each in things), strict=True
@@ -117,6 +122,7 @@ class Join:
         return [*map(self._merge, columns)]
 
     def _maybe(self, things: Sequence[Any]) -> Any:
+        """Merges things of which some are None or unbound."""
         values, flags, others = zip(*map(_split, things), strict=True)
         # An unbound variable may count as None, since Python would have raised an exception.
         otherwise = None if any(other is None for other in others) else UNBOUND
@@ -183,7 +189,7 @@ class Join:
                 merged.memory.add(memory)
 
     def summary(self, path: Path) -> list[Any]:
-        """Returns all that translating a loop's body from this path depends on."""
+        """Returns a key that is equal for two paths if a loop's body is translated alike from both."""
         things = [*walk((path.variables, path.stack))]
         arrays = [each for each in things if is_array(each) or is_list(each)]
 
@@ -228,6 +234,7 @@ class Join:
 
 
 def _fits(number: Any, dtype: np.dtype[Any]) -> bool:
+    """Tells whether an integer dtype is sure to hold a Python number."""
     if isinstance(number, Value):
         return number.dtype.kind == "b" or dtype.itemsize == 8
     return bool(np.iinfo(dtype).min <= number <= np.iinfo(dtype).max)

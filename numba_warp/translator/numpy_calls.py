@@ -49,6 +49,7 @@ from .values import (
 
 
 def call_ufunc(context: Context, ufunc: np.ufunc, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+    """Translates a ufunc's call, which may have the keywords `out`, `where` and `dtype`."""
     operands, options = (
         args[: ufunc.nin],
         dict(zip(["out"], args[ufunc.nin :], strict=False)) | dict(keywords),
@@ -84,7 +85,7 @@ def _annotations(call: DeviceCall) -> dict[str, Any]:
 
 
 def call_overload(context: Context, function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
-    """Translates a call of a function in `OVERLOADS`, whose parameters say what kind of thing they take."""
+    """Translates a call of a function from `functions/`. Its annotations say how to convert arguments."""
     annotations = _annotations(call := OVERLOADS[function])
     args, keywords = _with_chosen_elements(context, function, args, dict(keywords))
     given = check_call(call._declaration, args, keywords)
@@ -153,6 +154,7 @@ _TAKE_WHERE = (
 
 
 def _converted(context: Context, kind: Any, argument: Any) -> Any:
+    """Converts an argument to the `kind` that its parameter is annotated with."""
     if argument is None:
         return None
     if kind is kinds.Row or (kind is kinds.ArrayLike and not is_number(argument)):
@@ -193,7 +195,7 @@ def _on_number(trace: Trace, call: DeviceCall, given: Mapping[str, Any], name: s
 
 
 def _facts(context: Context, function: Any, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Returns what the host knows of a function's result, if that is a row."""
+    """Returns the keywords for `Context.record` that give the length of a function's result."""
     rows = [own for own in given.values() if is_row(own)]
     lengths = [*map(formula_of, rows)]
     if function in (np.dot, np.matmul, np.average, np.trapezoid) and len(rows) == 2:

@@ -53,6 +53,7 @@ def to_python(constant: Any) -> Any:
 
 
 def from_python(thing: Any) -> Any:
+    """Returns a Python object in the translator's form, where lists and arrays cannot be modified."""
     if isinstance(thing, list):
         return List(tuple(map(from_python, thing)))
     if isinstance(thing, np.ndarray):
@@ -126,7 +127,7 @@ def as_row(context: Context, thing: Any) -> Value:
 
 
 def same(trace: Trace, value: Any) -> Any:
-    """The step of a view or a copy, which has the same registers and other facts."""
+    """Returns its argument. Recording this step gives a new `Value`, such as a copy, at no cost."""
     return value
 
 
@@ -169,6 +170,7 @@ def cast(context: Context, thing: Any, dtype: Any, is_python: bool = False) -> A
 
 
 def converted_to(trace: Trace, value: Any, dtype: Any) -> Any:
+    """Converts a traced value. For a narrow float it rounds to that type, and returns float32."""
     if computed_as(np.dtype(dtype)) == dtype:
         return value.astype(dtype)
     return trace.elementwise(vars(Fragment)["astype"], value, np.dtype(dtype).name)
@@ -179,10 +181,10 @@ def _require_fit(trace: Trace, number: Any, dtype: Any) -> None:
 
 
 def for_promotion(operands: Sequence[Any], keeps_float_rows: bool = True) -> list[Any]:
-    """Returns each operand's dtype, or `int` or `float` if it takes the type of the others.
+    """Returns each operand's dtype, or `int` or `float` if the operand adapts to the others' type.
 
-    A Python number does that in NumPy. Here any number does it beside a row of floats, as it does in a
-    kernel, so that a stray float64 scalar does not make a whole row float64.
+    In NumPy only a Python number adapts. Here, as in a kernel, any number adapts to a row of floats, so that
+    a stray float64 scalar does not make a whole row float64.
     """
     has_floats = keeps_float_rows and any(is_array(each) and dtype_of(each).kind == "f" for each in operands)
 
@@ -194,12 +196,17 @@ def for_promotion(operands: Sequence[Any], keeps_float_rows: bool = True) -> lis
 
 
 def common_dtype(operands: Sequence[Any], keeps_float_rows: bool = True) -> np.dtype[Any]:
+    """Returns the dtype that the operands are promoted to."""
     kinds = for_promotion(operands, keeps_float_rows)
     return np.result_type(*(kind() if isinstance(kind, type) else kind for kind in kinds))
 
 
 def for_loop(context: Context, operand: Any, dtype: np.dtype[Any]) -> Any:
-    """Converts an operand to a ufunc's type. Where a cast changes nothing, small integers stay in 32 bits."""
+    """Converts an operand to the `dtype` in which a ufunc computes.
+
+    For int64, it leaves Python integers and rows of 8- or 16-bit elements as they are, so that the kernel may
+    compute in 32 bits.
+    """
     if dtype == np.int64 and type(operand) is int and np.iinfo(dtype).min <= operand <= np.iinfo(dtype).max:
         return operand
     is_widened = dtype == np.int64 and is_row(operand) and operand.dtype.itemsize < 4
@@ -207,7 +214,10 @@ def for_loop(context: Context, operand: Any, dtype: np.dtype[Any]) -> Any:
 
 
 def broadcast(context: Context, operands: Sequence[Any]) -> tuple[list[Any], dict[str, Any]]:
-    """Makes all the arrays among `operands` rows of one length. Returns them, and the facts of such a row."""
+    """Makes all the arrays among `operands` rows of one length.
+
+    It returns the operands, and the facts that `Context.record` needs for a result of that length.
+    """
     operands = [as_row(context, each) if is_array(each) else each for each in operands]
     rows = [*filter(is_row, operands)]
     if full := [row for row in rows if not row.broadcasts]:
@@ -221,6 +231,7 @@ def broadcast(context: Context, operands: Sequence[Any]) -> tuple[list[Any], dic
 
 
 def stretched(context: Context, single: Value, like: Value) -> Value:
+    """Returns a row as long as `like` that repeats the one element of `single`."""
     return context.record(_stretch, single, like, formula=like.formula)
 
 
@@ -231,6 +242,7 @@ def _stretch(trace: Trace, single: Any, like: Any) -> Any:
 
 
 def check_lengths(context: Context, first: Any, second: Any) -> None:
+    """Makes the host raise a `ValueError` if it can tell that two lengths' formulas differ."""
     if not are_same(first, second):
         context.check_on_host(formula(operator.ne, first, second), _different_lengths, first, second)
 
@@ -283,6 +295,7 @@ def as_integer(context: Context, thing: Any, name: str) -> Any:
 
 
 def length_of(context: Context, row: Any) -> Any:
+    """Returns `len(row)`, as a constant if it is known while compiling."""
     if not isinstance(row, Value):
         return len(row)
     if isinstance(row.formula, int):

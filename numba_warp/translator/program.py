@@ -33,7 +33,7 @@ class Step(NamedTuple):
 
 @dataclass(eq=False)
 class Block:
-    """Its `parameters` hold the values that depend on which block jumped to it."""
+    """A basic block. Its `parameters` are the values that depend on which block jumped to it."""
 
     parameters: list[Value] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
@@ -45,7 +45,7 @@ class Block:
 
 @dataclass(eq=False)
 class Routine:
-    """The code of one function, with all its helpers inlined. It has its `result` at the end of `last`."""
+    """The code of one function, with its helpers inlined. Its `result` is ready at the end of `last`."""
 
     parameters: tuple[Any, ...]
     first: Block
@@ -69,7 +69,7 @@ class Operator:
         self.routines: dict[tuple[Type, ...], Routine] = {}
 
     def __call__(self, a: Any, b: Any) -> None:
-        """It has the signature that every operator must have."""
+        """Does nothing. It is here because a reduction checks that its operator takes two arguments."""
 
     def routine_for(self, kinds: tuple[Type, ...]) -> Routine:
         if kinds not in self.routines:
@@ -87,7 +87,7 @@ class Check(NamedTuple):
 
 
 class Growth(NamedTuple):
-    """The formulas of a row that may be longer than every argument."""
+    """A row that may be longer than every argument. Formulas say whether it is made, and how long it is."""
 
     is_made: Any
     length: Any

@@ -78,6 +78,7 @@ def _sample(thing: Any) -> Any:
 
 
 def _by_type(function: Callable[..., Any], context: Context, *args: Any) -> Any:
+    """Answers a question such as `isinstance` now, by asking it of samples of the values' types."""
     if function is callable and isinstance(args[0], Closure):
         return True
     samples = [[*own.items] if isinstance(own, List) else own for own in map_leaves(_sample, args)]
@@ -166,6 +167,7 @@ SPECIAL_FUNCTIONS |= {"lgamma": "lgamma", "gammaln": "lgamma", "ndtri": "normcdf
 
 
 def special(name: str, context: Context, x: Any) -> Any:
+    """Translates a call of one of the `SPECIAL_FUNCTIONS`, on a number or a row."""
     x = as_numeric(context, x)
     x = x if dtype_of(x).kind == "f" else cast(context, x, _FLOAT64)
     return context.record(

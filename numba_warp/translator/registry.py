@@ -1,4 +1,4 @@
-"""How the translator learns what to do for a function that is not plain Python."""
+"""The tables that tell the translator what to do for functions whose bytecode it cannot follow."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ SUBSTITUTES: dict[Any, Callable[..., Any]] = {}
 
 
 def translates(*functions: Any) -> Callable[[Function], Function]:
+    """Returns a decorator that makes a function the handler of these `functions`."""
+
     def register(handler: Function) -> Function:
         HANDLERS.update(dict.fromkeys(functions, handler))
         return handler
@@ -26,6 +28,8 @@ def translates(*functions: Any) -> Callable[[Function], Function]:
 
 
 def stands_for(*functions: Any) -> Callable[[Function], Function]:
+    """Returns a decorator that makes a plain function the substitute for these `functions`."""
+
     def register(substitute: Function) -> Function:
         SUBSTITUTES.update(dict.fromkeys(functions, substitute))
         return substitute
@@ -34,10 +38,10 @@ def stands_for(*functions: Any) -> Callable[[Function], Function]:
 
 
 def traced(step: Callable[..., Any]) -> Callable[..., Any]:
-    """Lets translated code call the traced function `step(trace, *arguments)`, leaving out the trace.
+    """Lets translated code call the traced function `step(trace, *arguments)` as `step(*arguments)`.
 
-    A function among the arguments becomes an operator. The rows that it returns are as long as the first
-    given.
+    A function among the arguments becomes an operator. Each row that `step` returns must be as long as the
+    first row among its arguments.
     """
 
     def handler(context: Context, *args: Any) -> Any:

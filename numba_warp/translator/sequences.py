@@ -42,6 +42,7 @@ def _count(trace: Trace, start: Any, stop: Any, step: Any) -> Any:
 
 
 def length(context: Context, sequence: Any) -> Any:
+    """Returns the length of anything that a loop can go through, as a constant or a value."""
     if isinstance(sequence, Range):
         return sequence.length
     if isinstance(sequence, Reversed):
@@ -83,7 +84,7 @@ def _nth_traced(trace: Trace, start: Any, step: Any, position: Any) -> Any:
 
 
 def as_sequence(iterable: Any) -> Any:
-    """Returns what a loop is about to go through. CPython hands a comprehension its iterator."""
+    """Returns the sequence behind an iterable, which in a comprehension is an iterator already."""
     return iterable.sequence if isinstance(iterable, Cursor) else iterable
 
 
@@ -97,6 +98,7 @@ def items_of(context: Context, sequence: Any) -> tuple[Any, ...]:
 
 
 def unpack(context: Context, sequence: Any, count: int) -> tuple[Any, ...]:
+    """Returns the `count` elements that an assignment such as `a, b = sequence` takes."""
     matches = apply_operator(context, operator.eq, length(context, sequence), count)
     if matches is False:
         raise Misuse(f"{describe(sequence)} cannot be unpacked into {count} variables")
@@ -105,7 +107,7 @@ def unpack(context: Context, sequence: Any, count: int) -> tuple[Any, ...]:
 
 
 def fixed_length(sequence: Any) -> int | None:
-    """Returns a length that is known while compiling, without adding any step."""
+    """Returns a sequence's length if it is known while compiling, and otherwise None. It adds no step."""
     if isinstance(sequence, Reversed):
         return fixed_length(sequence.sequence)
     if isinstance(sequence, Zip):

@@ -50,6 +50,7 @@ from .values import (
 
 
 def get_item(context: Context, whole: Any, index: Any) -> Any:
+    """Translates `whole[index]`."""
     if isinstance(whole, Matrix):
         return _of_matrix(context, whole, index)
     if whole is np.r_ and not any(isinstance(each, slice | str) for each in walk(index)):
@@ -129,6 +130,7 @@ def _checked_index(context: Context, index: Any) -> Any:
 
 
 def _slice_formula(row: Value, bounds: list[Any]) -> Any:
+    """Returns the formula of a slice's length, given those of its start, stop and step."""
     start, stop, step = bounds
     if start is None and stop is None and (step is None or are_same(step, -1)):
         return row.formula
@@ -148,7 +150,7 @@ def _picks_one(index: slice) -> bool:
 
 @takes_array
 def _element(trace: Trace, row: Any, index: Any) -> Any:
-    """An argument's element comes from memory, which takes no shuffle or barrier."""
+    """Returns `row[index]`. An argument's element is read from memory, which needs no shuffle or barrier."""
     return row[index] if is_fragment(row) else array_element(row, index)
 
 
@@ -167,6 +169,7 @@ def _picked(trace: Trace, row: Any, index: Any) -> Any:
 
 
 def set_item(context: Context, whole: Any, index: Any, given: Any) -> None:
+    """Translates `whole[index] = given`."""
     if isinstance(whole, List) and is_constant(index) and not isinstance(index, slice):
         items = [*whole.items]
         context.natively(operator.setitem, items, index, given)

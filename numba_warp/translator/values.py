@@ -1,8 +1,9 @@
 """What a variable of the user's function holds while that is translated.
 
-It holds a `Value` if only the kernel will know it. Anything else is the Python object itself, or one of the
-containers here, which may have values inside. None of them ever changes: a change makes a new object, and
-puts it wherever the old one was. So the two sides of a branch can share what they have in common.
+A variable holds a `Value` if its contents are known only when the kernel runs. Otherwise it holds the Python
+object itself, or one of the containers here, which may have values inside. None of these objects is ever
+modified: a change makes a new object, and puts it wherever the old one was. The two sides of a branch can
+therefore share them.
 """
 
 from __future__ import annotations
@@ -22,6 +23,8 @@ from .formulas import UNKNOWN
 
 @dataclass(frozen=True)
 class Marker:
+    """A unique object that stands for something other than a user's value."""
+
     name: str
 
 
@@ -42,8 +45,7 @@ class Value:
     kind: Scalar | FragmentType
     #: The host's formula for a number's value, or for a row's length.
     formula: Any = UNKNOWN
-    #: Whether it is a Python number, which takes the type of a NumPy operand. For a row: whether it is a
-    #: list.
+    #: Whether it is a Python number or list, and not a NumPy scalar or array.
     is_python: bool = False
     #: Whether it is a row of at most one element, which NumPy stretches to the length of another.
     broadcasts: bool = False
@@ -65,6 +67,8 @@ class Container:
 
 @dataclass(frozen=True, eq=False)
 class List:
+    """A Python list whose length is known while compiling. Any other list of numbers is a `Value`."""
+
     items: tuple[Any, ...]
     memory: set[object] = field(default_factory=_own_memory)
 
@@ -75,6 +79,8 @@ class Quantiles(tuple[Any, ...]):
 
 @dataclass(frozen=True, eq=False)
 class Range(Container):
+    """A `range` whose start, step or length is known only when the kernel runs."""
+
     start: Any
     step: Any
     length: Any
@@ -90,6 +96,8 @@ class Matrix(Container):
 
 @dataclass(frozen=True, eq=False)
 class Zip(Container):
+    """The result of `zip` or `enumerate`."""
+
     sequences: tuple[Any, ...]
 
 
@@ -108,6 +116,8 @@ class Cursor(Container):
 
 @dataclass(frozen=True, eq=False)
 class Method(Container):
+    """A method of an array, a number, a list or a dictionary, which has not been called yet."""
+
     owner: Any
     name: str
 
@@ -134,7 +144,7 @@ class Maybe(Container):
 
 @dataclass(frozen=True, eq=False)
 class Conflict:
-    """A variable whose paths gave it things of different kinds. That is an error only if it is used."""
+    """A variable that holds incompatible things on different paths. It is an error only if it is used."""
 
     problem: str
 
@@ -158,6 +168,7 @@ def form_of(whole: Any) -> tuple[Any, ...]:
 
 
 def with_members(whole: Any, contents: Sequence[Any]) -> Any:
+    """Returns a container like `whole` that has these contents."""
     if isinstance(whole, tuple):
         return getattr(whole, "_make", type(whole))(contents)
     if isinstance(whole, List):
@@ -177,17 +188,22 @@ def values_in(whole: Any) -> list[Value]:
 
 
 def is_constant(whole: Any) -> bool:
+    """Tells whether something is known completely while compiling."""
     return not any(isinstance(each, Value | Container) for each in walk(whole))
 
 
 def map_leaves(function: Callable[[Any], Any], whole: Any) -> Any:
+    """Applies `function` to everything in `whole` that is not a container, and keeps the containers."""
     if (contents := members(whole)) is None:
         return function(whole)
     return with_members(whole, [map_leaves(function, member) for member in contents])
 
 
 def substituted(whole: Any, replacements: dict[int, Any]) -> Any:
-    """Replaces objects by their ids. A container that two variables share stays one object."""
+    """Returns `whole` with some objects replaced, where `replacements` has their ids as keys.
+
+    A container that two variables share stays one object.
+    """
     if id(whole) not in replacements and (contents := members(whole)) is not None:
         changed = [substituted(member, replacements) for member in contents]
         is_same = all(new is old for new, old in zip(changed, contents, strict=True))
@@ -201,6 +217,7 @@ def is_row(thing: Any) -> bool:
 
 
 def is_array(thing: Any) -> bool:
+    """Tells whether something is an array to the user, either a constant one or a row."""
     return (is_row(thing) and not thing.is_python) or (isinstance(thing, np.ndarray) and thing.ndim > 0)
 
 
@@ -229,6 +246,7 @@ def dtype_of(thing: Any) -> np.dtype[Any]:
 
 
 def computed_as(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """Returns the dtype in which a kernel holds such elements, which is float32 for narrower floats."""
     is_narrow_float = dtype.itemsize < 4 and dtype.kind not in "biu"
     return np.dtype(np.float32) if is_narrow_float else dtype.newbyteorder("=")
 
@@ -249,6 +267,7 @@ class _Buffer:
 
 
 def memory_of(thing: Any) -> set[object]:
+    """Returns tokens for the memory of an array or a list. Two that may share memory share a token."""
     if isinstance(thing, Value | List):
         return thing.memory
     if not isinstance(thing, np.ndarray):

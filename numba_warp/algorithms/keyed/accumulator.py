@@ -11,7 +11,7 @@ from ...ops import Primitive
 
 
 class Update(NamedTuple):
-    """A `state` to be combined into memory at a generic address, by the threads where it `is_wanted`."""
+    """A `state` to be combined into the memory at a generic `address`, by threads where `is_wanted` holds."""
 
     is_wanted: Reg
     address: Reg
@@ -36,7 +36,7 @@ class Accumulator(abc.ABC):
 
 
 class Staging(abc.ABC):
-    """Says how a group's values are held in its table in shared memory, where a slot has some `columns`."""
+    """Says how a group's values are held in its table in shared memory. A slot has `columns` entries."""
 
     #: The operator for each column. The table holds its operands, and the totals of a key are its states.
     op: Primitive
@@ -45,7 +45,7 @@ class Staging(abc.ABC):
     counts_calls = False
 
     def magnitudes(self, values: Sequence[Registers]) -> Registers:
-        """Returns uint32 measures of a thread's values, whose maxima over the group `scale_to` receives."""
+        """Returns uint32 measures of a thread's values. `scale_to` then gets their maxima over the group."""
         return ()
 
     def scale_to(self, maxima: Registers) -> None:  # noqa: B027 (most tables need no scale)

@@ -23,7 +23,7 @@ _MOST_DIGIT_BITS = 22
 
 
 class Digits(Staging):
-    """The table of a group that adds up to `count` values of `dtype`. The lowest digit comes first."""
+    """Holds values of `dtype` as digits, lowest first, in the table of a group that adds up to `count`."""
 
     op = Arithmetic("add", INT32, INT64)
 
@@ -36,11 +36,14 @@ class Digits(Staging):
 
     @property
     def _exponent_shift(self) -> int:
-        """The position of the exponent in a value's top word, once the sign is shifted out."""
+        """Returns the position of the exponent in a value's top word, once the sign is shifted out."""
         return self._dtype.mantissa_bits % 32 + 1
 
     def magnitudes(self, values: Sequence[Registers]) -> Registers:
-        """Adds 1 to each exponent, which wraps those of infinities and NaNs round to the bottom."""
+        """Returns a word that holds the thread's largest finite exponent, plus 1.
+
+        Adding 1 wraps the exponent of an infinity or a NaN round to zero, so those never set the scale.
+        """
         words = (v.view(UINT32) if v.dtype == FLOAT32 else split_words(v)[1] for (v,) in values)
         raised = ((word << 1) + (1 << self._exponent_shift) for word in words)
         return (functools.reduce(lambda a, b: a.apply("max", b), raised),)
@@ -65,8 +68,9 @@ class Digits(Staging):
         return ((biased.resize(integer(dtype.bits, True)) * 2 + 1) << (dtype.mantissa_bits - 1)).view(dtype)
 
     def split(self, value: Registers) -> tuple[Reg, Registers]:
-        """Adding a rounder rounds to a multiple of a digit's unit, and leaves the digit in the lowest bits.
+        """Returns whether the digits hold `value` exactly, and the digits.
 
+        Adding a rounder rounds to a multiple of a digit's unit, and leaves that digit in the lowest bits.
         Every step is exact. After the first digit, what is left of an infinity is NaN, so it does not fit.
         """
         (rest,), digits = value, list[Reg]()
@@ -78,7 +82,7 @@ class Digits(Staging):
         return is_exact, tuple(digits)
 
     def flush(self, address: Reg, totals: Registers) -> list[tuple[Reg, Registers]]:
-        """Joins the digits in pairs, which an int64 can hold, to need fewer atomics."""
+        """Returns the updates for a slot. An int64 holds two digits' totals, which halves the atomics."""
         pairs = [low + (high << self._bits) for low, high in zip(totals[::2], totals[1::2], strict=False)]
         multiples = [*pairs, *totals[2 * len(pairs) :]]
         return [

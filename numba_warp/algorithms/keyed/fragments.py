@@ -39,7 +39,7 @@ class _KeyRange(NamedTuple):
 
 
 class _Place(NamedTuple):
-    """The address of an item's slot, whether the item may use it, and whether it is a miss otherwise."""
+    """The address of an item's slot, whether the item may use it, and whether it is a miss if it does not."""
 
     address: Reg
     is_usable: Reg
@@ -90,7 +90,7 @@ def has_key(key: Reg) -> Reg:
 
 
 class KeyedReduction:
-    """One fragment's `values` on their way to the bins that its `keys` name."""
+    """Emits the code that combines one fragment's values into the bins that their keys name."""
 
     def __init__(
         self,
@@ -142,7 +142,10 @@ class KeyedReduction:
         return _KeyRange(lowest, span, span < self.table.slots)
 
     def _fill_directly(self, keys: _KeyRange) -> tuple[Registers, Reg]:
-        """Gives each key its own slots. Returns the misses, and the logarithm of the slots for each key."""
+        """Fills a table that has slots for every key in the range.
+
+        It returns the misses, and the base-2 logarithm of the number of slots that each key has.
+        """
         spread = self.table.spread_for(keys.span)
         count = spread.like(1) << spread
         first = self.table.address(self.table.rank & (count - 1)).opaque()
@@ -156,6 +159,7 @@ class KeyedReduction:
         return self._fill(look_up), spread
 
     def _fill_as_cache(self) -> tuple[Registers, Reg]:
+        """Fills a table that is too small for the range, so that keys must compete for its slots."""
         for key in self.keys[::_CLAIM_STEP]:
             with self.e.when(has_key(key)):
                 self.table.claim(key)

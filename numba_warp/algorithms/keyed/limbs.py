@@ -54,6 +54,7 @@ class Sums:
         self.bins = Bins(start, shape, strides, is_dense, "exact_add")
 
     def by_type(self, if_single: int, if_double: int) -> Reg:
+        """Returns the constant that applies to this array, whose precision is known only at run time."""
         return self.is_single.choose(self.is_single.e.const(INT32, if_single), if_double)
 
     def rounded(self, values: Sequence[Reg]) -> Registers:
@@ -137,7 +138,7 @@ class Limbs(Accumulator):
                 self._carry(space, addition, has_overflowed)
 
     def _carry(self, space: str, addition: _Addition, has_overflowed: Reg) -> None:
-        """A limb that wraps round loses 2**64, which is one unit of the next limb but one."""
+        """Passes on a limb's overflow. It has lost 2**64, which is one unit of the limb two places higher."""
         unit = (addition.addend >> 63) | 1
 
         def carry(last: tuple[Reg, Reg]) -> tuple[Reg, Reg]:

@@ -56,11 +56,12 @@ def reduce_scalar(bins: Bins, index: Sequence[Reg], parts: Sequence[tuple[Accumu
 
 
 def commit(accumulator: Accumulator, bins: Bins, updates: Sequence[Update]) -> None:
+    """Makes the updates, with the instructions for whichever memory space holds the bins."""
     by_space(bins.start, lambda space: accumulator.commit(space, updates))
 
 
 def merge(accumulator: Accumulator, mask: Reg | int, update: Update) -> Update:
-    """Merges the updates of the lanes in `mask` by address. Only the lowest lane of each keeps its update."""
+    """Merges the updates that lanes in `mask` have for one address. The lowest of those lanes keeps it."""
     e, op, (is_wanted, _, state) = update.address.e, accumulator.op, update
     # A match takes time for each distinct value, and high words seldom differ, so two beat one of 64 bits.
     low, high = split_words(update.address)

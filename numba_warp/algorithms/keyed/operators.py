@@ -18,7 +18,7 @@ _SAFE_FROM_FLUSHING = 2.0**-101
 
 
 class Direct(Accumulator, Staging):
-    """An accumulator whose states a table holds as they are."""
+    """An accumulator that is also its own staging, since a table can hold its states as they are."""
 
     def state_of(self, value: Registers) -> Registers:
         return tuple(convert(part, *self.op.state) for part in value)
@@ -73,6 +73,7 @@ class FloatSum(Direct):
 
 
 def _survives_flushing(value: Reg) -> Reg:
+    """Tells whether an atomic addition of `value` is right even though it flushes denormals to zero."""
     return value.e.compute("abs.f32", FLOAT32, value) >= _SAFE_FROM_FLUSHING
 
 

@@ -31,22 +31,24 @@ _SCANNING = Layout(8192, threads=256)
 def bincount(keys: Any, weights: Any = None, minlength: int = 0) -> Any:
     """Returns how often each key occurs, or the sum of the weights of each key, as `np.bincount` does.
 
-    Call it on the host, with arrays of NumPy, torch, CuPy or Numba. A sum of floats is the true sum, rounded
-    once, so its bits are the same in every run and on every GPU. The call waits for the GPU to find the
-    largest key, which decides the length of the result. It uses less than 1 GiB of temporary memory.
+    Call it on the host, with NumPy, torch, CuPy or Numba arrays. Float weights are added exactly and each sum
+    is rounded once, so the result has the same bits in every run and on every GPU. The largest key decides
+    the length of the result, so the call waits for the GPU, and a CUDA graph cannot capture it. It uses less
+    than 1 GiB of temporary memory.
 
     Args:
         keys: A 1-D array of integers or bools, none of which is negative.
         weights: A 1-D array of real numbers, with one for each key.
-        minlength: The least length of the result.
+        minlength: The minimum length of the result.
 
     Returns:
-        An array of the arguments' library and on their device. Unlike NumPy's, it has the type of float32 or
-        float64 weights. It holds float32 for narrower floats, and otherwise int64.
+        An array of the arguments' library, on their device. Counts and sums of integers or bools are int64.
+        Sums of float64 are float64, and sums of other floats are float32. This differs from NumPy, which
+        returns float64 for all weights.
 
     Raises:
         TypeError: If the keys are not integers, or the weights are not real numbers.
-        ValueError: If a key or `minlength` is negative, or the arrays are not 1-D and of one length.
+        ValueError: If a key or `minlength` is negative, an array is not 1-D, or the lengths differ.
     """
     if (minlength := host_integer("bincount", "minlength", minlength)) < 0:
         raise ValueError(f"bincount: minlength={minlength} must not be negative")
@@ -56,6 +58,7 @@ def bincount(keys: Any, weights: Any = None, minlength: int = 0) -> Any:
 
 
 def counted_on(device: Device, keys: Any, weights: Any, minlength: int) -> Any:
+    """Returns what `bincount` does, on a `device` that the caller has chosen."""
     with device:
         columns = _checked_columns(device, keys, weights)
         length = max(_highest_key(device, columns[0]) + 1, minlength)
@@ -114,7 +117,7 @@ def _windows(out: View, most: int) -> Iterator[tuple[int, View]]:
 
 
 def _highest_key(device: Device, keys: Column) -> int:
-    """Returns the highest key, or -1 if there is none. It refuses keys that no bin could have."""
+    """Returns the highest key, or -1 if there is none. A negative or huge key is a `ValueError`."""
     if not keys.view.size:
         return -1
     if keys.is_on_host:
@@ -149,6 +152,7 @@ def _scanning_kernel(keys: ColumnType, target: Target) -> Kernel:
 
 
 def _sum_exactly(device: Device, columns: Sequence[Column], out: View) -> None:
+    """Fills `out` with the exact sums of float weights, in as many passes as the limit on memory needs."""
     bins = min(out.size, _MOST_BYTES_OF_SUMS // (PLANES[out.dtype.name] * INT64.itemsize))
     sums = device.empty(stored_shape((bins,), out.dtype), INT64)
     for first, own in _windows(out, bins):
@@ -158,7 +162,10 @@ def _sum_exactly(device: Device, columns: Sequence[Column], out: View) -> None:
 
 
 def _accumulate(device: Device, columns: Sequence[Column], bins: View, first: int, is_partial: bool) -> None:
-    """Adds to integers or to exact sums. If `is_partial`, those take only some keys, from `first` on."""
+    """Adds the weights to `bins`, which holds integers or exact sums.
+
+    With `is_partial`, the bins cover only some of the keys, from `first` on, and other keys are left out.
+    """
     types = tuple(column.type for column in columns)
     layout = _layout_for(types, bins.shape[-1])
     for pieces in _pieces(columns):
@@ -174,7 +181,7 @@ def _accumulate(device: Device, columns: Sequence[Column], bins: View, first: in
 
 
 def _layout_for(types: Sequence[ColumnType], bins: int) -> Layout:
-    """Small tiles let more blocks run at once, and large ones have room in shared memory for more bins."""
+    """Returns the layout of a tile. More blocks of small tiles run at once, but large ones fit more bins."""
     if len(types) == 1:  # Larger tiles also make fewer updates, which matters where there is less to read.
         return Layout(8192) if types[0].dtype.itemsize == 8 and bins <= 4096 else Layout(16384)
     if _result_type(types[1].dtype) == np.float32:
@@ -183,7 +190,7 @@ def _layout_for(types: Sequence[ColumnType], bins: int) -> Layout:
 
 
 def _register_limit(types: Sequence[ColumnType], layout: Layout) -> int | None:
-    """Returns a limit with which three blocks of 256 threads run at once, if that leaves room for a tile."""
+    """Returns a register limit that lets three blocks run at once, or None if a tile needs more."""
     words = sum(2 if own.dtype.itemsize == 8 else 1 for own in types) * layout.size // layout.threads
     return 80 if layout.threads == 256 and words <= 64 else None
 

@@ -62,7 +62,7 @@ def _round_part_on_host(arrays: Sequence[np.ndarray], form: SumFormat, dtype: np
 
 
 def round_on_device(device: Device, arrays: Sequence[View], out: View) -> None:
-    """Writes the rounded sums of these arrays to the contiguous `out`, which may take only the first bins."""
+    """Writes the rounded sums of these arrays to the contiguous `out`. A shorter `out` gets the first."""
     if not out.size:
         return
     total, bins = arrays[0], math.prod(arrays[0].shape[2:])

@@ -29,17 +29,21 @@ def stored_shape(shape: Shape, dtype: np.dtype[Any]) -> Shape:
 
 
 def exact_sums(shape: int | Iterable[int], dtype: Any, *, like: Any = None) -> Any:
-    """Returns a zeroed array in which `exact_add` builds up sums with no rounding error.
+    """Returns a zeroed array in which kernels can build up sums with no rounding error.
 
-    Call it on the host. Any number of launches and streams may add to the array, and filling it with zeros
-    starts the sums again. It holds int64 and has two more dimensions than `shape`: read it with
-    `exact_result`. A float32 sum takes 120 bytes, a float64 sum 568, and a complex sum twice as many.
+    Call it on the host, pass the array to kernels that call `exact_add`, and read the sums with
+    `exact_result`. Any number of launches and streams may add to the array. To start the sums again, fill it
+    with zeros.
+
+    The array holds int64, and has two more dimensions than `shape`. A float32 sum takes 120 bytes, a float64
+    sum takes 568, and a complex sum takes twice as many. If there are few sums, the array holds up to 128
+    copies of each, so that threads do not all update the same addresses.
 
     Args:
-        shape: The shape of the sums, as `exact_add` indexes them and `exact_result` returns them.
-        dtype: float32, float64, complex64 or complex128.
-        like: An array of the library and on the device that the result should have. By default, the result is
-            a NumPy array.
+        shape: The shape of the array of sums, which `exact_add` indexes and `exact_result` returns.
+        dtype: The type of the sums: float32, float64, complex64 or complex128.
+        like: Any array. The new array belongs to the same library, and is on the same device. By default it
+            is a NumPy array.
 
     Raises:
         TypeError: If `dtype` is another type, or `shape` does not consist of integers.
@@ -78,18 +82,20 @@ def _in_library_of(like: Any, array: np.ndarray) -> Any:
 def exact_result(sums: Any, *more: Any) -> Any:
     """Returns the sums that `exact_add` has built up, each rounded once to the nearest float.
 
-    Call it on the host, once the kernels that add to the arrays have finished or are queued on the same
-    stream. Ties round to even, as in `math.fsum`. A sum with a NaN, or with both infinities, is NaN. A sum
-    with one infinity, or one that is too large, is an infinity. A sum of zero is `+0.0`.
+    Call it on the host. The kernels that add to the arrays must have finished, or be queued on the same
+    stream as this call. Ties round to even, as in `math.fsum`. A sum that includes a NaN, or infinities of
+    both signs, is NaN. A sum that includes infinities of one sign, or that is too large for its type, is an
+    infinity. A sum of zero is `+0.0`.
 
     Args:
         sums: An array from `exact_sums`. It is not changed.
-        more: Other such arrays of the same `shape` and `dtype`, for example from other GPUs once they are
-            copied here. They are added exactly. This is the only correct way to combine such arrays.
+        more: Other such arrays with the same `shape` and `dtype`, whose sums are added exactly before the
+            rounding. Arrays from other GPUs must be copied to this one, or to the host, first. Always combine
+            such arrays here, because adding them with `+` can overflow.
 
     Returns:
-        An array of the `shape` and `dtype` that `exact_sums` was given, of the library of `sums` and on its
-        device.
+        An array with the `shape` and `dtype` that `exact_sums` was given. It belongs to the library of
+        `sums`, and is on the same device.
 
     Raises:
         TypeError: If an array is not from `exact_sums`.

@@ -16,7 +16,7 @@ from ..kernels import Kernel, Launch, Parameters
 
 
 class Tile:
-    """The elements of the calling group, among `count` in all."""
+    """The stretch of elements that the calling group processes, out of `count` in all."""
 
     def __init__(self, parameters: Parameters, count: Reg) -> None:
         self._parameters, self.rows = parameters, parameters.trace.layout
@@ -33,6 +33,7 @@ class Tile:
         return self._parameters.trace.call(function, *arguments, **keywords)
 
     def scalar(self, word: Reg) -> Any:
+        """Returns one of the kernel's parameters as a traced int64."""
         return Traced(self._parameters.trace, INT64, (word,))
 
 

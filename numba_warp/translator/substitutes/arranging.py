@@ -90,7 +90,7 @@ def nonzero(a: Any) -> tuple[Any]:
 
 @stands_for(np.partition)
 def partition(a: Any, kth: Any, axis: Any = -1) -> Any:
-    """A sorted row is partitioned round every element."""
+    """Returns the sorted row, which is a valid partition for every `kth`."""
     return np.sort(a, axis)
 
 

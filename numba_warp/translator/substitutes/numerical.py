@@ -99,7 +99,7 @@ def isin(element: Any, test_elements: Any) -> Any:
 
 
 def quantiles(a: Any, q: Any, whole: int, skips_nan: bool) -> Any:
-    """Stands for `np.quantile` and its kin where `q` is a row."""
+    """Stands for the quantile functions where `q` is a row. `whole` is 100 for percentiles, else 1."""
     if not np.all((q >= 0) & (q <= whole)):
         raise ValueError(f"q must be from 0 to {whole}")
     dtype = np.result_type(np.result_type(a, 0.0), np.result_type(q, 0.0))

@@ -18,6 +18,7 @@ _NOT_GIVEN = Marker("not given")
 
 
 def _extreme(is_better: Any, skipping_nan: Any, args: Sequence[Any], default: Any, key: Any) -> Any:
+    """Returns what Python's `min` or `max` does. An array is reduced at once, with `skipping_nan`."""
     items = args[0] if len(args) == 1 else args
     if default is not _NOT_GIVEN and len(items) == 0:
         return default
