@@ -23,6 +23,7 @@ def current_patterns() -> str:
 
 
 def allows_races(place: SourceLine) -> bool:
+    """Tells whether a line has the comment that accepts races, or matches one of pytest's patterns."""
     numbers = [place.line] if place.is_exact else list(_lines_of_statement(place))
     if any(_COMMENT.search(linecache.getline(place.filename, number)) for number in numbers):
         return True
@@ -44,7 +45,10 @@ def _parse(patterns: str) -> list[tuple[list[str], int | None]]:
 
 
 def _lines_of_statement(place: SourceLine) -> Iterator[int]:
-    """Yields the line and those of its body. An access that was merged from two arms is given their `if`."""
+    """Yields the numbers of a statement's line and of its body.
+
+    The compiler may merge the accesses in two arms of an `if`, and give the result the line of the `if`.
+    """
     lines = linecache.getlines(place.filename)[place.line - 1 :]
     yield place.line
     for number, text in enumerate(lines[1:], place.line + 1):

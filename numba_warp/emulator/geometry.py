@@ -37,6 +37,8 @@ class Scope(enum.IntEnum):
 
 @dataclass(frozen=True)
 class Launch:
+    """The shape of a launch: its grid, its block, and its dynamic shared memory."""
+
     grid: Dim3
     block: Dim3
     dynamic_shared_bytes: int

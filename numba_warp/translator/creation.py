@@ -46,7 +46,8 @@ def _checked_length(context: Context, shape: Any) -> Any:
 def _require_room(trace: Trace, length: Any) -> None:
     require(length >= 0, "an array cannot have a negative length")
     require(
-        length <= trace.placement.size, "an array whose length depends on the data is longer than the rows"
+        length <= trace.placement.size,
+        "an array is longer than the rows, and its length depends on the data or on a loop's iterations",
     )
 
 

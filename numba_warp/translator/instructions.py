@@ -53,6 +53,7 @@ UNSUPPORTED = {
     "STORE_ATTR": "a kernel cannot change an attribute",
     "BUILD_SET": "a kernel has no sets: use a tuple or an array",
     "MAP_ADD": "a kernel cannot add to a dictionary: use a tuple or an array",
+    "GET_YIELD_FROM_ITER": "a kernel has no `yield from`: use a loop with `yield`",
     "LOAD_BUILD_CLASS": "define the class outside the function",
     "DELETE_SUBSCR": "a kernel cannot delete elements: select the others with a mask",
 }

@@ -273,6 +273,7 @@ REFUSALS = {
     "return sorted(v, key=abs)": r"sorted: .*'key'; in a kernel its parameters are \(iterable, \*, reverse",
     "return math.hypot(v[0], v[1], v[2])": "given 3 numbers, and in a kernel it takes 2",
     "return np.quantile(v, [])": "q must be a number or a sequence of one or more",
+    "def g(): yield from v\nreturn sum(g())": "no `yield from`",
     "return v[:, None]": "one dimension",
     "return np.zeros((len(v), 2))": "one dimension",
     "return v.view(np.int32)": "the attribute view of an array",

@@ -36,6 +36,8 @@ class Allocation:
 
 
 class Allocations:
+    """The blocks of memory that the emulated driver has handed out, and their addresses."""
+
     def __init__(self) -> None:
         self.by_window: dict[int, Allocation] = {}
         self.used = 0

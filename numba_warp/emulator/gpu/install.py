@@ -38,15 +38,15 @@ def installed_target() -> Target | None:
 
 
 def install_emulator(target: TargetLike = "sm_90", *, strict: bool = False) -> None:
-    """Give this process, and the Python processes that it starts, an emulated GPU in place of any real one.
+    """Gives this process, and the Python processes that it starts, an emulated GPU in place of a real one.
 
     Unchanged host code then runs with no GPU: `kernel[grid, block](...)`, `to_device`, `device_array`,
     streams, events, signatures and `forall`. Each launch has the checks of `emulate`. A later call may change
     `strict`, and `target` too until the GPU is first used.
 
     Args:
-        target: The GPU to be, as for `compile_for`.
-        strict: Whether what would be a `KernelWarning` is a `KernelFault`.
+        target: The GPU to emulate, as for `compile_for`.
+        strict: Whether to raise a `KernelFault` in place of each `KernelWarning`.
 
     Raises:
         RuntimeError: If the real driver is already in use.

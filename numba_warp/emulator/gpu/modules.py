@@ -69,7 +69,7 @@ class Module:
 
     @functools.cached_property
     def executable(self) -> Executable:
-        """The module's PTX is parsed on first use, since many kernels are compiled and never launched."""
+        """Returns the parsed PTX. Parsing waits until now, since many kernels are never launched."""
         return Executable(parse(self.ptx))
 
     @functools.cached_property

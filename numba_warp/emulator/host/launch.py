@@ -40,7 +40,7 @@ def emulate(
     strict: bool = False,
     seed: int | None = None,
 ) -> Any:
-    """Run a kernel without a GPU: `emulate(kernel)[grid, block](*args)`.
+    """Returns a launcher that runs a kernel without a GPU, as in `emulate(kernel)[grid, block](*args)`.
 
     The kernel is compiled and assembled for `target`, and its PTX runs on the NumPy arrays in place.
 
@@ -48,17 +48,18 @@ def emulate(
         kernel: A `@cuda.jit` kernel of either compiler, whose options are honoured, or a plain function. For
             a `rowwise` function, the result is called as that function is, with no `[grid, block]`.
         target: The GPU to compile for, as for `compile_for`.
-        max_steps: How many instructions one thread may run before it counts as looping for ever.
-        strict: Whether what would be a `KernelWarning` is a `KernelFault`.
-        seed: Picks another legal interleaving of warps and blocks. The same seed gives the same one.
+        max_steps: How many instructions one thread may run before its loop is reported as endless.
+        strict: Whether to raise a `KernelFault` in place of each `KernelWarning`.
+        seed: If given, warps and blocks take turns in a random order that a GPU could also choose. The same
+            seed gives the same order.
 
     Warns:
-        KernelWarning: From the launch, for a race on global memory, a use of memory that nothing wrote, one
-            `syncthreads` met at two places, or an `initial` that differs between threads.
+        KernelWarning: The launch warns if threads race on global memory, use memory that nothing has written,
+            meet at two different `syncthreads` calls, or pass different values as `initial`.
 
     Raises:
-        KernelFault: From the launch, where a GPU would hang, stop or give garbage. The arrays are then
-            as they were before it.
+        KernelFault: The launch raises this where a GPU would hang, stop or give garbage. The arrays then keep
+            the values that they had before the launch.
     """
     parsed = toolchain.usable_target(kernel, target, "emulate")
     if not isinstance(max_steps, int | np.integer) or max_steps < 1:
@@ -74,10 +75,10 @@ def emulate(
 
 
 def auto(kernel: Any) -> Auto:
-    """Run a kernel on the GPU if there is one, else on the emulator: `auto(kernel)[grid, block](*args)`.
+    """Returns a launcher that runs a kernel on the GPU if there is one, and otherwise on the emulator.
 
-    NumPy arrays are updated in place on both, and may be strided, reversed or overlapping.
-    The first launch that falls back to the emulator says so on standard error.
+    Use it as in `auto(kernel)[grid, block](*args)`. In both cases NumPy arrays are updated in place, and may
+    be strided, reversed or overlapping. The first launch on the emulator says so on standard error.
     """
     backend_of(kernel).check_usable("auto")
     return Auto(backend_of(kernel).as_kernel(kernel, "auto"))
@@ -139,6 +140,8 @@ def announce_emulator() -> None:
 
 @dataclass(frozen=True)
 class Emulated(_Launcher):
+    """The launcher that `emulate` returns."""
+
     target: Target
     max_steps: int
     strict: bool

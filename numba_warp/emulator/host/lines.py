@@ -13,7 +13,7 @@ from ..ptx.program import Program
 
 
 class KernelLines:
-    """Compiling with line information is slow and may change the code, so it waits for a report."""
+    """A kernel's Python lines. Finding them takes a second compilation, so it waits for a report."""
 
     def __init__(self, program: Program) -> None:
         self.program = program

@@ -70,7 +70,7 @@ def _with_races_judged(outcome: Outcome) -> tuple[list[Fault], Fault | None]:
 
 
 def _with_traced_lines(outcome: Outcome, traced: Outcome) -> tuple[list[Fault], Fault | None]:
-    """Prefers the reports of the launch with lines, unless its different code lost one of them."""
+    """Returns the findings and the fault, taken from the launch with lines unless that lost one."""
     if traced.memory.findings.has_accepted_a_race:
         if not (traced.fault or any(isinstance(finding, Race) for finding in traced.findings)):
             outcome.runner.lines.accept(outcome.memory.findings.undecided)

@@ -44,6 +44,8 @@ class Outcome(NamedTuple):
 
 
 class Runner:
+    """A compiled kernel with its parsed PTX, ready to be launched any number of times."""
+
     def __init__(self, image: Image, executable: Executable | None = None) -> None:
         self.compiled, self.lowered = image.compiled, image.lowered
         self.target = Target.parse(image.compiled.target)

@@ -38,7 +38,7 @@ def flush(values: Values) -> Values:
 
 
 def flush_result(rounded: Values, unrounded: Callable[[], Values], mode: str) -> Values:
-    """Like `flush`, but also flushes a tiny result that rounded up to the smallest normal number."""
+    """Flushes denormal results to zero, and also those that rounded up to the smallest normal number."""
     smallest = _format(rounded.dtype).smallest_normal
     if (np.abs(rounded) == smallest).any():
         tiny = np.abs(narrow(2 * unrounded(), rounded.dtype, mode)) < 2 * smallest

@@ -40,6 +40,8 @@ _USERS = {"f32x2": "add sub mul fma", "s16x2": "add min max", "u16x2": "add min 
 
 @dataclass(frozen=True)
 class Opcode:
+    """An opcode such as `add.rn.f32`, split into its name, its modifiers and its types."""
+
     text: str
     name: str
     modifiers: frozenset[str]

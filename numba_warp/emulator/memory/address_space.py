@@ -49,6 +49,8 @@ def _windows(addresses: Values) -> Values:
 
 
 class Memory:
+    """All the regions that one launch can address, with the backups that let it be undone."""
+
     def __init__(self, findings: Findings) -> None:
         self.findings = findings
         self.regions: dict[int, Region] = {}
@@ -79,7 +81,7 @@ class Memory:
 
     @property
     def can_undo(self) -> bool:
-        """Whether `undo` restores all that the launch has changed."""
+        """Tells whether `undo` restores all that the launch has changed."""
         return True
 
     @contextlib.contextmanager
@@ -227,7 +229,7 @@ class Memory:
         return inside
 
     def are_in_tables(self, addresses: Values) -> bool:
-        """Whether all lie in the program's own global variables, as opposed to the caller's arrays."""
+        """Tells whether all addresses are in the program's global variables, and none in an argument."""
         tables = [window_of(region.start) for region in self.variables.values() if region.space == "global"]
         return bool(np.isin(_windows(addresses), tables).all())
 

@@ -52,7 +52,7 @@ class Clocks:
 
     @property
     def now(self) -> int:
-        """The time of the latest event."""
+        """Returns the time of the latest event."""
         return len(self.events) - 1
 
     def tick(self, verb: str = "", site: Site = ()) -> int:

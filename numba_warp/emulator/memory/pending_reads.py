@@ -29,6 +29,8 @@ class Read(NamedTuple):
 
 
 class PendingReads:
+    """The reads of one allocation that are waiting to be stamped."""
+
     def __init__(self) -> None:
         self._reads: list[Read] = []
         self._accesses = 0
@@ -47,9 +49,10 @@ class PendingReads:
         return reads
 
     def drop_own(self, cells: Values, threads: Values) -> None:
-        """Forgets the read of `x[i] += 1`, given its plain write. Whatever races with one races with both.
+        """Forgets a read that the same threads now overwrite, as in `x[i] += 1`.
 
-        That holds only if each cell has one thread, which is known cheaply when the cells ascend.
+        Whatever races with the read also races with the write, as long as each cell has only one thread. That
+        is cheap to see if the cells ascend, so other reads are kept.
         """
         for index in range(max(self._flagged, len(self._reads) - _COMPARED_READS), len(self._reads)):
             read = self._reads[index]

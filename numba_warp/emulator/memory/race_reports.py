@@ -1,4 +1,4 @@
-"""Words the report of a race, with advice that fits what the two threads have done."""
+"""Writes the report of a race, with advice that fits what the two threads have done."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ _FENCES = "cuda.threadfence() on both sides: before the flag is written, and aft
 
 
 class RaceReporter(NamedTuple):
+    """Reports the races that a detector finds in one memory `space`, "global" or "shared"."""
+
     clocks: Clocks
     findings: Findings
     space: str

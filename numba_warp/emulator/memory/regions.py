@@ -185,6 +185,8 @@ class _Replicated(Region):
 
 
 class LocalArray(_Replicated):
+    """Local memory, of which each thread has its own copy."""
+
     def __init__(self, size: int, threads: int) -> None:
         super().__init__("the thread's local arrays", "local", size, threads)
         #: For each byte, the taint of an absent lane's value. It is allocated when the first is stored.
@@ -205,6 +207,8 @@ class LocalArray(_Replicated):
 
 
 class SharedArray(_Replicated):
+    """An array in shared memory, of which each block has its own copy."""
+
     def __init__(self, name: str, size: int, clocks: Clocks, findings: Findings) -> None:
         super().__init__(name, "shared", size, clocks.batch.blocks)
         self.clocks, self.findings = clocks, findings

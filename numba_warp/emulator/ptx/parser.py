@@ -327,5 +327,5 @@ def _match(pattern: re.Pattern[str] | str, text: str) -> re.Match[str]:
 
 
 def _unescape(name: str) -> str:
-    """File names are C strings of UTF-8 bytes."""
+    """Decodes a file name, which PTX holds as a C string of UTF-8 bytes."""
     return name.encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")

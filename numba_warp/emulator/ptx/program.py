@@ -52,7 +52,7 @@ def pick(values: Values, chosen: Values | slice) -> Values:
 
 
 def all_true(flags: Values) -> bool:
-    """The same as `flags.all()`, in a quarter of the time for a small launch."""
+    """Returns `flags.all()`, in a quarter of the time for a small launch."""
     return np.count_nonzero(flags) == flags.size
 
 

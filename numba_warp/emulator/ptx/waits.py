@@ -17,6 +17,8 @@ _ORDERS = re.compile(r"(bar|barrier|membar|fence|mbarrier|nanosleep)\b|.*\.(acqu
 
 
 class Waiting(enum.Enum):
+    """How likely a loop is to be waiting for another thread, and what else it does meanwhile."""
+
     #: No other thread can make the loop end sooner.
     NEVER = enum.auto()
     #: It may be waiting, but it may also be doing work.

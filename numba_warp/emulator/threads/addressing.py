@@ -30,6 +30,8 @@ SCOPES = {"cta": Scope.BLOCK, "cluster": Scope.CLUSTER, "gpu": Scope.GRID, "sys"
 
 
 class Ordering(NamedTuple):
+    """The memory ordering that an instruction asks for."""
+
     scope: Scope
     acquires: bool
     releases: bool

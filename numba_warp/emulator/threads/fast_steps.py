@@ -58,7 +58,7 @@ def _copy(result: int, source: int) -> PtxStep:
 
 
 def _with_constant(ufunc: np.ufunc, result: int, source: int, constant: Any) -> PtxStep:
-    """The constant has no dimensions, because NumPy is slower to broadcast an array of one element."""
+    """Returns a step for `ufunc(register, constant)`. A 0-d constant is NumPy's fastest to broadcast."""
     dtype = constant.dtype
 
     def step(group: LockstepGroup) -> None:

@@ -33,7 +33,7 @@ class _Use:
 
 
 class GridCalls:
-    """Tracks the grid calls of one batch, whose blocks must also make each call that earlier ones made."""
+    """Tracks the grid calls of one batch of blocks, which must make the calls that earlier batches made."""
 
     def __init__(self, batch: Batch, earlier_workspaces: dict[int, tuple[str, Site]]) -> None:
         self.batch, self.earlier_workspaces = batch, earlier_workspaces

@@ -54,6 +54,8 @@ Next = tuple[LockstepGroup, BasicBlock] | None
 
 @dataclass
 class Scheduler:
+    """Runs groups of threads one basic block at a time. The earliest goes first, so that they reconverge."""
+
     executable: Executable
     state: BatchState
     max_steps: int

@@ -47,6 +47,8 @@ class _ArmRegisters(LockstepGroup):
 
 @dataclass(frozen=True)
 class ShortBranch:
+    """A branch whose arms are cheap enough to run for all the threads."""
+
     start: BasicBlock
     #: In an order in which each block follows all those that lead to it.
     arms: list[_Arm]

@@ -17,6 +17,8 @@ _ADVICE = "If this loop does end, raise the limit with emulate(kernel, max_steps
 
 
 class StepLimit:
+    """Counts the instructions of a batch, and stops a thread that runs too many."""
+
     def __init__(self, max_steps: int) -> None:
         self.max_steps = max_steps
         #: The instructions that all groups have run, which is at least as many as any one thread has.
@@ -44,7 +46,7 @@ class StepLimit:
             raise Fault(group.threads[earlier.argmax()], problem)
 
     def check_iteration(self, group: LockstepGroup, latch: BasicBlock) -> None:
-        """Also finds that all threads are stuck, long before one of them would reach the limit."""
+        """Checks the limit after an iteration, and stops sooner if all the threads are stuck waiting."""
         self.check(group)
         if not latch.waiting.is_idle:
             return

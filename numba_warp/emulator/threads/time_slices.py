@@ -24,6 +24,8 @@ _RUN_AHEAD_STEPS = 4096
 
 
 class TimeSlices:
+    """The warps that may run now, and the threads that are paused until a later slice."""
+
     def __init__(self, state: BatchState) -> None:
         self.state, self.random = state, state.random
         #: Which warps may run in this slice; None if all may.
