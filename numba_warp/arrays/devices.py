@@ -53,6 +53,7 @@ class Device:
             self._choose_for_host()
 
     def _join(self, libraries: Sequence[tuple[Library, Any]]) -> None:
+        """Chooses the GPU, the stream and the library from the arrays that are on a GPU."""
         emulated = _emulated_gpu()
         find_ordinal = ordinal_of if emulated is None else lambda address: 0
         places = [library.locate(array, find_ordinal) for library, array in libraries]
@@ -101,6 +102,10 @@ class Device:
         except TypeError as error:
             raise TypeError(f"{self.caller}: {error}") from None
         if view.dtype not in REAL:
+            if view.dtype == object and not view.shape:
+                raise TypeError(
+                    f"{self.caller}: an argument of type {type(array).__name__} is not an array or a number"
+                )
             self._check_dtype(view.dtype, allow_complex)
         return view, library is None
 
@@ -124,6 +129,7 @@ class Device:
         return self.from_host(view.owner) if is_on_host else view
 
     def from_host(self, array: np.ndarray) -> View:
+        """Returns a clean view of a host array, which is a copy unless kernels can read it where it is."""
         if self.shares_host_memory and View.of_numpy(array).is_clean:
             return View.of_numpy(array)
         # A broadcast axis is copied once, and the other axes keep their order in memory.
@@ -143,7 +149,10 @@ class Device:
 
     def reaches(self, array: Any) -> bool:
         """Tells whether kernels work on an array itself, and not on a copy."""
-        view, is_on_host = self.describe(array)
+        return self.reaches_view(*self.describe(array))
+
+    def reaches_view(self, view: View, is_on_host: bool) -> bool:
+        """Tells the same as `reaches`, from what `describe` has returned for the array."""
         return view.is_clean and (self.shares_host_memory or not is_on_host)
 
     def empty(self, shape: Shape, dtype: np.dtype[Any], order: str = "C") -> View:
@@ -160,7 +169,7 @@ class Device:
         self.gpu.launch(launch, self.stream, views, numbers)
 
     def rely_on(self, guards: Guards) -> None:
-        """Notes that the call's kernels are right only while these hold. That matters to a recording."""
+        """Notes that the call's kernels are right only while the `guards` hold. Only `replay.py` needs it."""
 
     def read(self, view: View) -> np.ndarray:
         """Waits for an array that `empty` made, and returns it on the host."""

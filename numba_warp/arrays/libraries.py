@@ -13,12 +13,14 @@ from typing import Any, Protocol
 import numpy as np
 
 from .. import backends
-from .dtypes import EXTRA_FLOATS, dtype_named
+from .dtypes import EXTRA_FLOATS, dtype_named, torch_as_name
 from .kernels import compiler_name
 from .views import Shape, View, dense_strides
 
 
 class Library(Protocol):
+    """What the host's calls need of an array library."""
+
     def describe(self, array: Any) -> View:
         """Returns the view of one of the library's arrays on a GPU."""
 
@@ -37,7 +39,7 @@ class Torch:
     def dtype_of(self, tensor: Any) -> np.dtype[Any]:
         if (dtype := self._dtypes.get(tensor.dtype)) is None:
             try:
-                dtype = dtype_named(str(tensor.dtype).removeprefix("torch."))
+                dtype = dtype_named(torch_as_name(tensor.dtype))
             except TypeError:
                 raise TypeError(
                     f"a tensor of {tensor.dtype} is not supported: convert it with .to()"

@@ -11,9 +11,14 @@ import numpy as np
 from ..core.errors import host_integer
 from ..ops.table import ALIASES
 from .devices import Device
-from .dtypes import dtype_named, is_half, is_real, native
-from .outputs import Destination, readable
+from .dtypes import dtype_named, is_half, is_real, native, torch_as_name
+from .outputs import Destination, check_count, readable
 from .views import Shape, View
+
+# Users may try these as `op`. They are known by their ids, since not every function can be hashed.
+_WHOLE_ARRAY_FUNCTIONS = {id(sum): "sum", id(np.cumsum): "sum", id(np.cumprod): "prod"} | {
+    id(getattr(np, name)): name for name in ("sum", "prod", "min", "max", "argmin", "argmax", "mean", "var")
+}
 
 
 def checked_operator(caller: str, op: Any) -> Any:
@@ -22,6 +27,10 @@ def checked_operator(caller: str, op: Any) -> Any:
         return op
     if not callable(op):
         raise TypeError(f'{caller}: op={op!r} must be a name such as "sum", or a function f(a, b)')
+    if name := _WHOLE_ARRAY_FUNCTIONS.get(id(op)):
+        raise TypeError(
+            f'{caller}: op must combine two elements, and {op.__name__} takes a whole array: pass op="{name}"'
+        )
     return ALIASES.get(op, op) if inspect.isbuiltin(op) else op
 
 
@@ -32,13 +41,11 @@ def checked_flag(caller: str, name: str, flag: Any) -> bool:
 
 
 def checked_dtype(caller: str, dtype: Any) -> np.dtype[Any] | None:
-    """Takes whatever NumPy does as a dtype, and torch's dtypes too."""
+    """Returns the NumPy dtype for anything that NumPy or torch takes as a real type, and None for None."""
     if dtype is None:
         return None
-    name = str(dtype).removeprefix("torch.")
-    parsed = (
-        dtype_named(name) if isinstance(dtype, str) or type(dtype).__module__ == "torch" else np.dtype(dtype)
-    )
+    dtype = torch_as_name(dtype)
+    parsed = dtype_named(dtype) if isinstance(dtype, str) else np.dtype(dtype)
     if not is_real(parsed):
         raise TypeError(f"{caller}: dtype={parsed} must be bool or a real number of up to 64 bits")
     return native(parsed)
@@ -57,6 +64,7 @@ def as_arrays(x: Any) -> tuple[tuple[Any, ...], bool]:
 
 
 def same_shaped(device: Device, arrays: Sequence[Any]) -> list[View]:
+    """Returns views of the arrays that a kernel can read, broadcast to one shape."""
     views = [readable(device, array) for array in arrays]
     try:
         shape = np.broadcast_shapes(*(view.shape for view in views)) if len(views) > 1 else views[0].shape
@@ -69,6 +77,7 @@ def same_shaped(device: Device, arrays: Sequence[Any]) -> list[View]:
 
 
 def check_elements(caller: str, views: Sequence[View], op: Any, dtype: np.dtype[Any] | None) -> None:
+    """Raises a `TypeError` if the operator does not take elements of this type."""
     kind = views[0].dtype if dtype is None else dtype
     if op in ("and", "or", "xor") and kind.kind not in "biu":
         raise TypeError(f'{caller}: op="{op}" needs integers or bool, not {kind}')
@@ -88,24 +97,23 @@ class Results:
     def __init__(self, device: Device, out: Any, is_tuple: bool, count: int) -> None:
         self._device, self._is_tuple = device, is_tuple
         self._destinations = [Destination(device, each) for each in outs_of(out)]
-        if out is not None and len(self._destinations) != count:
-            raise ValueError(
-                f"{device.caller} has {count} results, and out has {len(self._destinations)} arrays"
-            )
+        if out is not None:
+            check_count(device.caller, self._destinations, count)
         self.views: list[View] = []
 
     def allocate(
         self, shape: Shape, dtypes: Sequence[Any], sources: Sequence[View], order: str = "C"
     ) -> None:
-        """Makes `views`, none of which overlaps the `sources`."""
+        """Sets `views` to the memory that the kernels write to, none of which overlaps the `sources`."""
         for number, destination in enumerate(self._destinations):
             destination.check_shape(shape)
-            destination.avoid([*sources, *(each.given for each in self._destinations[:number])])
+            destination.avoid(sources, self._destinations[:number])
         self.views = [each.view for each in self._destinations] or [
             self._device.empty(shape, own, order) for own in dtypes
         ]
 
     def finish(self) -> Any:
+        """Returns what the call returns, after copying any temporary to its array in `out`."""
         results = [each.finish() for each in self._destinations] or [*map(self._device.result, self.views)]
         return tuple(results) if self._is_tuple else results[0]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import linecache
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -29,6 +30,9 @@ from .caching import cached
 from .kernels import Kernel, compile_kernel, compiler_name
 from .row_kernels import RowKernel, Scheme
 
+# `reduce` and `scan` translate functions from this folder, whose lines would tell a user nothing.
+_OWN_FOLDER = os.path.dirname(__file__) + os.sep
+
 
 class Parameter(NamedTuple):
     """What a translation knows of an argument that is not a constant."""
@@ -42,7 +46,7 @@ class Parameter(NamedTuple):
 
 
 class Constant:
-    """An argument that is part of the code. One that cannot be hashed equals only itself."""
+    """An argument whose value is compiled into the kernel. If it cannot be hashed, its identity counts."""
 
     def __init__(self, value: Any) -> None:
         self.value = value
@@ -60,19 +64,21 @@ class Constant:
 
 
 class Signature(NamedTuple):
-    """The arguments in order. The last of them are passed by these `keywords`."""
+    """What a translation depends on: the arguments in order, the last of which are passed by `keywords`."""
 
     arguments: tuple[Parameter | Constant, ...]
     keywords: tuple[str, ...]
 
 
 class RowFunction:
+    """A plain function of rows, with its translations for each signature, layout and target."""
+
     def __init__(self, function: Callable[..., Any], name: str, fastmath: bool, cache: bool) -> None:
         self.function, self.name, self.fastmath, self._cache = function, name, fastmath, cache
         self._programs: dict[tuple[Signature, Layout, Target], Program] = {}
 
     def program(self, signature: Signature, layout: Layout, target: Target) -> Program:
-        """Translates the function. An unfit layout raises `NeedsOneBlock` or `TooLongToSort`."""
+        """Returns the translated function. An unfit layout raises `NeedsOneBlock` or `TooLongToSort`."""
         key = signature, layout, target
         if (program := self._programs.get(key)) is None or not program.guards.hold():
             given = [_stand_in(position, own, layout) for position, own in enumerate(signature.arguments)]
@@ -82,10 +88,15 @@ class RowFunction:
                 program = translate(
                     self.function, given[:positional], keywords, layout._placement, _Compiler(target)
                 )
+            for own, stand_in in zip(signature.arguments, given, strict=True):
+                if isinstance(own, Constant) and stand_in is not own.value:  # A default list can change.
+                    program.guards.read(getattr, own, "value")
             self._programs[key] = program
         return program
 
     def kernel(self, program: Program, scheme: Scheme, target: Target) -> Kernel:
+        """Returns the kernel for a program, and compiles it unless a cache has it."""
+
         def compile_now() -> Kernel:
             body = functools.partial(RowKernel, program, scheme)
             with self._reported():
@@ -113,7 +124,9 @@ class RowFunction:
             raise
         except Misuse as misuse:
             source, callee = vars(misuse).get("source"), vars(misuse).get("callee", self.name)
-            message = f"{callee}: {misuse}" + (f"\n{quoted(source)}" if source else "")
+            message = f"{callee}: {misuse}"
+            if source and not source.filename.startswith(_OWN_FOLDER):
+                message += f"\n{quoted(source)}"
             raise backends.backend(compiler_name()).TypingError(message, highlighting=False) from None
 
 

@@ -50,6 +50,7 @@ from .values import (
 
 
 def get_item(context: Context, whole: Any, index: Any) -> Any:
+    """Translates `whole[index]`."""
     if isinstance(whole, Matrix):
         return _of_matrix(context, whole, index)
     if whole is np.r_ and not any(isinstance(each, slice | str) for each in walk(index)):
@@ -66,6 +67,8 @@ def get_item(context: Context, whole: Any, index: Any) -> Any:
         )
     if isinstance(whole, tuple | List) and not all(map(is_number, members(whole) or ())):
         raise Misuse("the index of a tuple or a list of arrays must be known while compiling")
+    if not is_array(whole) and is_python_number(index):  # Python's sequences take a bool as 0 or 1.
+        index = as_integer(context, index, "an index")
     is_python = isinstance(whole, range | Range) or all(map(is_python_number, members(whole) or [None]))
     row, index = as_row(context, whole), _checked_index(context, index)
     if is_number(index):
@@ -127,6 +130,7 @@ def _checked_index(context: Context, index: Any) -> Any:
 
 
 def _slice_formula(row: Value, bounds: list[Any]) -> Any:
+    """Returns the formula of a slice's length, given those of its start, stop and step."""
     start, stop, step = bounds
     if start is None and stop is None and (step is None or are_same(step, -1)):
         return row.formula
@@ -146,7 +150,7 @@ def _picks_one(index: slice) -> bool:
 
 @takes_array
 def _element(trace: Trace, row: Any, index: Any) -> Any:
-    """An argument's element comes from memory, which takes no shuffle or barrier."""
+    """Returns `row[index]`. An argument's element is read from memory, which needs no shuffle or barrier."""
     return row[index] if is_fragment(row) else array_element(row, index)
 
 
@@ -165,6 +169,7 @@ def _picked(trace: Trace, row: Any, index: Any) -> Any:
 
 
 def set_item(context: Context, whole: Any, index: Any, given: Any) -> None:
+    """Translates `whole[index] = given`."""
     if isinstance(whole, List) and is_constant(index) and not isinstance(index, slice):
         items = [*whole.items]
         context.natively(operator.setitem, items, index, given)
