@@ -1,11 +1,11 @@
-"""Checks of the examples' arguments. Each `as_` function returns an array that a kernel can read."""
+"""Checks the examples' arguments. Each `as_` function returns an array that a kernel can read."""
 
 import ml_dtypes
 import numpy as np
 
 
 def as_numbers(x: np.ndarray, ndim: int) -> np.ndarray:
-    """Returns `x`, or a copy if it is unaligned or its bytes are in the other order."""
+    """Returns `x`, or a copy of it if it is not aligned or is not in the machine's byte order."""
     if np.ma.isMaskedArray(x):
         raise ValueError("a kernel would ignore the mask of a masked array: pass x.filled(value) instead")
     is_real = x.dtype.kind in "biuf" or x.dtype == ml_dtypes.bfloat16
@@ -22,7 +22,7 @@ def as_rows(x: np.ndarray) -> np.ndarray:
 
 
 def as_parameter(vector: np.ndarray, x: np.ndarray) -> np.ndarray:
-    """Checks a weight or a bias, which has one number for each column of `x`."""
+    """Returns a weight or a bias, after checking that it has one number for each column of `x`."""
     if vector.shape != x.shape[1:]:
         raise ValueError(f"rows of {x.shape[1]} need one number for each column, not {vector.shape}")
     return as_rows(vector[None])[0]

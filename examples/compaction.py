@@ -1,4 +1,8 @@
-"""Stream compaction: `x[x > 0]`, in order and in one launch."""
+"""Computes `x[x > 0]` in one launch, keeping the order of the elements. This is called stream compaction.
+
+Each block packs the positive elements of one tile of `x`. A scan over all the blocks' counts then tells the
+block where its elements belong in the output.
+"""
 
 import functools
 from typing import Any
@@ -13,17 +17,18 @@ from .tiling import as_vector, launch_over
 
 @functools.cache
 def kernel(tiles: nw.Layout) -> Any:
-    @cuda.jit(max_registers=64)  # So that four blocks fit on a multiprocessor.
+    @cuda.jit(max_registers=64)  # The limit lets four blocks run at once on a multiprocessor.
     def compact_tiles(x: Any, out: Any, count: Any, work: Any) -> None:
-        kept = cuda.shared.array(tiles.size, x.dtype)  # Packed here, they leave in whole cache lines.
+        # Packing the elements in shared memory first lets the block write whole cache lines.
+        kept = cuda.shared.array(tiles.size, x.dtype)
         start = tiles.index() * tiles.size
         v = tiles.load(x[start : start + tiles.size])
         place, n = tiles.scan(v > 0, exclusive=True, total=True, dtype=np.uint32)
-        tiles.scatter(kept, place, v, where=v > 0, sync=False)  # The scan below has a barrier.
+        tiles.scatter(kept, place, v, where=v > 0, sync=False)  # The grid_scan below has a barrier.
         end = nw.grid_scan(n, work, valid=tiles.rank() == 0, dtype=np.uint32)
         part = out[end - n : end]
         i = np.uint32(tiles.rank())
-        for _ in range(tiles.size // tiles.threads):  # A constant count, so the compiler unrolls it.
+        for _ in range(tiles.size // tiles.threads):  # The compiler unrolls a loop of constant length.
             if i < n:
                 part[i] = kept[i]
             i = np.uint32(i + tiles.threads)

@@ -1,4 +1,4 @@
-"""Cross-entropy and its gradient in one kernel, which reads the logits once."""
+"""Computes cross-entropy and its gradient in one kernel, which reads the logits only once."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ import numba_warp as nw
 
 @nw.rowwise(scalars=("label",), fastmath=True)
 def cross_entropy(logits: np.ndarray, label: int) -> tuple[np.floating, np.ndarray]:
-    """Returns the loss and its gradient for the logits. A label out of range stops the kernel."""
+    """Returns the loss, and its gradient with respect to the logits. An invalid label stops the kernel."""
     if label < 0:
         raise ValueError("a label must not be negative")
     peak = np.nanmax(logits)

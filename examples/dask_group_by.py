@@ -1,6 +1,7 @@
-"""A group-by sum on a Dask cluster, whose bits depend on neither the chunks nor the workers.
+"""Adds up values by key on a Dask cluster. The result has the same bits for any chunks and any workers.
 
-Each worker returns its chunk's exact sums without rounding them. The client adds those and rounds once.
+Each worker returns the exact sums of its chunk, without rounding them. The client adds those sums together,
+and rounds only the totals.
 """
 
 import math
@@ -35,7 +36,7 @@ def sums_of_chunk(keys: np.ndarray, values: np.ndarray, groups: int) -> Any:
 
 
 def group_by_sum(client: Client, keys: dask.array.Array, values: dask.array.Array, groups: int) -> Any:
-    """Returns for each key from 0 to `groups - 1` the float64 sum of its values, as `math.fsum` gives it."""
+    """Returns the float64 sum for each key from 0 to `groups - 1`. Each is what `math.fsum` would give."""
     if keys.ndim != 1 or keys.shape != values.shape:
         raise ValueError(f"expected two 1-D arrays of one length, not {keys.shape} and {values.shape}")
     chunks = zip(keys.to_delayed().flat, values.rechunk(keys.chunks).to_delayed().flat, strict=True)

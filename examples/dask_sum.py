@@ -1,7 +1,8 @@
-"""Sum a chunked array on a Dask cluster, with the bits that one GPU gives for the whole of it.
+"""Sums a chunked array on a Dask cluster. The result has the same bits as `nw.reduce` of the whole array.
 
-A chunk whose length is a power of two is a subtree of the array's pairwise tree, and the sum of the chunks'
-sums is the rest of it. Each worker compiles the kernel for its own GPU, or emulates it.
+`nw.reduce` adds the elements in pairs, then the pairs in pairs, and so on. If the chunks' length is a power
+of two, summing each chunk and then summing the results makes exactly the same additions. Each worker compiles
+the kernel for its own GPU, or uses the emulator if it has none.
 """
 
 from typing import Any
@@ -16,7 +17,7 @@ from .checks import is_16_bit_float
 
 
 def distributed_sum(client: Client, array: dask.array.Array) -> Any:
-    """The chunks have one length, a power of two. The last may be shorter."""
+    """Returns the sum. All chunks must have the same power-of-two length, but the last may be shorter."""
     *full, last = lengths = array.chunks[0]
     if array.ndim != 1 or (full and (len(set(full)) > 1 or full[0].bit_count() != 1 or last > full[0])):
         raise ValueError(f"expected 1-D chunks of one length, a power of two, not {lengths}: use rechunk")

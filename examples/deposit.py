@@ -1,6 +1,7 @@
-"""Deposit particles on a periodic complex grid, with the same bits in every run and for any order of them.
+"""Deposits particles on a periodic grid of complex numbers, using the cloud-in-cell method.
 
-Each particle shares its amplitude among the four grid points around it, as in the cloud-in-cell method.
+Each particle shares its amplitude among the four grid points around it. The sums are exact, so the grid has
+the same bits in every run and for any order of the particles.
 """
 
 import math
@@ -27,7 +28,7 @@ def spread(positions: Any, amplitudes: Any, sums: Any, height: int, width: int) 
 
 
 def deposit(positions: np.ndarray, amplitudes: np.ndarray, shape: tuple[int, int], run: Any = nw.auto) -> Any:
-    """Returns the complex128 grid. `positions` has a row and a column for each particle, in grid cells."""
+    """Returns the complex128 grid. `positions[i]` is the (y, x) of particle `i`, measured in grid cells."""
     positions, amplitudes = np.require(positions, np.float64, "A"), np.require(amplitudes, np.complex128, "A")
     if positions.shape != (*amplitudes.shape, 2) or amplitudes.ndim != 1:
         raise ValueError(f"expected the shapes (n, 2) and (n,), not {positions.shape} and {amplitudes.shape}")

@@ -1,4 +1,8 @@
-"""A 2-D histogram of points in the unit square. Each block counts a tile of them in shared memory."""
+"""Makes a 2-D histogram of points in the unit square.
+
+Each block takes one tile of the points. `nw.atomic_reduce` first counts the tile in shared memory, so that
+few atomic updates go to global memory.
+"""
 
 import math
 from typing import Any

@@ -1,4 +1,8 @@
-"""LayerNorm's gradients in one pass. Each group loops over rows, and keeps two sums for each column."""
+"""Computes LayerNorm's gradients in one pass over the input.
+
+The gradients of the weight and the bias are sums over all rows. Each group of threads loops over some of the
+rows, and keeps its part of those sums in registers. The host then adds up the groups' parts.
+"""
 
 import functools
 import math
@@ -21,7 +25,8 @@ def kernel(rows: nw.Layout) -> Any:
         n = float32(len(weight))
         dweight = dbias = rows.full(len(weight), 0.0, np.float32)
         for r in range(rows.index(), x.shape[0], rows.count()):
-            v = rows.load(x[r]) * UNIT - float32(x[r, 0]) * UNIT  # Rows are rescaled as in the forward pass.
+            # The row is rescaled to avoid overflow, as it is by `layer_norm` in norms.py.
+            v = rows.load(x[r]) * UNIT - float32(x[r, 0]) * UNIT
             v -= v.mean()
             variance, factor = (v * v).mean() + UNIT_EPSILON, float32(1)
             if variance >= HUGE:
@@ -41,15 +46,17 @@ def kernel(rows: nw.Layout) -> Any:
 def layer_norm_backward(
     x: np.ndarray, weight: np.ndarray, dy: np.ndarray, run: Any = nw.auto, groups: int = 1024
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Returns the gradient of `x`, and in float32 those of the weight and the bias. `dy` is the output's.
+    """Returns the gradients of `x`, the weight and the bias, given the gradient `dy` of the output.
 
-    About `groups` groups share the rows: enough to fill a card, and few enough for the host to add up.
+    The last two are float32. The rows are divided among about `groups` groups of threads. The default is
+    enough to keep a GPU busy, and leaves few partial sums for the host to add up.
     """
     x, dy, weight = as_rows(x), as_rows(dy), as_parameter(weight, x)
     require_same_shape(x, dy)
     if x.size == 0:
         return np.empty_like(x), np.zeros(len(weight), np.float32), np.zeros(len(weight), np.float32)
-    # No 16-bit hint: it gives a thread more elements, and five such fragments would spill.
+    # With dtype=bfloat16 the layout would give each thread more elements, and the kernel's five fragments
+    # would no longer fit in registers.
     rows, dx = nw.Layout(x.shape[1]), np.empty_like(x)
     grid, block = rows.launch(min(len(x), groups))
     dweights, dbiases = np.empty((2, grid * rows.per_block, x.shape[1]), np.float32)

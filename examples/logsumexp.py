@@ -1,4 +1,8 @@
-"""Log-sum-exp along rows of any length: a group loops over the pieces of a row that no layout could hold."""
+"""Computes `log(sum(exp(x)))` for rows of any length.
+
+A row may be too long to fit in registers, so a group of threads reads it in pieces. The group keeps the
+maximum and the sum so far, and rescales the sum whenever the maximum grows.
+"""
 
 import functools
 import math
@@ -13,7 +17,7 @@ import numba_warp as nw
 from .checks import as_rows
 
 LONGEST_PIECE = 8192
-# The running maximum stays finite, because an infinity minus itself would be NaN.
+# The running maximum is kept between these, because an infinity minus itself would be NaN.
 LOWEST, HIGHEST = np.finfo(np.float32).min, np.finfo(np.float32).max
 
 
@@ -35,7 +39,7 @@ def kernel(rows: nw.Layout) -> Any:
 
 
 def logsumexp(x: np.ndarray, run: Any = nw.auto) -> np.ndarray:
-    """`x` is float32 or bfloat16, and the result float32."""
+    """Returns one float32 for each row of `x`, which must hold float32 or bfloat16."""
     x = as_rows(x)
     rows = nw.Layout(min(max(x.shape[1], 1), LONGEST_PIECE), dtype=x.dtype)
     out = np.empty(len(x), np.float32)

@@ -1,4 +1,4 @@
-"""RMSNorm and LayerNorm of each row. Rows of bfloat16 are computed in float32."""
+"""Computes RMSNorm and LayerNorm of each row. Rows of bfloat16 are computed in float32."""
 
 import ml_dtypes
 import numpy as np
@@ -6,8 +6,9 @@ import numpy as np
 import numba_warp as nw
 
 EPSILON = np.float32(1e-5)
-# Powers of two rescale a row without rounding it. LayerNorm multiplies every row by UNIT, so that no
-# difference or sum overflows. Where a mean square reaches HUGE, it is found again from the row times SHRINK.
+# These powers of two guard against overflow, and multiplying by them adds no rounding error. LayerNorm
+# multiplies every row by UNIT, so that no difference or sum overflows. If the mean of a row's squares still
+# reaches HUGE, the row is multiplied by SHRINK and that mean is computed again.
 UNIT, HUGE, SHRINK = np.float32(2.0**-20), np.float32(2.0**126), np.float32(2.0**-75)
 UNIT_EPSILON = EPSILON * UNIT**2
 
@@ -19,14 +20,14 @@ def reciprocal_rms(v: np.ndarray, epsilon: np.float32) -> np.floating:
     return factor / np.sqrt(mean_square)
 
 
-@nw.rowwise  # fastmath could flush a tiny scale to zero.
+@nw.rowwise  # This one has no fastmath, which could round a tiny scale to zero.
 def rms_norm(v: np.ndarray, weight: np.ndarray) -> np.ndarray:
     return v * reciprocal_rms(v, EPSILON) * weight
 
 
 @nw.rowwise(fastmath=True)
 def layer_norm(v: np.ndarray, weight: np.ndarray, bias: np.ndarray) -> np.ndarray:
-    v = v * UNIT - (v[0] * UNIT if len(v) else 0)  # This makes a constant row's mean exact.
+    v = v * UNIT - (v[0] * UNIT if len(v) else 0)  # A constant row becomes exactly zero here.
     v -= v.mean()
     return v * reciprocal_rms(v, UNIT_EPSILON) * weight + bias
 

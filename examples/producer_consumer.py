@@ -1,7 +1,8 @@
-"""Warp specialisation: quantise rows to int8 in a two-stage pipeline.
+"""Quantises rows to int8 with two teams of warps that do different jobs. This is called warp specialisation.
 
-The producer warps find one row's scale while the consumer warps encode the row before it. Each team reduces
-on a named barrier of its own, so neither waits for the other until the hand-over.
+The producer warps find the scale of one row while the consumer warps encode the row before it. Each team has
+an `AllReduce` with a hardware barrier of its own. The teams therefore wait for each other only once in each
+row, when the producers hand over the scale.
 """
 
 from typing import Any
@@ -16,7 +17,8 @@ from .checks import as_rows
 
 PRODUCERS, CONSUMERS = 64, 128
 ROWS_A_BLOCK = 8
-SMALLEST_SCALE = np.finfo(np.float32).smallest_normal  # A smaller one is too coarse to keep codes in range.
+# A smaller scale would be a denormal, whose rounding error could push a code beyond 127.
+SMALLEST_SCALE = np.finfo(np.float32).smallest_normal
 
 producers_absmax = nw.AllReduce("absmax", PRODUCERS, barrier=1)
 consumers_sum = nw.AllReduce("sum", CONSUMERS, offset=PRODUCERS, barrier=2)
@@ -33,7 +35,7 @@ def find_scale(row: Any, rank: int) -> Any:
 
 @cuda.jit(device=True)
 def encode(row: Any, scale: float, codes: Any, rank: int) -> Any:
-    """Returns the row's squared error."""
+    """Writes the row's int8 codes, and returns the sum of their squared errors."""
     error = float32(0)
     for i in range(rank, len(row), CONSUMERS):
         code = cuda.libdevice.rintf(row[i] / scale)

@@ -1,4 +1,4 @@
-"""Quantise rows to 8-bit floats, with a scale for each row."""
+"""Quantises rows to 8-bit floats, with one scale for each row."""
 
 import ml_dtypes
 import numpy as np
@@ -7,7 +7,7 @@ import numba_warp as nw
 
 FP8 = ml_dtypes.float8_e4m3fn
 LARGEST_CODE = np.float32(ml_dtypes.finfo(FP8).max)
-SMALLEST_SCALE = np.finfo(np.float32).smallest_normal  # Its reciprocal is finite.
+SMALLEST_SCALE = np.finfo(np.float32).smallest_normal  # This keeps 1 / scale finite.
 
 
 @nw.rowwise
@@ -20,7 +20,7 @@ def scaled(v: np.ndarray) -> tuple[np.ndarray, np.floating]:
 def quantise(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Returns codes and float32 scales, such that a float array `x` is about `codes * scales[..., None]`.
 
-    The codes have no infinity, so one becomes NaN, as it does in `astype`.
+    This 8-bit type cannot hold an infinity, so an infinite element becomes NaN, as it does with `astype`.
     """
     return scaled(x, out=(np.empty(x.shape, FP8), np.empty(x.shape[:-1], np.float32)))
 

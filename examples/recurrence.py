@@ -1,4 +1,7 @@
-"""The linear recurrence `h[t] = a[t] * h[t - 1] + b[t]` along rows, as a scan with an operator of our own."""
+"""Computes the linear recurrence `h[t] = a[t] * h[t - 1] + b[t]` along each row.
+
+It looks like a job for a loop, but a scan with an operator of our own can compute all the steps in parallel.
+"""
 
 import numpy as np
 
@@ -9,16 +12,16 @@ Step = tuple[float, float]
 
 
 def then(first: Step, second: Step) -> Step:
-    """Two steps `h -> a * h + b`, one after the other, are again such a step."""
+    """Returns the one step `h -> a * h + b` that has the effect of `first` followed by `second`."""
     return first[0] * second[0], first[1] * second[0] + second[1]
 
 
 @nw.rowwise
 def recurrence(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Takes floats. Each row's state starts at 0. A factor outside [-1, 1] makes a row much slower."""
+    """Returns `h` for rows of floats, starting from 0. A row with an `a` outside [-1, 1] is much slower."""
     b = b.astype(np.result_type(a, b))
-    # A scan multiplies long runs of factors together. If they grow, the products overflow or cancel where a
-    # loop's states do not. If they underflow, huge terms are lost. Such rows get the loop.
+    # A scan multiplies many elements of `a` together. If they exceed 1, those products can overflow or cancel
+    # even though `h` does not. If a product underflows, a huge `b` is lost. Such rows use the loop below.
     if ((np.abs(a) <= 1) & (np.abs(b) <= LARGEST_TERM)).all():
         return nw.scan((a, b), then)[1]
     for t in range(1, len(b)):

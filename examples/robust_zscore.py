@@ -1,4 +1,7 @@
-"""A robust z-score of each series, from its median and its median absolute deviation. Gaps are NaN."""
+"""Computes a z-score of each series that outliers hardly affect. NaN marks a missing value.
+
+It uses the median in place of the mean, and the median absolute deviation in place of the standard deviation.
+"""
 
 import numpy as np
 

@@ -1,4 +1,7 @@
-"""A mixture-of-experts router: the k best experts of each token, best first."""
+"""Routes tokens for a mixture-of-experts model: it finds each token's `k` best experts, with the best first.
+
+The rows are short, so a few lanes of a warp handle each token, and call `nw.warp_topk` together.
+"""
 
 import functools
 import math
@@ -18,13 +21,16 @@ inlined = cuda.jit(device=True, forceinline=True)
 
 
 def width_for(experts: int, k: int) -> int:
-    """Gives each lane about 16 scores, so that the tokens of a warp share each round of the selection."""
+    """Returns how many lanes handle one token.
+
+    Each lane gets about 16 scores. Several tokens then fit in a warp, and one shuffle serves them all.
+    """
     return min(1 << (max(math.ceil(experts / 16), k) - 1).bit_length(), 32)
 
 
 @functools.cache
 def first_of(count: int) -> Any:
-    """Returns a device function of `n` that gives a tuple of `count` flags, the first `n` of them true."""
+    """Returns a device function that takes `n`, and returns `count` flags of which the first `n` are true."""
     if count == 1:
         return inlined(lambda n: (n > 0,))
     half = count // 2
@@ -34,16 +40,16 @@ def first_of(count: int) -> Any:
 
 @functools.cache
 def kernel(experts: int, k: int, width: int) -> Any:
-    """`width` lanes share a token."""
+    """Returns a kernel in which `width` lanes handle each token."""
     per_lane = math.ceil(experts / width)
     is_padded, flags = experts % width != 0, first_of(per_lane)
 
     @cuda.jit
     def route_tokens(scores: Any, best_scores: Any, best_experts: Any) -> None:
-        # Unsigned 32-bit indices need no care for negative numbers, and no 64-bit arithmetic.
+        # With uint32 indices, Numba emits no test for negative indices and no 64-bit arithmetic.
         thread = uint32(cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x)
         token, lane, last = uint32(thread // width), uint32(thread % width), uint32(scores.shape[0] - 1)
-        # Lanes past the last token read it again, because every lane must call.
+        # Every lane must call warp_topk, so lanes beyond the last token read that token again.
         mine = nw.load(scores[min(token, last)], lane * per_lane, per_lane)
         if is_padded:
             score, expert = nw.warp_topk(mine, k, width=width, valid=flags(experts - lane * per_lane))
@@ -57,7 +63,7 @@ def kernel(experts: int, k: int, width: int) -> Any:
 
 
 def route(scores: np.ndarray, k: int = 8, run: Any = nw.auto) -> tuple[np.ndarray, np.ndarray]:
-    """Returns each row's k highest scores and their columns. Of equal scores the leftmost comes first."""
+    """Returns each row's `k` highest scores and their columns. If scores tie, the leftmost comes first."""
     scores = as_numbers(scores, 2)
     tokens, experts = scores.shape
     if not 1 <= k <= MOST_CHOSEN:

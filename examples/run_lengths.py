@@ -1,4 +1,8 @@
-"""Run-length encoding in one launch: each run of equal neighbours gives its value and where it ends."""
+"""Computes a run-length encoding in one launch. A run is a stretch of equal elements.
+
+The kernel marks the last element of each run. A scan of those marks over the whole array numbers the runs,
+and each marked element then writes the value of its run and the position where the run ends.
+"""
 
 import functools
 from typing import Any
@@ -27,7 +31,7 @@ def kernel(tiles: nw.Layout) -> Any:
 
 
 def encode(x: np.ndarray, run: Any = nw.auto) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the values and lengths from which `np.repeat` makes `x`."""
+    """Returns the runs' values and lengths, so that `np.repeat(values, lengths)` equals `x`."""
     x = as_vector(x)
     values, ends = np.empty_like(x), np.zeros(len(x), np.int32)
     launch_over(x, kernel, run, values, ends)

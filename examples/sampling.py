@@ -1,4 +1,7 @@
-"""A language model's next token: top-k, then top-p, then a draw, from rows longer than a layout."""
+"""Draws a language model's next token, with top-k and top-p sampling.
+
+A row of logits may be longer than the layout, because `rows.topk` can read an array in pieces.
+"""
 
 import functools
 import math
@@ -24,9 +27,9 @@ def kernel(k: int) -> Any:
         if r < logits.shape[0]:
             best, candidates = rows.topk(logits[r], k)
             peak, token = best[0], int32(-1)
-            if math.isfinite(peak):  # NaN ranks first, so this finds one anywhere in the row.
+            if math.isfinite(peak):  # topk puts NaN first, so this notices a NaN anywhere in the row.
                 weights = np.exp(best - peak)
-                # Tokens of no weight are cut off first, since rounding could give them a share of the sums.
+                # Tokens of zero weight are dropped first, or a rounding error could get one drawn.
                 mass = weights[: (weights > 0).sum()].cumsum()
                 nucleus = mass[: (mass < p * mass[-1]).sum() + 1]
                 token = candidates[(nucleus[:-1] <= uniform[r] * nucleus[-1]).sum()]
@@ -41,7 +44,8 @@ def sample(
 ) -> np.ndarray:
     """Draws a token for each row, using that row's number in `uniform`. A logit of `-inf` masks a token.
 
-    It keeps the `k` likeliest tokens, and then the fewest of those that hold the share `p` of their mass.
+    It first keeps the `k` likeliest tokens. From those it takes the likeliest, one by one, until they hold
+    the fraction `p` of the probability of all `k`. The token is drawn from that smaller set.
     """
     logits, uniform = as_rows(logits), as_numbers(uniform, 1)
     if len(uniform) != len(logits) or not ((uniform >= 0) & (uniform < 1)).all():

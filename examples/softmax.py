@@ -1,4 +1,4 @@
-"""Softmax of each row. The kernel reads a row once, and keeps it in registers."""
+"""Computes the softmax of each row. The kernel reads a row once, and keeps it in registers."""
 
 import numpy as np
 
@@ -9,8 +9,8 @@ LOWEST = np.finfo(np.float32).min
 
 @nw.rowwise(fastmath=True)
 def softmax(v: np.ndarray) -> np.ndarray:
-    """A row that is all `-inf` gives zeros."""
-    e = np.exp(v - max(np.nanmax(v), LOWEST))  # -inf minus -inf would be NaN.
+    """Returns the probabilities of one row, or zeros if all its elements are `-inf`."""
+    e = np.exp(v - max(np.nanmax(v), LOWEST))  # LOWEST avoids -inf minus -inf, which is NaN.
     total = e.sum()
     return e * (1 / total if total != 0 else 0)
 

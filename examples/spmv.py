@@ -1,4 +1,8 @@
-"""A CSR sparse matrix times a vector. Short rows share a warp, so that few lanes stand idle."""
+"""Multiplies a sparse matrix in CSR format by a vector.
+
+A group of threads handles each row. If the rows are short, a group is only part of a warp, so that few
+threads are idle.
+"""
 
 import functools
 from typing import Any
@@ -18,7 +22,8 @@ def kernel(rows: nw.Layout) -> Any:
         r = rows.index()
         if r < len(out):
             total, end = zero, row_starts[r + 1]
-            for start in range(row_starts[r], end, rows.size):  # Groups of one warp may loop apart.
+            # The groups that share a warp may go round this loop different numbers of times.
+            for start in range(row_starts[r], end, rows.size):
                 stop = min(start + rows.size, end)
                 total += (
                     rows.load(entries[start:stop]) * rows.gather(x, rows.load(columns[start:stop]))
@@ -32,13 +37,16 @@ def kernel(rows: nw.Layout) -> Any:
 def spmv(
     row_starts: np.ndarray, columns: np.ndarray, entries: np.ndarray, x: np.ndarray, run: Any = nw.auto
 ) -> np.ndarray:
-    """The first three arguments are SciPy's `indptr`, `indices` and `data`. The result has NumPy's type."""
+    """Returns the matrix times `x`, with the dtype that NumPy would give the product.
+
+    The first three arguments are what SciPy calls the matrix's `indptr`, `indices` and `data`.
+    """
     row_starts, columns, entries, x = (as_numbers(array, 1) for array in (row_starts, columns, entries, x))
     _require_csr(row_starts, columns, len(entries), len(x))
     dtype = np.result_type(entries, x)
     wide = np.dtype(np.float32) if is_16_bit_float(dtype) else np.empty(0, dtype).sum().dtype
     entries, x, out = entries.astype(wide), x.astype(wide), np.empty(len(row_starts) - 1, wide)
-    # A piece holds a row of the mean length, in at most a warp.
+    # The layout has room for a row of average length, up to 512 entries, and uses at most one warp.
     size = next((2**power for power in range(9) if 2**power * len(out) >= len(entries)), 512)
     rows = nw.Layout(size, threads=min(size, 32))
     run(kernel(rows))[rows.launch(len(out))](

@@ -1,4 +1,4 @@
-"""The host's side of a kernel that takes a whole array in one launch."""
+"""Host code for the examples that cut an array into tiles, and give each tile to one block."""
 
 import math
 from collections.abc import Callable
@@ -18,14 +18,21 @@ def as_vector(x: np.ndarray) -> np.ndarray:
 
 
 def tiles_for(length: int, itemsize: int = 4) -> nw.Layout:
-    """Smaller tiles spread a short array over more of the card, and leave room for 8-byte elements."""
+    """Returns the layout of a tile.
+
+    A short array gets small tiles, so that it still keeps much of the GPU busy. So does an array of 8-byte
+    elements, for which a large tile would not fit.
+    """
     return nw.Layout(8192) if length > 2**17 and itemsize <= 4 else nw.Layout(2048, threads=128)
 
 
 def launch_over(
     x: np.ndarray, kernel_for: Callable[[nw.Layout], Any], run: Any, *outputs: np.ndarray
 ) -> None:
-    """A program that launches often keeps its workspace on the device, and never needs to clear it."""
+    """Launches a kernel with one block for each tile of `x`, and a new workspace for its grid scan.
+
+    A program that launches often should keep one workspace on the GPU instead. It never needs clearing.
+    """
     tiles = tiles_for(len(x), x.itemsize)
     grid, block = tiles.launch(math.ceil(len(x) / tiles.size))
     run(kernel_for(tiles))[grid, block](x, *outputs, nw.grid_workspace(grid))

@@ -1,6 +1,6 @@
-"""Cross-entropy as a differentiable torch operator, made of two `rowwise` functions. Needs torch.
+"""Makes cross-entropy a differentiable torch operator, from two `rowwise` functions. It needs torch.
 
-The kernels read the tensors where they lie, whatever their strides, and run on torch's current stream.
+The kernels read GPU tensors of any strides without copying them, and run on torch's current stream.
 """
 
 from typing import Any
@@ -15,7 +15,7 @@ DTYPES = (torch.bfloat16, torch.float32)
 
 @nw.rowwise(scalars=("label",), fastmath=True)
 def loss_of(logits: np.ndarray, label: int) -> tuple[np.floating, np.floating, np.floating]:
-    """Returns the loss, and the two numbers from which the probabilities can be found again."""
+    """Returns the loss, and the maximum and the sum that the backward pass needs for the probabilities."""
     peak = logits.max()
     total = np.exp(logits - peak).sum()
     return peak - logits[label] + np.log(total), peak, total
@@ -44,8 +44,9 @@ class _CrossEntropy(torch.autograd.Function):
 def cross_entropy(logits: torch.Tensor, labels: torch.Tensor, *, check_labels: bool = True) -> torch.Tensor:
     """Returns each row's loss in float32, like torch's `reduction="none"`. It has no second derivative.
 
-    Checking the labels' range waits for the stream. Leave it out only for labels known to be right, as a
-    CUDA graph needs: the kernel stops for one that is too large, and counts a negative one from the end.
+    Checking that the labels are in range waits for the GPU, which a CUDA graph cannot do. Pass
+    `check_labels=False` only if you know that they are right. Without the check, a label that is too large
+    stops the kernel, and a negative label counts from the end of the row.
     """
     if not (isinstance(logits, torch.Tensor) and isinstance(labels, torch.Tensor)):
         raise TypeError(f"expected two tensors, not {type(logits).__name__} and {type(labels).__name__}")
