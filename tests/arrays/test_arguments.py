@@ -200,6 +200,12 @@ def test_out_may_overlap_an_argument(device, place, axis):
     assert same_bits(f(x, axis=axis, out=place(memory)), wanted)
 
 
+def test_out_may_start_beyond_an_argument_and_run_backwards_into_it(device):
+    memory = random_rows((201, 8))
+    wanted = memory[:-1] * 2
+    assert same_bits(run(device, lambda v: v * 2)(memory[:-1], out=memory[:0:-1]), wanted)
+
+
 def test_out_may_be_the_row_that_all_share(device):
     x = random_rows((200, 8))
     wanted = x - x[0]

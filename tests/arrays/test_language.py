@@ -113,6 +113,15 @@ def test_programs(device, source):
     check(device, assigner(source), random_rows((6, 20)), indices)
 
 
+def test_a_number_keeps_its_sign_where_branches_meet(device):
+    def f(v):
+        zero = 0.0 if v[0] > 3 else -0.0
+        first = v[0] if v[0] > 3 else -len(v)
+        return np.copysign(1.0, zero), int(first)
+
+    check(device, f, np.array([[200, 1], [2, 1]], "u1"))
+
+
 def test_scipys_special_functions(device):
     special = pytest.importorskip("scipy.special")
     check(

@@ -96,6 +96,7 @@ def test_nan_and_infinities(op, skip_nan):
         np.nan,
     )
     x[[10, 100, 195], 5], x[0, 6], x[1:, 6] = 7, np.nan, -np.inf
+    x[4:6, 8], x[4:6, 9] = (np.inf, -np.inf), (np.inf, 0)  # One piece's own sum, or its product, is NaN.
     if "arg" not in op or not skip_nan:
         x[:, 7] = np.nan
     wanted = quietly(getattr(np, "nan" * skip_nan + op), x, axis=0)

@@ -124,6 +124,12 @@ def test_a_repeated_call_notices_new_data_a_new_start_and_a_changed_operator():
         np.testing.assert_array_equal(nw.scan(x, add, 0, initial=initial), wanted)
 
 
+def test_a_repeated_call_notices_the_sign_of_a_zero_start():
+    x = np.full(3, -0.0)
+    for initial in (0.0, -0.0):
+        assert same_bits(nw.scan(x, initial=initial), initial + x.cumsum())
+
+
 def test_inside_a_rowwise_function():
     @nw.rowwise
     def smoothed(v, decay):

@@ -134,6 +134,13 @@ def test_float32_denormals_are_kept(dtype, form, device):
     np.testing.assert_array_equal(out, expected_for("sum", start, k, v))
 
 
+def test_a_denormal_element_is_kept_beside_a_value_of_any_size(device):
+    v = (2.0 ** np.arange(-130, -90)).astype("f4")
+    k, start = np.arange(len(v)), np.full(len(v), 2.0**-149 - 2.0**-126, "f4")
+    out = run(device, "nw.atomic_reduce(out, k, v)", LAYOUTS["scalars"], start.copy(), k=k, v=v)
+    np.testing.assert_array_equal(out, start + v)
+
+
 @BOTH
 @pytest.mark.slow
 def test_the_value_is_converted_before_it_is_combined(form, device):
