@@ -13,8 +13,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
-from . import ROOT
-from .mutations import MUTATIONS, Mutation
+from . import ROOT, mutations, mutations_emulator, mutations_keyed, mutations_numpy
+from .mutations import Mutation
+
+MUTATIONS = tuple(
+    mutation
+    for area in (mutations, mutations_numpy, mutations_keyed, mutations_emulator)
+    for mutation in area.MUTATIONS
+)
 
 # Any other exception means that the mutation broke the compiler, which says nothing about the tests.
 WRONG_BEHAVIOUR = ("AssertionError", "assert ", "KernelFault", "DID NOT RAISE", "DID NOT WARN")
@@ -90,21 +96,28 @@ def is_killed(mutation: Mutation, tree: Path) -> bool:
     return failure is not None
 
 
-def count_survivors(mutations: Sequence[Mutation], source: Path = ROOT) -> int:
+def count_survivors(chosen: Sequence[Mutation], source: Path = ROOT) -> int:
     with tempfile.TemporaryDirectory() as folder:
         tree = copy_tree(source, Path(folder))
-        if failure := first_failure(tree, sorted({mutation.test for mutation in mutations})):
+        if failure := first_failure(tree, sorted({mutation.test for mutation in chosen})):
             raise Inconclusive(f"a test fails without any mutation: {failure}")
-        return sum(not is_killed(mutation, tree) for mutation in mutations)
+        return sum(not is_killed(mutation, tree) for mutation in chosen)
+
+
+def matching(texts: Sequence[str]) -> list[Mutation]:
+    return [each for each in MUTATIONS if any(text in each.name or text in each.path for text in texts)]
 
 
 def main() -> None:
-    argparse.ArgumentParser(prog="python -m tools.mutate", description=__doc__).parse_args()
+    parser = argparse.ArgumentParser(prog="python -m tools.mutate", description=__doc__)
+    parser.add_argument("texts", nargs="*", default=[""], help="parts of names or paths; default: all")
+    if not (chosen := matching(parser.parse_args().texts)):
+        parser.error("no mutation has such a name or path")
     try:
-        survivors = count_survivors(MUTATIONS)
+        survivors = count_survivors(chosen)
     except Inconclusive as error:
         sys.exit(f"No verdict: {error}")
-    print(f"{len(MUTATIONS) - survivors} of {len(MUTATIONS)} mutants were killed.")
+    print(f"{len(chosen) - survivors} of {len(chosen)} mutants were killed.")
     sys.exit(1 if survivors else 0)
 
 

@@ -1,4 +1,7 @@
-"""The mistakes that `make mutations` makes, each with a test that must notice it."""
+"""The mistakes that `make mutations` makes in collectives and fragments.
+
+Each names a test that must notice it. The files `mutations_*.py` have the other parts of the package.
+"""
 
 from __future__ import annotations
 
@@ -158,6 +161,36 @@ MUTATIONS = (
         "run <= (1 << 8)",
         "algorithms/fragments/test_reductions.py::test_counts_of_flags[1024-64-u1]",
     ),
+    Mutation(
+        "a late lane stores the wrong run",
+        "algorithms/fragments/transfer.py",
+        "select(is_late, *pair)",
+        "pair[1]",
+        "algorithms/fragments/test_transfer.py::test_every_alignment[f4-63-4-None]",
+    ),
+    # Program order, and the check of a launch
+    Mutation(
+        "a store does not wait for earlier reads",
+        "intrinsics/fragments/memory.py",
+        "sync = call.sync.flag()",
+        "sync = False",
+        "algorithms/fragments/test_program_order.py::test_a_store_waits_for_scalar_reads_under_every_schedule",
+    ),
+    Mutation(
+        "a scatter does not wait for earlier reads",
+        "intrinsics/fragments/memory.py",
+        "[call.v]), call.sync.flag()",
+        "[call.v]), False",
+        "algorithms/fragments/test_program_order.py::test_lines_that_work_in_place"
+        "[Layout(300, threads=128, blocks=1, dtype='float32')]",
+    ),
+    Mutation(
+        "a launch is checked only for its block size",
+        "backends/launches.py",
+        "grid.geometry in usage.geometries",
+        "grid.geometry[0] in [each[0] for each in usage.geometries]",
+        "emulator/host/test_layout_launches.py::test_a_new_layout_under_the_old_name",
+    ),
     # Clusters and the grid
     Mutation(
         "a block sends before the others have started",
@@ -236,168 +269,5 @@ MUTATIONS = (
         "score <= limit",
         "score < limit",
         "algorithms/fragments/test_topk.py::test_of_a_fragment[256-16-8]",
-    ),
-    # The emulator's checks
-    Mutation(
-        "a write to global memory forgets the readers",
-        "emulator/memory/global_races.py",
-        "for role in sorted(self.stamps):",
-        "for role in [_WRITER]:",
-        "emulator/memory/test_global_races.py::test_each_barrier_orders_exactly_its_own_threads[write_after_read]",
-    ),
-    Mutation(
-        "a strong access of any scope is no race",
-        "emulator/memory/global_races.py",
-        "suspects &= shared_scope < Scope.GRID",
-        "suspects &= shared_scope < Scope.BLOCK",
-        "emulator/memory/test_global_races.py::test_atomics_whose_scope_is_too_narrow",
-    ),
-    Mutation(
-        "an update forgets the read of an element that two threads share",
-        "emulator/memory/pending_reads.py",
-        "cells[1:] <= cells[:-1]",
-        "cells[1:] < cells[:-1]",
-        "emulator/memory/test_global_races.py::test_an_update_races_if_another_thread_also_reads_its_element",
-    ),
-    Mutation(
-        "an accepted race hides the others of its access",
-        "emulator/memory/race_reports.py",
-        "return_index=True)[1]).tolist():",
-        "return_index=True)[1]).tolist()[:1]:",
-        "emulator/memory/test_race_reports.py::test_an_accepted_race_does_not_hide_another_of_the_same_access",
-    ),
-    Mutation(
-        "a loop that searches is taken to be waiting",
-        "emulator/ptx/waits.py",
-        "if not self.carried & (deciding | operands):",
-        "if not self.carried & operands:",
-        "emulator/threads/test_schedules.py::test_a_search_that_polls_a_flag_is_not_taken_for_waiting",
-    ),
-    Mutation(
-        "a mask keeps the padding",
-        "algorithms/fragments/compaction.py",
-        "every if inside is None else",
-        "every if True else",
-        "functions/test_moves.py::test_a_mask_is_false_in_the_padding",
-    ),
-    Mutation(
-        "a shift loses the element that crosses between warps",
-        "algorithms/fragments/moves.py",
-        "neighbour < placement.warps, read",
-        "neighbour > placement.warps, read",
-        "functions/test_moves.py::test_constant_shifts[128-128]",
-    ),
-    Mutation(
-        "an exchange does not wait for the last one's readers",
-        "algorithms/fragments/exchange.py",
-        "self.thread.sync()\n        for own",
-        "for own",
-        "functions/test_moves.py::test_one_move_straight_after_another",
-    ),
-    Mutation(
-        "a late lane stores the wrong run",
-        "algorithms/fragments/transfer.py",
-        "select(is_late, *pair)",
-        "pair[1]",
-        "algorithms/fragments/test_transfer.py::test_every_alignment[f4-63-4-None]",
-    ),
-    Mutation(
-        "a relaxed load acquires",
-        "emulator/memory/handoffs.py",
-        "if reads and acquires:",
-        "if reads:",
-        "emulator/memory/test_global_races.py::test_a_flag_for_each_block[st.release.gpu-ld.relaxed.gpu-False]",
-    ),
-    Mutation(
-        "local memory starts as written",
-        "emulator/memory/regions.py",
-        "self.data.size, UNWRITTEN,",
-        "self.data.size, 0,",
-        "emulator/memory/test_unwritten.py::test_a_local_array",
-    ),
-    Mutation(
-        "what a branch on unwritten memory chose is clean",
-        "emulator/threads/taint.py",
-        "pure_branch.written & join.live_in",
-        "()",
-        "emulator/memory/test_unwritten.py::test_what_a_branch_on_garbage_chose_is_garbage",
-    ),
-    Mutation(
-        "one syncthreads may be at two places",
-        "emulator/threads/waiting.py",
-        "if len(sites) < 2:",
-        "if len(sites) < 3:",
-        "emulator/threads/test_sync_faults.py::test_one_syncthreads_at_two_places",
-    ),
-    Mutation(
-        "a block's threads may differ in initial",
-        "emulator/threads/claims.py",
-        "np.searchsorted(blocks, blocks)",
-        "np.arange(threads.size)",
-        "emulator/threads/test_claims.py::test_an_initial_that_differs_between_threads[int8]",
-    ),
-    Mutation(
-        "a claim compares lanes of different masks",
-        "emulator/threads/claims.py",
-        "Teams(threads, values[0])",
-        "Teams(threads)",
-        "emulator/threads/test_claims.py::test_lanes_must_agree_only_with_those_of_their_mask_and_warp",
-    ),
-    Mutation(
-        "an mbarrier does not wait for its bytes",
-        "emulator/threads/mbarriers.py",
-        "if due <= 0 and not owed:",
-        "if due == 0 and change & _MAX_COUNT:",
-        "emulator/threads/test_clusters.py::test_an_mbarrier_waits_for_just_the_bytes_that_it_expects",
-    ),
-    # Sums by key
-    Mutation(
-        "lanes are matched on half of their address",
-        "algorithms/keyed/merging.py",
-        " & match_any(high, mask)",
-        "",
-        "algorithms/keyed/test_atomic_reduce.py::test_divergent_callers_with_different_arrays",
-    ),
-    Mutation(
-        "a table is flushed before it is filled",
-        "algorithms/keyed/fragments.py",
-        "self._sync_table()\n        self._flush(",
-        "self._flush(",
-        "algorithms/keyed/test_atomic_reduce.py::test_counting_under_other_schedules",
-    ),
-    Mutation(
-        "a carry does not carry in turn",
-        "algorithms/keyed/limbs.py",
-        'return address, _overflows(atomics.fetch(Pointer.to(space, address), "add", unit), unit)',
-        'return address, _overflows(atomics.fetch(Pointer.to(space, address), "add", unit), unit.like(0))',
-        "algorithms/keyed/test_exact_add.py::test_a_carry_may_carry_in_turn[1-f4-scalars]",
-    ),
-    Mutation(
-        "rounding forgets the lowest digits",
-        "arrays/keyed/rounding.py",
-        "before.recent | before.is_inexact",
-        "before.recent",
-        "arrays/keyed/test_exact_result.py::test_ties_and_their_neighbours_at_every_position[numpy-f8]",
-    ),
-    Mutation(
-        "a tiny dividend takes the shortcut through the reciprocal",
-        "ops/elementwise/shared_divisor.py",
-        " & (smallest >= ranked(lowest))",
-        "",
-        "arrays/test_division.py::test_every_pair_of_exponents_and_edge_values[1.0]",
-    ),
-    Mutation(
-        "a tile is used before all of it has arrived",
-        "arrays/row_kernels.py",
-        "to_tile=True)\n            barrier(e)",
-        "to_tile=True)",
-        "arrays/test_reduce.py::test_a_sum_has_the_bits_of_one_fragment",
-    ),
-    Mutation(
-        "a recorded scan outlives a change of its operator",
-        "arrays/replay.py",
-        "self.guards.append(guards)",
-        "pass",
-        "arrays/test_scan.py::test_a_repeated_call_notices_new_data_a_new_start_and_a_changed_operator",
     ),
 )

@@ -24,6 +24,11 @@ def test_every_mutation_applies_exactly_once(mutation):
     compile(mutate.mutated_source(mutation, ROOT), mutation.path, "exec")
 
 
+def test_mutations_are_chosen_by_name_or_path():
+    first, last = mutate.MUTATIONS[0], mutate.MUTATIONS[-1]
+    assert {first, last} <= set(mutate.matching([first.name, last.path])) < set(mutate.matching([""]))
+
+
 @pytest.fixture
 def toy(tmp_path):
     """A tree with the package's name, so that its test passes only if the copy is what gets imported."""
