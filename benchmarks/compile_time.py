@@ -188,7 +188,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
     sites = [
         (count, kind, calls)
-        for kind, calls in (("all alike", IDENTICAL), (f"{len(VARIED)} kinds in turn", VARIED))
+        for kind, calls in (("identical", IDENTICAL), ("varied", VARIED))
         for count in options.sites
     ]
     rows = [["What", "Milliseconds"]]
@@ -196,7 +196,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         rows.append(row(name, kernel_milliseconds(recipe, target, repeats), most))
     for count, kind, calls in tqdm(sites, "call sites", leave=False, disable=None):
         added = milliseconds_a_site(calls, count, target, repeats)
-        rows.append(row(f"each scalar call site of {count}, {kind}", added, SITE_TARGET_MS, 1))
+        rows.append(row(f"one call, among {count} {kind} in a kernel", added, SITE_TARGET_MS, 1))
     rows.append(
         row("`import numba_warp`, after `numba.cuda`", import_milliseconds(repeats), IMPORT_TARGET_MS)
     )

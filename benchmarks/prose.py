@@ -27,7 +27,7 @@ calls in a row with the host's clock."""
 
 MODELS = """\
 These steps of a neural network also run under `nw.rowwise`, on arrays of 512 MiB. They use \
-`fastmath=True`, except for the plain RMSNorm. "By hand" is our kernel for the same job, written with a \
+`fastmath=True`, except in the cases named just "RMSNorm". "By hand" is our kernel for the same job, written with a \
 `Layout`. For float32, the comparisons with torch and Triton are under [Rows](#rows).
 
 Softmax's backward pass and the residual add with RMSNorm read two rows and write one. Their limit is \
@@ -101,7 +101,8 @@ calls (32 for sorts) in a loop that is unrolled by 8, and each call needs the re
 whole kernel usually gains less than these figures, because it spends most of its time waiting for memory.
 
 CUB leaves the result of a warp reduction on one lane, while we give it to every lane, so those cases favour \
-CUB. Its block, masked and segmented reductions include one broadcast.
+CUB. For a reduction over a block, a mask or segments, we add a broadcast to CUB's code, so that every \
+thread gets the result.
 
 "Best C++" is the best method that we know, written in CUDA C++; in a block it keeps one value in shared \
 memory for each warp. "Stock Numba" uses only what Numba itself provides. "MLIR" is our own source, compiled \
@@ -122,4 +123,4 @@ compiling.
 
 Each time is the median of {LAUNCHES} launches, after {WARM_UPS} launches to warm up. If a launch takes more \
 than {SLOW_MICROSECONDS // 1000} ms, we time only {FEWEST_LAUNCHES}. For JAX, which makes ten calls for each \
-measurement, that limit is a tenth as long."""
+measurement, the threshold is a tenth of that time for each call."""

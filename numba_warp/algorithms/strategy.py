@@ -59,7 +59,7 @@ def has_float_redux(op: Operator) -> bool:
 def choose(op: Operator, group: Group, tier: Tier) -> Choice:
     """Returns the fastest way to reduce with `op` over a `group` of lanes, and the reason for it."""
     if is_vote(op):
-        return Choice(Strategy.VOTE, "one ballot holds every lane's flag")
+        return Choice(Strategy.VOTE, "one vote instruction gathers the bool of every lane")
     if isinstance(op, OnlineSoftmax):
         return Choice(Strategy.RESCALE, "with the maximum known first, each lane needs one exponential")
     if not (has_integer_redux(op) or isinstance(op, ArgExtreme | FloatReduxExtreme)):
@@ -71,10 +71,12 @@ def choose(op: Operator, group: Group, tier: Tier) -> Choice:
     if isinstance(op, ArgExtreme):
         return Choice(Strategy.ARG_REDUX, "redux finds the best key, then the lowest index that holds it")
     if tier is Tier.FLOAT_REDUX and (has_float_redux(op) or isinstance(op, FloatReduxExtreme)):
-        return Choice(Strategy.FLOAT_REDUX, "this target has redux on float32, which holds 16-bit floats too")
+        return Choice(
+            Strategy.FLOAT_REDUX, "this target has redux on float32, to which 16-bit floats convert"
+        )
     assert isinstance(op, Primitive)
     if op.state[0].bits == 64 and op.verb == "add":
-        return Choice(Strategy.LIMB_REDUX, "three redux: two 16-bit limbs leave room for their carries")
+        return Choice(Strategy.LIMB_REDUX, "three redux add up pieces of 16, 16 and 32 bits")
     if op.state[0].bits == 64:
         return Choice(Strategy.WIDE_REDUX, "two redux, on the high word and then on the low word")
     if op.operands[0].is_float:

@@ -11,6 +11,7 @@ from ..intrinsics.fragments.creation import positions
 from ..intrinsics.fragments.pieces import PieceScan
 from ..intrinsics.fragments.tracing import Trace
 from ..translator.registry import traced
+from ..translator.values import computed_as
 
 #: NumPy's function for each operator, and its form that skips NaN.
 _FUNCTIONS = {
@@ -224,9 +225,10 @@ def _piece_step(
 
 
 def _zeros(options: Any) -> Any:
-    """Returns an element of the type of a scan's results."""
+    """Returns an element of the type in which a scan computes."""
     op, skip_nan, dtype, is_tuple, dtypes = options[:5]
-    rows = tuple([np.zeros(1, each) for each in dtypes])
+    rows = tuple([np.zeros(1, computed_as(each)) for each in dtypes])
+    dtype = None if dtype is None else computed_as(dtype)
     elements = scanned_elements(rows if is_tuple else rows[0], op, skip_nan, dtype)
     return tuple([each[0] for each in elements]) if is_tuple else elements[0]
 

@@ -1,7 +1,7 @@
 """The scan of a long contiguous row in one launch, which reads each element once.
 
-Scanning in pieces reads the row twice. Here the blocks pass their totals on through `grid_scan`, whose tree is
-the same, so the two ways give the same bits.
+Scanning in pieces reads the row twice. Here the blocks pass their totals on through `grid_scan`, whose tree
+is the same, so the two ways give the same bits.
 """
 
 from __future__ import annotations
@@ -18,8 +18,8 @@ from ..intrinsics.grid import grid_scan
 from ..translator.emission import Emission
 from .devices import Device
 from .dtypes import is_float8
+from .flat_tiles import Tile, over_tiles
 from .kernels import Kernel, Parameters, compile_kernel
-from .keyed.tiles import Tile, over_tiles
 from .programs import Constant, Parameter, RowFunction, Signature
 from .row_reductions import scanned_elements
 from .tuning import prefetch_bytes
@@ -68,7 +68,7 @@ def _layout(computed: np.dtype[Any]) -> Layout:
 @functools.cache
 def _kernel(scan: PlainScan, source: np.dtype[Any], stored: np.dtype[Any], target: Target) -> Kernel:
     layout, op = _layout(scan.computed), scan.op
-    arguments = Parameter(source, is_row=True), *map(Constant, (op, scan.skip_nan, scan.dtype))
+    arguments = Parameter(source, is_row=True), Constant(op), Constant(scan.skip_nan), Constant(scan.dtype)
     conversion = _ELEMENTS.program(Signature(arguments, ()), layout, target)
 
     def body(parameters: Parameters) -> None:

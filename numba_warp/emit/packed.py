@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..core.scalars import BFLOAT16, FLOAT32, UINT32, Scalar
@@ -28,7 +29,8 @@ def fresh_zero(e: Emitter) -> Reg:
     return e.compute("mad.lo.s32", UINT32, e.special("ntid.z"), number + 1, -number - 1)
 
 
-class _Half(NamedTuple):
+@dataclass(frozen=True)
+class _Half:
     """Widens one of the two floats in a word."""
 
     dtype: Scalar

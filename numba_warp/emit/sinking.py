@@ -22,7 +22,7 @@ def sinkable(compute: Callable[..., Reg], *operands: Reg) -> Reg:
 
 
 def sunk(value: Reg, depth: int = 2) -> Reg:
-    """Returns the same value, which is computed here if it is `sinkable`, as are its operands to a `depth`."""
+    """Returns the same value. If it is `sinkable` it is computed here, as are its operands to a `depth`."""
     if not depth or not hasattr(value.ir, _RECIPE):
         return value
     compute, operands = getattr(value.ir, _RECIPE)

@@ -35,12 +35,12 @@ class AllReduce(DeviceCall):
         stride: A power of two that divides `threads`. Threads of a span whose ranks are equal modulo `stride`
             reduce together.
         offset: With `barrier`, the first rank that calls: a multiple of 32.
-        barrier: With `None`, the whole block calls and is cut into spans; if `threads` is at most 32, any
-            whole warp may call alone. With 1 to 15, only the ranks `offset` to `offset + threads - 1` call,
-            and they meet on that hardware barrier.
+        barrier: With `None`, every thread of the block calls, and each span gets its own result. If
+            `threads` is at most 32, any whole warp may also call alone. With 1 to 15, only the ranks `offset`
+            to `offset + threads - 1` call, and they meet at that hardware barrier.
         dtype: As for `warp_reduce`.
         propagate_nan: As for `warp_reduce`.
-        raking: As for `block_reduce`. `shared_bytes` gives the scratch that it takes.
+        raking: As for `block_reduce`. `shared_bytes` tells how much shared memory a call takes.
 
     Raises:
         ValueError: If the geometry or the operator is not one of these.

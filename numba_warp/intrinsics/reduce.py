@@ -67,7 +67,7 @@ def _warp_reduce(call: Call) -> Lowering:
 def warp_reduce_scatter(
     values: Any, op: Op = "sum", width: int = 32, *, dtype: Any = None, propagate_nan: bool = False
 ) -> Any:
-    """Reduces each of `n` elements over a group of lanes. Lane `i` of the group gets element `i % n`.
+    """Reduces each member of a tuple of `n` over a group. Lane `i` gets the result for member `i % n`.
 
     The results have the same bits as those of `warp_reduce`, but take fewer shuffles, since each lane gets
     only one. All 32 lanes must call. The arguments not described here are those of `warp_reduce`.

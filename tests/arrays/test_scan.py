@@ -2,6 +2,7 @@
 
 import itertools
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -158,3 +159,20 @@ def test_inside_a_rowwise_function():
 def test_refusals(op, keywords, error, message):
     with pytest.raises(error, match=message):
         nw.scan(np.ones((2, 3)), op, **keywords)
+
+
+@pytest.mark.parametrize("dtype", ["f2", ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn], ids=str)
+@pytest.mark.parametrize(
+    ("op", "options"),
+    [
+        ("sum", {}),
+        ("max", {}),
+        (lambda a, b: a + b, {}),
+        ("min", {"dtype": "f2"}),
+        ("max", {"dtype": ml_dtypes.float8_e4m3fn}),
+    ],
+)
+def test_narrow_floats_in_several_pieces(dtype, op, options):
+    x = np.random.default_rng(4).integers(-7, 8, (150, 16))
+    found = nw.scan(x.astype(dtype), op, 0, **options)
+    np.testing.assert_array_equal(found, UFUNCS.get(op, np.add).accumulate(x).astype(found.dtype))

@@ -9,7 +9,7 @@ from ..harness.compiler import cuda
 from ..harness.numpy_rows import DTYPES, check, lengths_of, rows_of
 from ..harness.samples import seeded
 
-#: The size, the threads and the hint. The last three pass through shared memory in 2, 4 and 8 turns.
+#: The size, the threads and the hint. From 8000 on, most pass through shared memory in several turns.
 LAYOUTS = [
     (1, 1, "f4"),
     (100, 4, "f4"),
@@ -23,6 +23,9 @@ LAYOUTS = [
     (8000, 256, "f4"),
     (128, 1, "f4"),
     (32768, 1024, "f4"),
+    (380, 96, "f4"),
+    (5120, 160, "f4"),
+    (22000, 704, "f4"),
 ]
 MOVES = ["v[1:]", "v[3:-1]", "v[::-1]", "v[a:b:step]", "v[w > 0]", "v[i]", "np.roll(v, a)", "np.diff(v)"]
 
@@ -50,7 +53,7 @@ def test_every_type(device, dtype):
     check(device, nw.Layout(200, threads=64), MOVES, **inputs(200, dtype))
 
 
-@pytest.mark.parametrize(("size", "threads"), [(64, 4), (32, 1), (512, 32), (512, 64), (128, 128)])
+@pytest.mark.parametrize(("size", "threads"), [(64, 4), (32, 1), (512, 32), (512, 64), (128, 128), (384, 96)])
 def test_constant_shifts(device, size, threads):
     texts = [f"v[{start}:]" for start in (1, 2, 4, 5, 16, 19, 130, size, -3)]
     check(device, nw.Layout(size, threads=threads), texts, v=rows_of("i8", lengths_of(size)))

@@ -91,9 +91,8 @@ def fold_elements(thread: ThreadSlice, ops: Sequence[Operator], elements: Elemen
 
     def nodes(inside: Registers | None, items: slice = _ALL) -> list[Node]:
         own = elements.part(items)
-        is_plain = inside is None and own.valid is None and _takes_pairs(own_ops)
-        if is_plain and (pairs := Pairs.behind(concatenate(own.operands))):
-            return [_extreme_of_pairs(*own_ops, pairs)]
+        if inside is None and own.valid is None and (node := _extreme_of_pairs(own_ops, own.operands)):
+            return [node]
         each = zip(own.operands, own.presence(inside), strict=True)
         return [enter(own_ops, [*map(sunk, operands)], is_present) for operands, is_present in each]
 
@@ -109,13 +108,16 @@ def fold_elements(thread: ThreadSlice, ops: Sequence[Operator], elements: Elemen
     return Folded(thread.lanes()._replace(group=Group(1)), ops, [Term(op, best)])
 
 
-def _takes_pairs(ops: Sequence[Operator]) -> bool:
+def _extreme_of_pairs(ops: Sequence[Operator], operands: Sequence[Registers]) -> Node | None:
+    """Returns the minimum or maximum of packed 16-bit floats, which newer targets compare two at a time.
+
+    For any other operator or operands, it returns None.
+    """
     op, *others = ops
-    return not others and isinstance(op, FloatExtreme) and not op.magnitude
-
-
-def _extreme_of_pairs(op: FloatExtreme, pairs: Pairs) -> Node:
-    """Returns the minimum or maximum of 16-bit floats, which newer targets compare two at a time."""
+    if others or not isinstance(op, FloatExtreme) or op.magnitude:
+        return None
+    if (pairs := Pairs.behind(concatenate(operands))) is None:
+        return None
     e = pairs.words[0].e
 
     def among(some: Pairs) -> Registers:
@@ -140,15 +142,15 @@ def fold_nodes(
     padding then masks only the slice that the row ends in.
     """
     e, placement, is_free = thread.e, thread.placement, all(map(is_order_free, ops))
-    like: Node = []
+    like: Node = []  # Only registers come out of a branch, so this keeps their operators.
 
-    def joined(own: Sequence[Node]) -> list[Node]:
+    def joined(own: Sequence[Node]) -> list[Registers]:
         runs = _fold_runs(own, len(own) if is_free else placement.run)
         like[:] = runs[0]
-        return runs
+        return [*map(states_of, runs)]
 
     def fold(*arguments: Any) -> list[Registers]:
-        return [*map(states_of, joined(nodes(*arguments)))]
+        return joined(nodes(*arguments))
 
     def fold_part(start: int, stop: int) -> list[Registers]:
         items, reach = slice(start, stop), length - thread.warp_start
@@ -168,7 +170,7 @@ def fold_nodes(
         if not takes_slices or count >= placement.items:
             return fold(thread.presence(length))
         runs = [run for at in range(0, placement.items, count) for run in fold_part(at, at + count)]
-        return [*map(states_of, joined([refill(like, run) for run in runs]))] if is_free else runs
+        return joined([refill(like, run) for run in runs]) if is_free else runs
 
     body = partial(e.branch, thread.is_full(length), partial(fold, None), ragged)
     keeps_nan = any(isinstance(op, Extreme) and op.propagate_nan for op in ops)

@@ -6,8 +6,8 @@ so that no sequence has to be sorted downwards. The steps that follow halve the 
 stay within a thread. Codes cross between threads by shuffles within a warp, and through shared memory between
 warps. The stages and the steps between threads are run-time loops, to keep the code small.
 
-Every comparison gives the higher code to the higher rank. So if the number of warps is not a power of two, the
-missing threads act as if they held the highest codes, and a thread without a partner keeps its own.
+Every comparison gives the higher code to the higher rank. So if the number of warps is not a power of two,
+the missing threads act as if they held the highest codes, and a thread without a partner keeps its own.
 """
 
 from __future__ import annotations

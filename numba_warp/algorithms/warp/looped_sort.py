@@ -4,8 +4,9 @@ Every level is a run-time loop, so the code has the same small size for any numb
 times slower than a network in registers. A step compares the elements whose indices differ in one bit. That
 bit belongs either to the item's number or to the thread's rank, so the row is sorted in its own placement.
 
-On every level, the sequence that holds the last item ascends. So if the number of warps is not a power of two,
-the missing threads act as if they held the highest entries, and a thread without a partner keeps its own.
+On every level, the sequence that holds the last item ascends. So if the number of warps is not a power of
+two, the missing threads act as if they held the highest entries, and a thread without a partner keeps its
+own.
 """
 
 from __future__ import annotations

@@ -8,18 +8,23 @@ from typing import Any
 
 import numpy as np
 
+from ...core import scalars
 from ...core.errors import host_integer
 from ...core.exact_sums import PLANES
 from ...core.targets import Target
+from ...core.types import ArrayType
+from ...emit import Reg
+from ...emit.addresses import global_pointer
 from ...intrinsics.fragments import Layout
+from ...intrinsics.fragments.tracing import Traced
 from ...intrinsics.keyed import atomic_reduce, exact_add
 from ..devices import Device
+from ..flat_tiles import Tile, over_tiles
 from ..kernels import Kernel, Parameters, compile_kernel
 from ..views import View
 from .columns import PIECE, Column, ColumnType
 from .results import INT64, round_on_device
 from .sums import stored_shape
-from .tiles import Tile, over_tiles, traced_sums
 
 # With the buffers of two columns, this keeps the temporary memory under 1 GiB.
 _MOST_BYTES_OF_SUMS = 640 << 20
@@ -217,7 +222,14 @@ def _accumulating_kernel(
         if dtype == INT64:
             tile.call(atomic_reduce, parameters.array(out, INT64, bins), keys, *(weights or [1]), valid=valid)
         else:
-            sums = traced_sums(parameters, out, copies, PLANES[dtype.name], bins)
+            sums = _traced_sums(parameters, out, copies, PLANES[dtype.name], bins)
             tile.call(exact_add, sums, keys, *weights, valid=valid)
 
     return compile_kernel("bincount", body, layout, 5 + 2 * len(types), target)
+
+
+def _traced_sums(parameters: Parameters, address: Reg, copies: Reg, planes: int, bins: Reg) -> Any:
+    """Returns a contiguous array of exact sums, whose bins have one dimension."""
+    shape, strides = (copies, bins.like(planes), bins), (bins * (8 * planes), bins * 8, bins.like(8))
+    kind = ArrayType(scalars.INT64, len(shape), "C", mutable=True, aligned=True)
+    return Traced(parameters.trace, kind, (global_pointer(address), *shape, *strides))

@@ -9,9 +9,9 @@ import numpy as np
 from ...emit import Reg
 from ..devices import Device
 from ..dtypes import is_float8, native
+from ..flat_tiles import Tile
 from ..outputs import copy
 from ..views import View
-from .tiles import Tile
 
 #: The most elements of an array that are copied at a time, if the GPU cannot read it where it lies.
 PIECE = 1 << 24

@@ -17,11 +17,11 @@ from ...intrinsics.fragments.control import loop
 from ...intrinsics.fragments.tracing import Traced, variable
 from ...intrinsics.keyed import atomic_reduce
 from ..devices import Device
+from ..flat_tiles import Tile, over_tiles
 from ..kernels import Kernel, Parameters, compile_kernel
 from ..outputs import copy
 from ..views import View
 from . import rounding
-from .tiles import Tile, over_tiles
 
 INT64 = np.dtype(np.int64)
 _ONE_EACH = Layout(256, threads=256)

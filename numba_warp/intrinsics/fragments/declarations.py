@@ -17,11 +17,11 @@ def overload(function: Any, name: str, declaration: Callable[..., Any], definiti
 
 
 class Fragment:
-    """In a kernel: an immutable row of numbers, spread over the registers of a `Layout`'s group.
+    """A read-only row of numbers in a kernel, which lies in the registers of a `Layout`'s threads.
 
-    It has a `dtype`, `len`, `v[i]`, `v[:n]`, Python's operators and NumPy's common functions. Its methods
-    mean what they do in NumPy, and give every thread of the group the result. The methods that are not
-    declared here are added by `numba_warp.functions`.
+    It has a `dtype`, and supports `len`, indexing, slicing, Python's operators and many of NumPy's functions.
+    Its methods mean what they do in NumPy, and give every thread of the group the result. The manual's page
+    on NumPy lists the methods that are not shown here.
     """
 
     dtype: Any

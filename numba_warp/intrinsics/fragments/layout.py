@@ -29,7 +29,8 @@ class Layout:
         threads: A power of two up to 32, or a multiple of 32 up to 1024. It must leave at most 128 elements
             for each thread. The default is usually the fastest, and need not be a power of two.
         blocks: 2, 4 or 8 makes the group a cluster of that many blocks of `threads`, at least 64. That needs
-            sm_90, and a kernel that itself calls `index`. By default 1, up to a `size` of 32,768.
+            sm_90, and a kernel that itself calls `index`. The default is 1 up to a `size` of 32,768, and
+            usually 8 above that.
         dtype: The type of the arrays that it will load, as a hint for speed alone.
 
     Raises:
@@ -52,22 +53,22 @@ class Layout:
 
     @property
     def size(self) -> int:
-        """The most elements in a row. Like the next three properties, it is a constant in a kernel."""
+        """The most elements that a row may have. Like the next three, it is a constant in a kernel."""
         return self._placement.size
 
     @property
     def threads(self) -> int:
-        """The threads in a group, or in each block of a cluster."""
+        """The number of threads in a group, or in each block of a cluster."""
         return self._placement.threads
 
     @property
     def blocks(self) -> int:
-        """The blocks in a group."""
+        """The number of blocks in a group."""
         return self._placement.blocks
 
     @property
     def per_block(self) -> int:
-        """The groups in a block, which has 128 threads unless one group has more than 32."""
+        """The number of groups in a block. Groups of up to 32 threads share a block of 128 threads."""
         return self._placement.per_block
 
     def launch(self, count: int) -> tuple[int, int]:
@@ -117,7 +118,8 @@ class Layout:
         """Returns all of a 1-D array of any strides and alignment. One longer than `size` stops the kernel.
 
         Args:
-            dtype: `ml_dtypes.float8_e4m3fn` or `float8_e5m2` says what a uint8 array holds. Others convert.
+            dtype: `ml_dtypes.float8_e4m3fn` or `float8_e5m2` says what a uint8 array holds. Any other
+                type converts the elements after they are loaded.
             fill: A number with which to pad the result, so that it always has `size` elements.
         """
 

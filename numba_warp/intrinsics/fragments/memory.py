@@ -57,8 +57,8 @@ def _load(call: Call) -> Lowering:
     result = fragment_holding(call, dtype or stored)
     if not call.fill.is_none and not is_real(at_run_time(call.fill.type)):
         call.fill.refuse("must be a real number")
-    is_half = isinstance(stored, Scalar) and stored.is_half
-    if is_half and dtype is None and call.fill.is_none and result.placement.items > 1:
+    is_plain = dtype is None and call.fill.is_none and result.placement.items > 1
+    if is_plain and isinstance(stored, Scalar) and stored.is_half:
         result = dataclasses.replace(result, packed_as=stored)
 
     def build(e: Emitter) -> Row:

@@ -19,7 +19,16 @@ TARGET = "sm_100a" if IS_MLIR else "sm_90"
 
 @pytest.mark.parametrize(
     ("size", "threads", "blocks", "hint"),
-    [(300, 64, 2, None), (1, 64, 4, None), (5000, 128, 4, "f2"), (2100, 256, 8, "f8"), (9000, 1024, 8, "u1")],
+    [
+        (300, 64, 2, None),
+        (1, 64, 4, None),
+        (5000, 128, 4, "f2"),
+        (2100, 256, 8, "f8"),
+        (9000, 1024, 8, "u1"),
+        (760, 96, 2, None),
+        (2500, 160, 8, None),
+        (4300, 544, 8, None),
+    ],
     ids=str,
 )
 def test_every_cluster_gives_the_same_bits(device, size, threads, blocks, hint):

@@ -13,6 +13,7 @@ from ...oracle.values import BOOL, INTEGERS
 #: Size, threads and hint. The last two pass their words through shared memory in turns.
 LAYOUTS = [(1, 1, None), (7, 1, "f8"), (3, 8, None), (100, 16, "u1"), (300, 64, None), (5, 256, None)]
 LAYOUTS += [(4096, None, None), (120, 2, None), (16384, 1024, None)]
+LAYOUTS += [(96, 96, None), (750, 96, None), (601, 160, "f8"), (5120, None, None), (1700, 864, None)]
 
 
 @pytest.mark.parametrize(("size", "threads", "hint"), LAYOUTS, ids=str)
@@ -40,7 +41,9 @@ def test_every_type(device, dtype):
     kernel.check(device, pick(seeded(dtype.name), TARGETS))
 
 
-@pytest.mark.parametrize(("size", "threads", "dtype"), [(50, 1, "i1"), (250, 4, "f8"), (4000, 64, "f4")])
+@pytest.mark.parametrize(
+    ("size", "threads", "dtype"), [(50, 1, "i1"), (250, 4, "f8"), (4000, 64, "f4"), (6100, 96, "i2")]
+)
 def test_many_items_sort_in_local_memory(device, size, threads, dtype):
     """The groups loop over the rows, which must not make the stack grow."""
     kernel = RowKernel(nw.Layout(size, threads=threads), count=3 if threads > 32 else 11, blocks=2)
@@ -71,7 +74,7 @@ def test_groups_may_loop_and_fastmath_changes_nothing(device):
     kernel.check(device)
 
 
-@pytest.mark.parametrize(("size", "threads", "dtype"), [(64, 8, "u4"), (500, 128, "i8")])
+@pytest.mark.parametrize(("size", "threads", "dtype"), [(64, 8, "u4"), (500, 128, "i8"), (384, 96, "u4")])
 def test_keys_that_differ_only_in_their_last_bits(device, size, threads, dtype):
     """Falling runs of every length, too short and too long to mend by swapping neighbours."""
     kernel = RowKernel(nw.Layout(size, threads=threads), count=30)

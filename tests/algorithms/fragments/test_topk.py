@@ -51,6 +51,8 @@ def hard_rows(length, k, layout):
         (4096, 256, 32),
         (32768, 1024, 1024),
         (4096, 32, 5),
+        (1500, 96, 70),
+        (600, 160, 300),
     ],
 )
 def test_of_a_fragment(device, size, threads, k):
@@ -103,6 +105,7 @@ def check_arrays(device, rows, k, x, lengths, largest=True, step=1):
         (64, 4, 30, 150),
         (1, 1, 1, 40),
         (64, 2, 40, 300),
+        (700, 96, 20, 4000),
     ],
 )
 def test_of_an_array(device, size, threads, k, length):

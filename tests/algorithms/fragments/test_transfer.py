@@ -6,7 +6,7 @@ import pytest
 
 import numba_warp as nw
 
-from ...harness.compiler import cuda
+from ...harness.compiler import IS_MLIR, cuda
 from ...harness.rows import RowKernel, lengths_for, untouched
 from ...harness.samples import samples, seeded
 from ...oracle.elementwise import FLOAT8S, loaded, stored
@@ -27,7 +27,11 @@ CASES = [
     ("f4", 63, 4, None),
     ("u1", 500, 16, "u1"),
     ("u1", 70, 8, "f4"),
+    ("f2", 760, 96, "f2"),
 ]
+#: The same, and the blocks. In a cluster, a misaligned warp without padding has its own code.
+CLUSTERS = [(BFLOAT16, 1530, 96, "f2", 2), ("u1", 4000, 64, "u1", 2), ("f4", 1000, 64, None, 2)]
+CLUSTERS += [("i2", 8192, 64, "i2", 2), ("f8", 500, 64, "f8", 2)]
 
 
 def elements(dtype, count):
@@ -35,9 +39,11 @@ def elements(dtype, count):
     return values if values.dtype != bool else seeded(count).random(count) < 0.5
 
 
-@pytest.mark.parametrize(("dtype", "size", "threads", "hint"), CASES, ids=str)
-def test_every_alignment(device, dtype, size, threads, hint):
-    rows = nw.Layout(size, threads=threads, dtype=hint)
+@pytest.mark.parametrize(
+    ("dtype", "size", "threads", "hint", "blocks"), [*((*case, 1) for case in CASES), *CLUSTERS], ids=str
+)
+def test_every_alignment(device, dtype, size, threads, hint, blocks):
+    rows = nw.Layout(size, threads=threads, blocks=blocks, dtype=hint)
 
     @cuda.jit
     def kernel(source, target, columns, table):
@@ -60,7 +66,8 @@ def test_every_alignment(device, dtype, size, threads, hint):
     want_target, want_columns = target.copy(), columns.copy()
     for r, (start, skew, n) in enumerate(table):
         want_target[r, skew : skew + n] = want_columns[:n, r] = source[start : start + n]
-    device(kernel, "sm_75" if size % 2 else "sm_90")[rows.launch(len(table))](source, target, columns, table)
+    architecture = "sm_75" if size % 2 else "sm_100a" if IS_MLIR and blocks > 1 else "sm_90"
+    device(kernel, architecture)[rows.launch(len(table))](source, target, columns, table)
     Expected(want_target).check(target)
     Expected(want_columns).check(columns)
 

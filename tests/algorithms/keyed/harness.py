@@ -12,13 +12,14 @@ from ...harness.samples import seeded
 
 #: The last warp of a block is short.
 THREADS = 112
-#: None stands for scalars. The others are a lone thread, part of a warp, a warp, a block and a cluster.
+#: None stands for scalars. The others range from a lone thread to a cluster.
 LAYOUTS = {
     "scalars": None,
     "block": nw.Layout(1024, threads=128),
     "thread": nw.Layout(4, threads=1),
     "lanes": nw.Layout(50, threads=8),
     "warp": nw.Layout(256, threads=32),
+    "three warps": nw.Layout(768, threads=96),
     "cluster": nw.Layout(512, threads=64, blocks=2),
 }
 KEY_PATTERNS = ("one", "few", "sorted", "random", "skewed", "strided")

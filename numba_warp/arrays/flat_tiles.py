@@ -1,4 +1,4 @@
-"""What the kernels of this folder share: each block takes one tile of some 1-D arrays."""
+"""Helps to write a kernel in which each group takes one tile of some 1-D arrays."""
 
 from __future__ import annotations
 
@@ -6,13 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ...core.scalars import INT64
-from ...core.types import ArrayType
-from ...emit import Reg
-from ...emit.addresses import global_pointer
-from ...intrinsics.fragments import Layout
-from ...intrinsics.fragments.tracing import Traced
-from ..kernels import Kernel, Launch, Parameters
+from ..core.scalars import INT64
+from ..emit import Reg
+from ..intrinsics.fragments import Layout
+from ..intrinsics.fragments.tracing import Traced
+from .kernels import Kernel, Launch, Parameters
 
 
 class Tile:
@@ -35,13 +33,6 @@ class Tile:
     def scalar(self, word: Reg) -> Any:
         """Returns one of the kernel's parameters as a traced int64."""
         return Traced(self._parameters.trace, INT64, (word,))
-
-
-def traced_sums(parameters: Parameters, address: Reg, copies: Reg, planes: int, bins: Reg) -> Any:
-    """Returns a contiguous array of exact sums, whose bins have one dimension."""
-    shape, strides = (copies, bins.like(planes), bins), (bins * (8 * planes), bins * 8, bins.like(8))
-    kind = ArrayType(INT64, len(shape), "C", mutable=True, aligned=True)
-    return Traced(parameters.trace, kind, (global_pointer(address), *shape, *strides))
 
 
 def over_tiles(kernel: Kernel, layout: Layout, count: int) -> Launch:
