@@ -184,11 +184,21 @@ def test_a_scan_step_is_guarded_by_the_shuffles_own_predicate():
 @pytest.mark.parametrize(
     "call, dtype, expected, slots",
     [
-        ("nw.block_reduce(v, 'sum', 1024)", uint32, {"redux": 2, "bar": 2, "vote": 1}, 32 + 1),
-        ("nw.block_reduce(v, 'max', 256)", float32, {"redux": 2, "bar": 2, "vote": 1}, 8 + 1),
-        ("nw.block_reduce(v, 'sum', 128)", float32, {"shfl": 5, "bar": 2, "vote": 1}, 4 + 1),
-        ("nw.block_reduce(v, 'sum', 256)", float32, {"shfl": 5 + 1, "bar": 2, "vote": 1}, 8 + 1),
-        ("nw.block_reduce(v, 'sum', 1024)", float32, {"shfl": 5 + 3, "bar": 2, "vote": 1}, 32 + 1),
+        ("nw.block_reduce(v, 'sum', 1024, raking=False)", uint32, {"redux": 2, "bar": 2, "vote": 1}, 32 + 1),
+        ("nw.block_reduce(v, 'max', 256, raking=False)", float32, {"redux": 2, "bar": 2, "vote": 1}, 8 + 1),
+        ("nw.block_reduce(v, 'sum', 128, raking=False)", float32, {"shfl": 5, "bar": 2, "vote": 1}, 4 + 1),
+        (
+            "nw.block_reduce(v, 'sum', 256, raking=False)",
+            float32,
+            {"shfl": 5 + 1, "bar": 2, "vote": 1},
+            8 + 1,
+        ),
+        (
+            "nw.block_reduce(v, 'sum', 1024, raking=False)",
+            float32,
+            {"shfl": 5 + 3, "bar": 2, "vote": 1},
+            32 + 1,
+        ),
         (
             f"nw.block_reduce({batch(8)}, 'sum', 256)",
             float32,
@@ -207,14 +217,15 @@ def test_block_calls(call, dtype, expected, slots):
 
 
 def test_the_last_stage_reads_four_slots_at_once():
-    code = compiled("out[i] = nw.block_reduce(v, 'sum', 1024)")
+    code = compiled("out[i] = nw.block_reduce(v, 'sum', 1024, raking=False)")
     assert code.count("ld.volatile.shared") == 2
     assert code.count("ld.volatile.shared.v4") + code.count("ld.volatile.shared.v2.b64") == 1
 
 
 def test_keys_are_kept_between_the_stages_of_a_block_maximum():
     in_block, in_warp = (
-        compiled(f"out[i] = {call}") for call in ("nw.block_reduce(v, max, 256)", "nw.warp_reduce(v, max)")
+        compiled(f"out[i] = {call}")
+        for call in ("nw.block_reduce(v, max, 256, raking=False)", "nw.warp_reduce(v, max)")
     )
     assert in_block.count("xor") == in_warp.count("xor") == 2
 
@@ -233,7 +244,7 @@ def test_any_block_call_has_two_barriers(call):
 
 
 def test_allreduce_hands_both_stages_to_redux():
-    code = compiled("out[i] = reduce(v)", int32, "sm_80", reduce=nw.AllReduce("sum", 1024))
+    code = compiled("out[i] = reduce(v)", int32, "sm_80", reduce=nw.AllReduce("sum", 1024, raking=False))
     assert counts(code) == {"redux": 2, "bar": 2, "vote": 1}
 
 

@@ -20,11 +20,16 @@ def test_a_default_layout_holds_its_row(dtype):
     for size in (*range(1, 300), *(2**k + d for k in range(9, 17) for d in (-1, 0, 1)), 131072, 262144):
         rows = nw.Layout(size, dtype=dtype)
         assert rows.size == size <= 128 * rows.threads * rows.blocks
-        assert rows.threads in [2**k for k in range(11)]
+        assert rows.threads in (1, 2, 4, 8, 16, *range(32, 1025, 32))
+        assert pickle.loads(pickle.dumps(rows)) == rows
         assert rows.blocks == 1 or size > 32768
 
 
-@pytest.mark.parametrize(("threads", "block"), [(1, 128), (8, 128), (32, 128), (64, 64), (1024, 1024)])
+def test_a_default_layout_has_only_the_warps_that_its_row_needs():
+    assert [nw.Layout(size).threads for size in (2049, 5120, 8192, 12288)] == [96, 160, 256, 384]
+
+
+@pytest.mark.parametrize(("threads", "block"), [(1, 128), (8, 128), (32, 128), (96, 96), (1024, 1024)])
 def test_launch(threads, block):
     rows, per_block = nw.Layout(np.int64(100), threads=threads), block // threads
     assert (rows.size, rows.threads, rows.blocks, rows.per_block) == (100, threads, 1, per_block)

@@ -113,13 +113,13 @@ def test_only_the_emitter_and_the_back_ends_speak_llvmlite():
 COMMON = "dtype=None, propagate_nan=False"
 SCAN = f"valid=True, head=None, exclusive=False, reverse=False, initial=None, total=False, {COMMON}"
 SIGNATURES = {
-    "AllReduce": f"op, threads, *, stride=1, offset=0, barrier=None, {COMMON}, raking=False",
+    "AllReduce": f"op, threads, *, stride=1, offset=0, barrier=None, {COMMON}, raking=True",
     "Layout": "size, *, threads=None, blocks=None, dtype=None",
     "arch_at_least": "major, minor=0",
     "atomic_reduce": "array, index, value, op='sum', *, valid=True",
     "auto": "kernel",
     "bincount": "keys, weights=None, minlength=0",
-    "block_reduce": f"value, op='sum', threads=None, *, valid=True, {COMMON}, raking=False",
+    "block_reduce": f"value, op='sum', threads=None, *, valid=True, {COMMON}, raking=True",
     "block_scan": f"value, op='sum', threads=None, *, {SCAN}",
     "compile_for": "kernel, signature, target='sm_90'",
     "emulate": "kernel, target='sm_90', *, max_steps=2000000, strict=False, seed=None",

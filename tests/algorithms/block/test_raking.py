@@ -1,4 +1,4 @@
-"""`raking=True` changes no bit, so the oracle does not know of it."""
+"""Raking changes no bit, so the oracle does not know of it."""
 
 import pickle
 
@@ -25,12 +25,10 @@ from ...harness.samples import (
 from ...oracle.values import DTYPES
 
 
-def rake(kernel, value, op="sum", **options):
+def rake(kernel, value, op="sum", raking=True, **options):
     """Adds a `block_reduce` that promises the block's size."""
     written = "".join(f", {name}={kernel.text(option)}" for name, option in options.items())
-    text = (
-        f"nw.block_reduce({kernel.text(value)}, {kernel.text(op)}, {kernel.shape[1]}{written}, raking=True)"
-    )
+    text = f"nw.block_reduce({kernel.text(value)}, {kernel.text(op)}, {kernel.shape[1]}{written}, {raking=})"
     kernel.expect(text, oracle.block_reduce(value, getattr(op, "py_func", op), **options))
 
 
@@ -52,6 +50,8 @@ def test_every_length_of_run_and_ragged_rakers(device, block):
     rake(kernel, samples("i8", shape))
     rake(kernel, samples("f4", shape), "max")
     rake(kernel, recurrence(shape), compose)
+    rake(kernel, finite("f4", shape), raking=False)
+    rake(kernel, samples("f4", shape), "max", raking=False)
     kernel.check(device, pick(seeded("raking", block), ["sm_75", "sm_90", "sm_90"]))
 
 
@@ -122,7 +122,7 @@ class TestOnTheHost:
         ],
     )
     def test_instructions(self, op, dtype, threads, redux, shuffles, quads):
-        code = compiled(f"nw.block_reduce(v, {op!r}, {threads}, raking=True)", dtype)
+        code = compiled(f"nw.block_reduce(v, {op!r}, {threads})", dtype)
         counts = [code.count(opcode) for opcode in ("redux", "shfl", "bar", "vote", "ld.volatile.shared")]
         assert counts == [redux, shuffles, 2, 1, quads + 1]
         assert 4 * threads < code.shared_bytes <= 4 * (threads + 34)
@@ -154,11 +154,12 @@ class TestOnTheHost:
         assert code.shared_bytes == raking.shared_bytes(dtype) > 10 * plain.shared_bytes(dtype)
 
     def test_repr_and_pickle_carry_the_option(self):
-        raking = nw.AllReduce("sum", 256, raking=True)
-        loaded = pickle.loads(pickle.dumps(raking))
-        assert repr(loaded).endswith(", raking=True)")
-        assert loaded.shared_bytes("float32") == raking.shared_bytes("float32")
-        assert "raking" not in repr(nw.AllReduce("sum", 256))
+        lean, default = nw.AllReduce("sum", 256, raking=False), nw.AllReduce("sum", 256)
+        loaded = pickle.loads(pickle.dumps(lean))
+        assert repr(loaded).endswith(", raking=False)") and "raking" not in repr(default)
+        assert (
+            loaded.shared_bytes("float32") == lean.shared_bytes("float32") < default.shared_bytes("float32")
+        )
 
     def test_it_must_be_a_constant_flag(self):
         with pytest.raises(ValueError, match=r"^AllReduce: raking='yes' must be True or False"):

@@ -64,6 +64,17 @@ def test_a_layout_bounds_the_registers(where):
     assert nw.compile_for(kernel, "float64[::1],").registers <= 64
 
 
+def test_the_bound_counts_whole_warps_in_each_quarter_of_a_multiprocessor():
+    """With 17 warps, one quarter holds 5. So a thread gets 96 registers, and not 65,536 / 544."""
+    rows = nw.Layout(544 * 64, threads=544, dtype="f8")
+
+    def kernel(x):
+        v = rows.load(x)
+        rows.store(x, v - v.sum())
+
+    assert nw.compile_for(kernel, "float64[::1],").registers <= 96
+
+
 def test_a_sort_of_many_items_is_not_unrolled():
     """One step of an unrolled network would shuffle each of the 64 items."""
     rows = nw.Layout(2048, threads=32)
