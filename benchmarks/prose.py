@@ -27,8 +27,8 @@ calls in a row with the host's clock."""
 
 MODELS = """\
 These steps of a neural network also run under `nw.rowwise`, on arrays of 512 MiB. They use \
-`fastmath=True`, except in the cases named just "RMSNorm". "By hand" is our kernel for the same job, written with a \
-`Layout`. For float32, the comparisons with torch and Triton are under [Rows](#rows).
+`fastmath=True`, except in the cases named just "RMSNorm". "By hand" is our kernel for the same job, \
+written with a `Layout`. For float32, the comparisons with torch and Triton are under [Rows](#rows).
 
 Softmax's backward pass and the residual add with RMSNorm read two rows and write one. Their limit is \
 therefore the column "Add", which is torch's element-wise sum of the same two arrays."""

@@ -19,7 +19,7 @@ from .kernels import Launch, as_word
 from .layout_choice import LayoutChoice
 from .programs import Constant, Parameter, RowFunction, Signature
 from .row_kernels import Access, Operand, Scheme
-from .tuning import Tuner
+from .tuning import Tuner, prefetch_distance
 from .views import Shape, View, dense_strides
 
 MOST_PLANS = 1024
@@ -181,9 +181,9 @@ class Plan:
                 f"{function.name}: {count} rows are more than one launch can take: pass fewer at a time"
             )
         _, threads = scheme.layout.launch(1)
-        streams = zip(self.batch.arrays.values(), traversal.operands, strict=False)
+        streams = zip(traversal.arrays, traversal.operands, strict=True)
         row_bytes = sum((own.length or 0) * kind.dtype.itemsize for own, kind in streams if kind.is_streamed)
-        words = [*traversal.words(count, scheme.tile), tuner.rows_ahead(row_bytes)]
+        words = [*traversal.words(count, scheme.tile), prefetch_distance(gpu, row_bytes)]
         return _Prepared(Launch(kernel, blocks, threads, scheme.dynamic_shared_bytes), words)
 
     def run(

@@ -46,7 +46,7 @@ class Operand(NamedTuple):
 
     @property
     def is_streamed(self) -> bool:
-        """Whether each group reads one stretch of memory that no other group does."""
+        """Whether each group reads or writes one stretch of memory that no other group does."""
         return self.access is Access.CONTIGUOUS and not self.is_shared
 
 

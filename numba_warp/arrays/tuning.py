@@ -23,8 +23,11 @@ MOST_MOVED = MOST_IN_BLOCK // 2
 _CLUSTER_FROM = 32768
 # The blocks of a cluster are best this small, so that several share a multiprocessor.
 _MOST_CLUSTER_THREADS = 192
-# Up to each power of two, the sizes of layouts go in steps of that number over this.
+# A cluster of up to this many threads may become one block.
+_MOST_MERGED_THREADS = 512
+# The lengths up to a power of two round up to a multiple of an eighth of it.
 _STEPS = 8
+# A thread with this many items can do with half of them, and lose no speed.
 _MANY_ITEMS = 64
 # A launch with fewer threads than this for each multiprocessor leaves much of the GPU idle.
 _BUSY_THREADS = 256
@@ -43,13 +46,14 @@ _SMALL_TILE_BYTES = 72 << 10
 # A larger tile has a multiprocessor to itself, and so needs this many threads to keep it busy.
 _LARGE_TILE_THREADS = 512
 _WIDEST_TILE, _MOST_BLOCKS = 64, 8
-# The distance of a prefetch, for each multiprocessor. At twice this, L2 drops rows before they are loaded.
-_PREFETCH_BYTES = 48 << 10
+# Each multiprocessor reads and writes this much between a row's prefetch and its load. At twice this, L2
+# drops rows before they are loaded.
+_PREFETCH_BYTES = 96 << 10
 
 
-def prefetch_bytes(gpu: Gpu) -> int:
-    """Returns how far ahead of its own loads a kernel prefetches."""
-    return _PREFETCH_BYTES * gpu.multiprocessors
+def prefetch_distance(gpu: Gpu, moved_bytes: int) -> int:
+    """Returns how many rows or elements ahead to prefetch, if each takes `moved_bytes` to read and write."""
+    return max(_PREFETCH_BYTES * gpu.multiprocessors // max(moved_bytes, 1), 1)
 
 
 def first_layout(length: int, dtype: Any, has_clusters: bool) -> Layout:
@@ -134,10 +138,6 @@ class Tuner:
         writes_rows = any(own.is_streamed for own in scheme.outputs)
         return is_candidate and writes_rows and self._gpu.target.number >= PREFETCH_FROM
 
-    def rows_ahead(self, row_bytes: int) -> int:
-        """Returns how many rows ahead of its own a group prefetches, if it loads this many bytes."""
-        return max(prefetch_bytes(self._gpu) // max(row_bytes, 1), 1)
-
     def revised(self, scheme: Scheme, kernel: Kernel) -> Scheme:
         """Returns a better scheme if the kernel has turned out too large, and otherwise the same one."""
         layout, compiled = scheme.layout, kernel.compiled
@@ -162,12 +162,16 @@ class Tuner:
     def _without_idle_cluster(self, scheme: Scheme, registers: int) -> Scheme:
         """A cluster's exchanges are slow, and pay only if they let a multiprocessor hold more elements."""
         layout = scheme.layout
-        if layout.blocks == 1 or _items(layout) < _MANY_ITEMS or scheme.tile or self._has_few_rows:
+        threads, resident_blocks = (
+            layout.threads * layout.blocks,
+            warps_that_fit(registers) * WARP_SIZE // layout.threads,
+        )
+        if (
+            not scheme.prefetches
+            or threads > _MOST_MERGED_THREADS
+            or not 1 < layout.blocks == resident_blocks
+        ):
             return scheme
-        resident_blocks = warps_that_fit(registers) * WARP_SIZE // layout.threads
-        if resident_blocks != layout.blocks:
-            return scheme
-        threads = layout.threads * layout.blocks
         return scheme._replace(layout=Layout(layout.size, threads=threads, blocks=1, dtype=layout._dtype))
 
     def _tiled(self) -> Scheme:

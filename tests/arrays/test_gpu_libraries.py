@@ -23,6 +23,7 @@ CALLS = {
     "columns": (lambda x: softmax(x, axis=0), lambda x: by_numpy(numpy_rows.softmax, x.T).T),
     "reduce": (lambda x: nw.reduce(x, "max", 0), lambda x: x.max(0)),
     "scan": (lambda x: nw.scan(x, "max", 0), lambda x: np.maximum.accumulate(x, 0)),
+    "scan in one pass": (lambda x: nw.scan(x, "max", None), lambda x: np.maximum.accumulate(x.ravel())),
 }
 each_call = pytest.mark.parametrize(("call", "expected"), CALLS.values(), ids=CALLS)
 
