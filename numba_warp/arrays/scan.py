@@ -101,9 +101,8 @@ def scan(
         results.allocate(views[0].shape, stored, sources, views[0].order)
         outputs = [view.moved_last(along) for view in results.views]
         is_plain = isinstance(op, str) and not (heads or starts or reverse)
-        if is_plain and (plain := PlainScan(op, skip_nan, dtype, exclusive, *computed)).takes(
-            *rows, *outputs
-        ):
+        plain = PlainScan(op, skip_nan, dtype, exclusive, computed[0])
+        if is_plain and plain.takes(*rows, *outputs):
             plain.run(device, *rows, *outputs)
         elif rows[0].size:
             replayed(device, _run, options, is_in_place, len(rows), *rows, *outputs, *starts)

@@ -103,12 +103,10 @@ def _compare_integers(relation: str, arguments: Sequence[Argument]) -> Lowering:
     def build(e: Emitter) -> Row:
         operands = [Input.of(e, argument) for argument in arguments]
         columns = [*map(column, operands)]
-        rows = [
-            own for own, operand in zip(columns, operands, strict=True) if not isinstance(operand.value, Reg)
-        ]
+        rows = [operand.value for operand in operands if not isinstance(operand.value, Reg)]
         if are_narrow and len(rows) == 1 and relation in ("==", "!="):
             # The items of an arange differ by constants, so this saves the addition that makes each.
-            columns = [tuple(item.resize(INT32) - rows[0][0] for item in own) for own in columns]
+            columns = [tuple(item.resize(INT32) - rows[0].items[0] for item in own) for own in columns]
         flags = map(partial(elementwise.compare_exactly, relation), *columns)
         return Row(tuple(flags), common_length(operands))
 
