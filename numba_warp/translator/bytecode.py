@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import dis
 import functools
-import inspect
 import itertools
 from types import CodeType
 
@@ -16,8 +15,8 @@ from ..core.errors import Misuse
 _JUMPS = {*dis.hasjrel, *dis.hasjabs}
 _ENDS = ("RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE")
 ALWAYS_JUMPS = ("JUMP_FORWARD", "JUMP_ABSOLUTE", "JUMP_BACKWARD", "JUMP_BACKWARD_NO_INTERRUPT")
-#: Two variables that we add to a frame: what a generator has yielded, and the stack of the frame's caller.
-YIELDED, CALLERS_STACK = _ADDED = "<yielded>", "<stack>"
+#: Two variables that we add to a frame: a generator's stack at a `yield`, and the stack of its caller.
+SUSPENDED, CALLERS_STACK = _ADDED = "<suspended>", "<stack>"
 
 
 class Bytecode:
@@ -25,15 +24,18 @@ class Bytecode:
 
     def __init__(self, code: CodeType) -> None:
         self.code, self.instructions = code, list(dis.get_instructions(code))
-        self.is_generator = bool(code.co_flags & inspect.CO_GENERATOR)
         self._positions = {each.offset: position for position, each in enumerate(self.instructions)}
         lines = {at: line for start, end, line in code.co_lines() for at in range(start, end, 2)}
         self.lines = [lines.get(each.offset) for each in self.instructions]
         self._refuse_try()
         self._successors = self._reachable()
         jumps = [(at, target) for at in self._successors if (target := self.target(at)) is not None]
-        #: The instructions that some jump leads to.
-        self.labels = {target for _, target in jumps}
+        #: The position of each `for` loop's FOR_ITER, by that of its first instruction.
+        self.for_loops = {
+            self._with_prefix(at): at for at, _ in jumps if self.instructions[at].opname == "FOR_ITER"
+        }
+        #: The instructions that some jump leads to, or that start a `for` loop.
+        self.labels = {target for _, target in jumps} | self.for_loops.keys()
         #: The last instruction of each loop, by its first.
         self.loops = _nested({target: at for at, target in sorted(jumps) if target <= at})
         self._live = self._liveness()
@@ -43,6 +45,15 @@ class Bytecode:
         instruction = self.instructions[position]
         is_jump = instruction.opcode in _JUMPS and not instruction.opname.startswith("SETUP_")
         return self._positions[instruction.argval] if is_jump else None
+
+    def _with_prefix(self, position: int) -> int:
+        while self.instructions[position - 1].opname == "EXTENDED_ARG":
+            position -= 1
+        return position
+
+    def yields_in(self, first: int) -> bool:
+        """Tells whether the loop that starts at `first` has a `yield`."""
+        return any(each.opname == "YIELD_VALUE" for each in self.instructions[first : self.loops[first]])
 
     def is_needed(self, name: str, position: int) -> bool:
         """Tells whether the function, or one that it has defined, can still read a variable."""

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import operator
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from types import MethodType
 from typing import Any
 
@@ -22,7 +23,7 @@ from ..intrinsics.fragments import OVERLOADS
 from ..intrinsics.fragments.tracing import Trace
 from ..ops.elementwise import UFUNCS
 from ..ops.table import ALIASES
-from . import creation, flow, numpy_calls, substitutes  # noqa: F401 (they fill the registry)
+from . import creation, flow, iterators, numpy_calls, sequences, substitutes  # noqa: F401 (they fill the registry)
 from .arithmetic import OPERATORS, apply_operator
 from .attributes import call_method
 from .callables import check_call, is_device_function, is_named_tuple, is_plain, is_pure, name_of, writes
@@ -37,6 +38,7 @@ from .python_functions import SPECIAL_FUNCTIONS, special
 from .registry import HANDLERS, SUBSTITUTES
 from .values import (
     Closure,
+    Generator,
     List,
     Maybe,
     Method,
@@ -65,8 +67,6 @@ class Translator(Context):
     function that we know goes to its handler or substitute, and a device function becomes one step.
     """
 
-    #: The frame of the function that is being translated.
-    frame: Frame | None = None
     #: Whether the function calls a device function, which only a Numba compiler can compile.
     calls_compiler = False
 
@@ -84,6 +84,7 @@ class Translator(Context):
             return self._enter(function, args, keywords)
         if not callable(function):
             raise Misuse(f"{describe(function)} cannot be called")
+        args = iterators.with_items(self, function, args)
         if is_named_tuple(function) or function is dict:
             return self.natively(function, *args, **keywords)
         if is_pure(function) and is_constant((args, keywords)) and not writes(function, args, keywords):
@@ -159,6 +160,14 @@ class Translator(Context):
 
     def _enter(self, function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
         """Translates the body of a plain function in a new frame, and returns its result."""
+        code = function.code if isinstance(function, Closure) else function.__code__
+        if code.co_flags & inspect.CO_GENERATOR:
+            return sequences.one_shot(self, Generator(function, tuple(args), dict(keywords)))
+        with self.entered(function, args, keywords) as frame:
+            return flow.run(frame)
+
+    @contextlib.contextmanager
+    def entered(self, function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Iterator[Frame]:
         caller, source = self.frame, self.source
         if caller and caller.depth == _MOST_DEPTH:
             raise Misuse(
@@ -167,7 +176,7 @@ class Translator(Context):
         self.frame = frame = Frame(self, function, caller)
         try:
             frame.bind(args, keywords)
-            return flow.run(frame)
+            yield frame
         except Misuse as misuse:
             if frame.is_users:
                 vars(misuse).setdefault("source", self.source)

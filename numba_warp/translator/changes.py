@@ -23,6 +23,7 @@ from .values import (
     OUTSIDE,
     Cursor,
     List,
+    OneShot,
     Reversed,
     Zip,
     dtype_of,
@@ -47,7 +48,9 @@ def _holders(whole: Any, target: Any, seen: set[int], is_looped_over: bool = Fal
         yield whole
     if id(whole) not in seen and (contents := members(whole)) is not None:
         seen.add(id(whole))
-        is_loop = isinstance(whole, Cursor | Zip | Reversed) or (is_looped_over and isinstance(whole, tuple))
+        is_loop = isinstance(whole, Cursor | OneShot | Zip | Reversed) or (
+            is_looped_over and isinstance(whole, tuple)
+        )
         for member in contents:
             yield from _holders(member, target, seen, is_loop)
 
@@ -115,8 +118,17 @@ def _append(trace: Trace, row: Any, number: Any) -> Any:
     return resized(row, row.size + 1, number)
 
 
+def _extended(target: list[Any], items: Any) -> list[Any]:
+    """Is translated for an iterator, which may read the list as it grows."""
+    for item in items:
+        target.append(item)
+    return target
+
+
 def extend(context: Context, target: Any, items: Any) -> Any:
     """Translates `target.extend(items)`, and returns the longer list."""
+    if isinstance(items, OneShot):
+        return context.call(_extended, (target, items))
     if isinstance(target, List) and isinstance(items, tuple | List | range):
         longer: Any = List((*target.items, *(items.items if isinstance(items, List) else items)))
     else:

@@ -43,6 +43,8 @@ class Context(abc.ABC):
         #: The line of the user's last `return`.
         self.last_return = source
         self.block, self.condition = Block(), Condition.of(True)
+        #: The `Frame` of the function that is being translated.
+        self.frame: Any = None
         self.variables: Variables = {}
         self.stack: list[Any] = []
         self.guards = Guards()
@@ -53,6 +55,10 @@ class Context(abc.ABC):
     @abc.abstractmethod
     def call(self, function: Any, args: Sequence[Any], keywords: Mapping[str, Any] | None = None) -> Any:
         """Translates a call of anything that the user's function could call."""
+
+    @abc.abstractmethod
+    def entered(self, function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+        """Returns a context manager, which gives a new frame for a call of a plain function."""
 
     @abc.abstractmethod
     def operator(self, function: Any) -> Any:

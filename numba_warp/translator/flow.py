@@ -6,31 +6,37 @@ that paths have met before the code after them is translated.
 
 A loop is translated again and again, until the variables at its start can stand for every iteration. A loop
 that needs its counter as a constant is unrolled.
+
+A generator runs only when a loop asks for its items, as in Python. That loop's body is translated in the
+place of each `yield`, so the two see each other's changes, and a `break` ends both.
 """
 
 from __future__ import annotations
 
 import collections
+import functools
 import itertools
 import operator
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..core.errors import Misuse
 from . import sequences
 from .arithmetic import apply_operator, truth
-from .bytecode import ALWAYS_JUMPS, CALLERS_STACK, YIELDED
+from .bytecode import ALWAYS_JUMPS, CALLERS_STACK, SUSPENDED
 from .context import Path, Raised
 from .frames import Frame
 from .instructions import INSTRUCTIONS, UNSUPPORTED, is_same_object
 from .joins import Join, join
 from .program import Block, SourceLine
-from .values import Closure, Cursor, Value, walk
+from .values import Closure, Conflict, Cursor, Generator, Value, walk
 
 #: A path, and the position of the instruction that it leads to.
 Edge = tuple[int, Path]
 _RETURN = sys.maxsize
+# An edge that leaves a generator from the body of its caller's loop has this added to its position.
+_IN_CALLER = _RETURN + 1
 # A loop with up to this many iterations is always unrolled.
 _SHORT_LOOP = 4
 _MOST_PASSES = 24
@@ -51,15 +57,39 @@ def run(frame: Frame) -> Any:
             del path.variables[key]
     context.follow(join(context, paths))
     (result,), context.source = context.stack, source
-    context.stack[:] = context.variables.pop((frame, CALLERS_STACK))
+    context.stack[:] = _take_stack(context, frame, CALLERS_STACK)
     return result
+
+
+def _take_stack(context: Context, frame: Frame, name: str) -> tuple[Any, ...]:
+    """Removes a stack that has been kept as a variable, and returns it."""
+    if isinstance(stack := context.variables.pop((frame, name)), Conflict):
+        raise Misuse(f"the result {stack.problem}")
+    return stack
+
+
+def _without_generator(path: Path, frame: Frame) -> Path:
+    """Drops the variables of a generator that has ended, unless a function that it has made needs them."""
+    things = walk((path.variables, path.stack))
+    keeps_cells = any(isinstance(thing, Closure) and thing.scope is frame for thing in things)
+    kept = frame.code.co_cellvars if keeps_cells else ()
+    return path._replace(
+        variables={key: own for key, own in path.variables.items() if key[0] is not frame or key[1] in kept}
+    )
+
+
+def _after_loop(path: Path) -> Path:
+    """Returns the path that leaves a `for` loop whose iterator, on top of the stack, has no more items."""
+    # From Python 3.12 on, the instructions at the end remove the iterator and one more thing.
+    return path._replace(stack=(*path.stack[:-1], *[None, None] * (sys.version_info >= (3, 12))))
 
 
 class _Flow:
     """Translates the branches and loops of one frame."""
 
-    def __init__(self, frame: Frame) -> None:
+    def __init__(self, frame: Frame, on_yield: Callable[[int], list[Edge]] | None = None) -> None:
         self.frame, self.context, self.bytecode = frame, frame.context, frame.bytecode
+        self._on_yield = on_yield
 
     def region(self, before: int, last: int, edges: list[Edge]) -> list[Edge]:
         """Translates the instructions after `before` and up to `last`, starting from the `edges`.
@@ -73,9 +103,12 @@ class _Flow:
             if (position := min((at for at in pending if before < at <= last), default=-1)) < 0:
                 return [(at, path) for at, paths in pending.items() for path in paths]
             path = self._joined(position, pending.pop(position))
-            edges = (
-                self._loop(position, path) if position in self.bytecode.loops else self._block(position, path)
-            )
+            if position in self.bytecode.for_loops and isinstance(path.stack[-1].sequence, Generator):
+                edges = self._loop_over_generator(position, path)
+            elif position in self.bytecode.loops:
+                edges = self._loop(position, path)
+            else:
+                edges = self._block(position, path)
 
     def _joined(self, position: int, paths: list[Path]) -> Path:
         self._move_to(position)
@@ -105,7 +138,9 @@ class _Flow:
         sequence = self._sequence(first, path)
         count = None if sequence is None else sequences.fixed_length(sequence)
         can_unroll = count is not None and count <= sequences.MOST_UNROLLED
-        is_unrolled = can_unroll and ((count or 0) <= _SHORT_LOOP or sequences.holds_objects(sequence))
+        is_unrolled = can_unroll and (
+            (count or 0) <= _SHORT_LOOP or sequences.holds_objects(sequence) or self.bytecode.yields_in(first)
+        )
         for done in itertools.count():
             refusal = None
             if not is_unrolled:
@@ -128,8 +163,7 @@ class _Flow:
 
     def _sequence(self, first: int, path: Path) -> Any:
         """Returns what a `for` loop goes through, and None for a `while` loop."""
-        names = (each.opname for each in self.bytecode.instructions[first:])
-        if next(name for name in names if name != "EXTENDED_ARG") != "FOR_ITER":
+        if first not in self.bytecode.for_loops:
             return None
         self.context.follow(path._replace(block=Block()))
         sequences.length(self.context, sequence := path.stack[-1].sequence)  # This refuses other objects.
@@ -157,9 +191,51 @@ class _Flow:
         own = {
             key: thing
             for key, thing in path.variables.items()
-            if key[0] is self.frame or key in entry.variables
+            if key[0] is self.frame or key[0] in self.frame.callers or key in entry.variables
         }
         return path._replace(variables=own)
+
+    # Generators
+
+    def _loop_over_generator(self, first: int, path: Path) -> list[Edge]:
+        """Translates the `for` loop that starts at `first`, and returns the edges that leave it."""
+        context, generator = self.context, path.stack[-1].sequence
+        end = self.bytecode.target(self.bytecode.for_loops[first]) or 0
+        context.follow(self.frame.without_dead_variables(path, first))
+        with context.entered(generator.function, generator.args, generator.keywords) as frame:
+            context.variables[frame, CALLERS_STACK], context.stack[:] = (*path.stack[:-1], None), []
+            inner = _Flow(frame, functools.partial(self._body_at_yield, first, frame))
+            edges = inner.region(-1, _RETURN - 1, [(0, context.path())])
+        exits = []
+        for at, own in edges:
+            if at == _RETURN:
+                context.follow(own)
+                context.stack[:] = _take_stack(context, frame, CALLERS_STACK)
+                at, own = end + _IN_CALLER, _after_loop(context.path())
+            exits.append((at - _IN_CALLER, _without_generator(own, frame)))
+        return exits
+
+    def _body_at_yield(self, first: int, generator: Frame, resume: int) -> list[Edge]:
+        """Translates a loop's body for the item that has been yielded. Returns edges of the `generator`."""
+        context, start, item = self.context, self.bytecode.for_loops[first], self.context.stack.pop()
+        context.variables[generator, SUSPENDED] = tuple(context.stack)
+        context.stack[:] = *_take_stack(context, generator, CALLERS_STACK), item
+        context.frame = self.frame
+        try:
+            edges = self.region(start, self.bytecode.loops.get(first, start), [(start + 1, context.path())])
+            exits = [(at + _IN_CALLER, path) for at, path in edges if at != first]
+            if not (repeats := [path for at, path in edges if at == first]):
+                return exits
+            context.follow(*self._live(first, [self._joined(first, repeats)]))
+        except Misuse as misuse:
+            if self.frame.is_users:
+                vars(misuse).setdefault("source", context.source)
+            raise
+        finally:
+            context.frame = generator
+        context.variables[generator, CALLERS_STACK] = tuple(context.stack)
+        context.stack[:] = *_take_stack(context, generator, SUSPENDED), None
+        return [*exits, (resume, context.path())]
 
     # Straight code
 
@@ -184,10 +260,11 @@ class _Flow:
         """Translates an instruction that ends a block, and yields the edges that leave it."""
         context, own, target = self.context, self.bytecode.instructions[at], self.bytecode.target(at)
         if own.opname in ("RETURN_VALUE", "RETURN_CONST"):
-            result = context.stack[-1] if own.opname == "RETURN_VALUE" else own.argval
-            context.stack[:] = [self.frame.load(YIELDED) if self.bytecode.is_generator else result]
+            context.stack[:] = [context.stack[-1] if own.opname == "RETURN_VALUE" else own.argval]
             context.last_return = context.source
             yield _RETURN, context.path()
+        elif own.opname == "YIELD_VALUE" and self._on_yield:
+            yield from self._on_yield(at + 1)
         elif target is None or not any(word in own.opname for word in ("JUMP", "FOR_ITER")):
             raise Misuse(
                 UNSUPPORTED.get(own.opname, f"a kernel cannot do this (Python's instruction {own.opname})")
@@ -222,11 +299,7 @@ class _Flow:
         goes_on = apply_operator(context, operator.lt, position, sequences.length(context, sequence))
         for outcome, path in self._outcomes(goes_on):
             if not outcome:
-                # From Python 3.12 on, the instructions at the end remove the iterator and one more thing.
-                yield (
-                    end,
-                    path._replace(stack=(*path.stack[:-1], *[None, None] * (sys.version_info >= (3, 12)))),
-                )
+                yield end, _after_loop(path)
                 continue
             context.follow(path)
             context.stack[-1] = Cursor(sequence, apply_operator(context, operator.add, position, 1))

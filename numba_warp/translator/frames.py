@@ -9,10 +9,10 @@ from types import CellType, CodeType, FunctionType
 from typing import Any
 
 from ..core.errors import Misuse
-from .bytecode import YIELDED, bytecode_of
+from .bytecode import bytecode_of
 from .context import Context, Path
 from .guards import snapshot
-from .values import UNBOUND, Closure, Conflict, List, Maybe
+from .values import UNBOUND, Closure, Conflict, Maybe
 
 _LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib"))
 _OWN_PACKAGE = __name__.partition(".")[0]
@@ -23,7 +23,9 @@ class Frame:
 
     def __init__(self, context: Context, function: FunctionType | Closure, caller: Frame | None) -> None:
         self.context = context
-        self.depth: int = 0 if caller is None else caller.depth + 1
+        #: The frames whose calls have led to this one.
+        self.callers: tuple[Frame, ...] = () if caller is None else (*caller.callers, caller)
+        self.depth: int = len(self.callers)
         cells: Any
         self.globals = function.scope.globals if isinstance(function, Closure) else function.__globals__
         self.package = str(self.globals.get("__name__")).partition(".")[0]
@@ -70,8 +72,6 @@ class Frame:
         bound.apply_defaults()
         for name, value in bound.arguments.items():
             self.store(name.replace("implicit", ".") if self.code.co_varnames[0] == ".0" else name, value)
-        if self.bytecode.is_generator:
-            self.store(YIELDED, List(()))
 
     def key(self, name: str) -> Any:
         """Returns a variable's key in the context, or the real cell of a real function's free variable."""

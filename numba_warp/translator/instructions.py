@@ -17,7 +17,6 @@ from ..core.errors import Misuse
 from . import changes, sequences
 from .arithmetic import apply_operator, truth
 from .attributes import get_attribute
-from .bytecode import YIELDED
 from .frames import Frame
 from .operands import to_python
 from .subscripts import get_item, set_item
@@ -107,8 +106,12 @@ INSTRUCTIONS |= {
     "BUILD_LIST": lambda frame, stack, own, at: stack.append(List(_pop(stack, own.arg))),
     "BUILD_SLICE": lambda frame, stack, own, at: stack.append(slice(*_pop(stack, own.arg))),
     "BUILD_STRING": lambda frame, stack, own, at: stack.append("".join(_pop(stack, own.arg))),
-    "GET_ITER": lambda frame, stack, own, at: stack.append(Cursor(sequences.as_sequence(stack.pop()), 0)),
 }
+
+
+@instruction("GET_ITER")
+def _iterate(frame: Frame, stack: list[Any], own: Instruction, at: int) -> None:
+    stack.append(Cursor(sequences.opened(frame.context, stack.pop()), 0))
 
 
 @instruction("SWAP")
@@ -256,13 +259,6 @@ def _add_to_list(frame: Frame, stack: list[Any], own: Instruction, at: int) -> N
     (changes.append if own.opname == "LIST_APPEND" else changes.extend)(
         frame.context, stack[-own.argval], added
     )
-
-
-@instruction("YIELD_VALUE")
-def _yield(frame: Frame, stack: list[Any], own: Instruction, at: int) -> None:
-    """Appends to the generator's list. A generator is run to its end at once, and returns that list."""
-    changes.append(frame.context, frame.load(YIELDED), stack.pop())
-    stack.append(None)
 
 
 @instruction("UNPACK_SEQUENCE")

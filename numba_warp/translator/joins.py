@@ -23,10 +23,13 @@ from .program import Block
 from .values import (
     OUTSIDE,
     UNBOUND,
+    UNUSED,
     Conflict,
+    Generator,
     List,
     Marker,
     Maybe,
+    OneShot,
     Value,
     describe,
     dtype_of,
@@ -77,6 +80,7 @@ class Join:
         """Returns a path in a new block, whose variables can stand for those of all the `paths`."""
         self._conditions = [path.condition.formula for path in paths]
         self._merged: dict[tuple[int, ...], tuple[Any, Sequence[Any]]] = {}
+        self._iterators: list[tuple[OneShot, Sequence[Any]]] = []
         variables = {}
         for key in dict.fromkeys(key for path in paths for key in path.variables):
             try:
@@ -88,6 +92,7 @@ class Join:
         except Misuse as problem:
             raise Misuse(f"the result {problem}") from None
         self._share_memory((variables, stack))
+        self._hand_over_iterators(paths, variables)
         either = Condition.either([path.condition for path in paths])
         return Path(Block(), Condition.of(UNKNOWN) if self._is_loop else either, variables, stack)
 
@@ -99,6 +104,8 @@ class Join:
             raise Misuse(conflict.problem)
         # A value that only some paths have made must pass through a parameter.
         if all(_is_same(first, other) for other in present) and not (has_gaps and values_in(first)):
+            if has_gaps and isinstance(first, OneShot):
+                self._iterators.append((first, things))
             return first
         if any(thing is None or thing is UNBOUND or isinstance(thing, Maybe) for thing in present):
             return self._maybe(things)
@@ -109,6 +116,8 @@ class Join:
             if (key := tuple(map(id, things))) not in self._merged:
                 self._merged[key] = self._array_or_list(things, present), things
             return self._merged[key][0]
+        if all(isinstance(each, OneShot) for each in present):
+            return self._iterator(things, present)
         if members(first) is not None and all(form_of(first) == form_of(other) for other in present):
             return with_members(first, self._contents(things, first))
         raise _conflict(present)
@@ -120,6 +129,27 @@ class Join:
             *([_ABSENT] * count if each is _ABSENT else members(each) or () for each in things), strict=True
         )
         return [*map(self._merge, columns)]
+
+    def _iterator(self, things: Sequence[Any], present: Sequence[Any]) -> OneShot:
+        """Merges iterators. If they are different ones, the result is a new one."""
+        first = present[0]
+        is_one = all(each.token is first.token for each in present)
+        if not is_one and (self._is_loop or any(isinstance(each.sequence, Generator) for each in present)):
+            raise Misuse("is a different iterator on each path: make it a list")
+        sequence = self._merge([each if each is _ABSENT else each.sequence for each in things])
+        self._iterators.append((merged := OneShot(sequence, first.token if is_one else object()), things))
+        return merged
+
+    def _hand_over_iterators(self, paths: Sequence[Path], variables: dict[Any, Any]) -> None:
+        """Gives each merged iterator the items of those that it stands for, which then count as used."""
+        taken: set[Any] = set()
+        for merged, things in self._iterators:
+            keys = {(at, (own.token, UNUSED)) for at, own in enumerate(things) if own is not _ABSENT}
+            for _, key in keys:
+                variables.pop(key, None)
+            if not keys & taken and all(paths[at].variables.get(key) is UNUSED for at, key in keys):
+                variables[merged.token, UNUSED] = UNUSED
+            taken |= keys
 
     def _maybe(self, things: Sequence[Any]) -> Any:
         """Merges things of which some are None or unbound."""

@@ -22,11 +22,11 @@ from .registry import HANDLERS, translates
 from .subscripts import get_item
 from .values import (
     Closure,
+    Generator,
     List,
+    OneShot,
     Range,
-    Reversed,
     Value,
-    Zip,
     describe,
     dtype_of,
     is_number,
@@ -39,26 +39,10 @@ _FLOAT64, _INT64 = np.dtype(np.float64), np.dtype(np.int64)
 HANDLERS |= {len: sequences.length, range: sequences.make_range, bool: truth, operator.getitem: get_item}
 HANDLERS |= {
     slice: lambda context, *bounds: slice(*bounds),
-    reversed: lambda context, sequence: Reversed(sequence),
     pow: lambda context, base, exp: apply_operator(context, operator.pow, base, exp),
     operator.index: lambda context, number: as_integer(context, number, "the argument"),
     tuple: sequences.items_of,
 }
-
-
-@translates(zip)
-def _zip(context: Context, *iterables: Any, strict: bool = False) -> Zip:
-    for other in iterables[1:] if strict else ():
-        lengths = (sequences.length(context, each) for each in (iterables[0], other))
-        context.require(
-            apply_operator(context, operator.eq, *lengths), "the arguments of zip differ in length"
-        )
-    return Zip(iterables)
-
-
-@translates(enumerate)
-def _enumerate(context: Context, iterable: Any, start: Any = 0) -> Zip:
-    return Zip((Range(as_integer(context, start, "start"), 1, sequences.ENDLESS), iterable))
 
 
 @translates(list)
@@ -77,12 +61,17 @@ def _sample(thing: Any) -> Any:
     return zero.tolist() if thing.is_python else zero
 
 
+def _container_sample(thing: Any) -> Any:
+    if isinstance(thing, OneShot):
+        return (each for each in ()) if isinstance(thing.sequence, Generator) else iter(())
+    return [*thing.items] if isinstance(thing, List) else thing
+
+
 def _by_type(function: Callable[..., Any], context: Context, *args: Any) -> Any:
     """Answers a question such as `isinstance` now, by asking it of samples of the values' types."""
     if function is callable and isinstance(args[0], Closure):
         return True
-    samples = [[*own.items] if isinstance(own, List) else own for own in map_leaves(_sample, args)]
-    return context.natively(function, *samples)
+    return context.natively(function, *map(_container_sample, map_leaves(_sample, args)))
 
 
 for _function in (isinstance, type, callable, hasattr, np.isscalar, np.ndim, np.result_type, np.iscomplexobj):

@@ -14,7 +14,21 @@ from .context import Context
 from .formulas import are_same, formula
 from .operands import as_integer, length_of
 from .subscripts import get_item
-from .values import Cursor, List, Range, Reversed, Value, Zip, describe, formula_of, is_row, members
+from .values import (
+    UNUSED,
+    Cursor,
+    Generator,
+    List,
+    OneShot,
+    Range,
+    Reversed,
+    Value,
+    Zip,
+    describe,
+    formula_of,
+    is_row,
+    members,
+)
 
 #: A loop over a tuple or a list of up to this many things is unrolled, so that they may differ in type.
 MOST_UNROLLED = 128
@@ -46,7 +60,9 @@ def length(context: Context, sequence: Any) -> Any:
     if isinstance(sequence, Range):
         return sequence.length
     if isinstance(sequence, Reversed):
-        return length(context, sequence.sequence)
+        return length(context, sequence.sequence) if sequence.length is None else sequence.length
+    if isinstance(sequence, OneShot):
+        raise Misuse("an iterator has no length, and cannot be reversed: pass it through list() first")
     if isinstance(sequence, Zip):
         lengths = [length(context, each) for each in sequence.sequences]
         finite = [each for each in lengths if not are_same(each, ENDLESS)] or [0]
@@ -83,14 +99,35 @@ def _nth_traced(trace: Trace, start: Any, step: Any, position: Any) -> Any:
     return _nth(start, step, position)
 
 
-def as_sequence(iterable: Any) -> Any:
-    """Returns the sequence behind an iterable, which in a comprehension is an iterator already."""
-    return iterable.sequence if isinstance(iterable, Cursor) else iterable
+def one_shot(context: Context, sequence: Any) -> OneShot:
+    """Returns a new iterator over a sequence or a `Generator`."""
+    context.variables[token := object(), UNUSED] = UNUSED
+    return OneShot(sequence, token)
+
+
+def opened(context: Context, iterable: Any) -> Any:
+    """Returns the sequence or the `Generator` behind an iterable. An iterator is used up by this."""
+    if isinstance(iterable, OneShot) and context.variables.pop((iterable.token, UNUSED), None) is not UNUSED:
+        raise Misuse(
+            "this iterator may have been used already, and Python gives its items only once: "
+            "keep them in a list, or make the iterator again"
+        )
+    return iterable.sequence if isinstance(iterable, Cursor | OneShot) else iterable
+
+
+def drained(context: Context, iterable: Any) -> Any:
+    """Returns a sequence of all the items of an iterable. A generator is run to its end."""
+    sequence = opened(context, iterable)
+    return context.call(_listed, (sequence,)) if isinstance(sequence, Generator) else sequence
+
+
+def _listed(items: Any) -> list[Any]:
+    return [item for item in items]  # noqa: C416 (list() is translated as this function)
 
 
 def items_of(context: Context, sequence: Any) -> tuple[Any, ...]:
     """Returns all the elements of a sequence whose length is known while compiling."""
-    if isinstance(sequence, tuple | List):
+    if isinstance(sequence := drained(context, sequence), tuple | List):
         return tuple(members(sequence) or ())
     if isinstance(count := length(context, sequence), Value):
         raise Misuse("the number of elements is not known while compiling: keep them in an array")
@@ -99,6 +136,7 @@ def items_of(context: Context, sequence: Any) -> tuple[Any, ...]:
 
 def unpack(context: Context, sequence: Any, count: int) -> tuple[Any, ...]:
     """Returns the `count` elements that an assignment such as `a, b = sequence` takes."""
+    sequence = drained(context, sequence)
     matches = apply_operator(context, operator.eq, length(context, sequence), count)
     if matches is False:
         raise Misuse(f"{describe(sequence)} cannot be unpacked into {count} variables")

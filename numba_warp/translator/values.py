@@ -32,6 +32,8 @@ class Marker:
 UNBOUND = Marker("unbound")
 #: Stands for the memory of every global array or list, which a kernel cannot change.
 OUTSIDE = Marker("outside")
+#: The name and the contents of the variable that tells that a `OneShot` still has its items.
+UNUSED = "<unused>"
 
 
 def _own_memory() -> set[object]:
@@ -104,6 +106,26 @@ class Zip(Container):
 @dataclass(frozen=True, eq=False)
 class Reversed(Container):
     sequence: Any
+    #: The length that a list had when it was reversed, since it may grow later. None for anything else.
+    length: Any = None
+
+
+@dataclass(frozen=True, eq=False)
+class Generator(Container):
+    """A call of a generator function. It is translated where a loop asks for its items."""
+
+    function: Any
+    args: tuple[Any, ...]
+    keywords: dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class OneShot(Container):
+    """An iterator that the function has made, which may be gone through only once."""
+
+    sequence: Any
+    #: While it is unused, the context has the variable `(token, UNUSED)`.
+    token: object
 
 
 @dataclass(frozen=True, eq=False)
@@ -292,6 +314,9 @@ def describe(thing: Any) -> str:
         Value: "a list",
         Matrix: "a matrix",
         Closure: "a function",
+        OneShot: "an iterator",
+        Zip: "an iterator",
+        Reversed: "an iterator",
         str: "a string",
         type(None): "None",
     }

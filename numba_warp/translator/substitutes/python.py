@@ -6,11 +6,12 @@ import builtins
 import functools
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from ...core.errors import Misuse
 from ..registry import stands_for
 from ..values import Marker
 
@@ -54,12 +55,19 @@ def sum_(iterable: Any, start: Any = 0) -> Any:
 
 @stands_for(builtins.any)
 def any_(iterable: Any) -> bool:
-    return bool(np.any(iterable))
+    if not isinstance(iterable, Iterator):
+        return bool(np.any(iterable))
+    for item in iterable:  # noqa: SIM110
+        if item:
+            return True
+    return False
 
 
 @stands_for(builtins.all)
 def all_(iterable: Any) -> bool:
-    return bool(np.all(iterable))
+    if not isinstance(iterable, Iterator):
+        return bool(np.all(iterable))
+    return not any(not item for item in iterable)
 
 
 @stands_for(builtins.sorted)
@@ -68,8 +76,24 @@ def sorted_(iterable: Any, *, reverse: bool = False) -> list[Any]:
 
 
 @stands_for(builtins.map)
-def map_(function: Callable[..., Any], *iterables: Any) -> list[Any]:
-    return [function(*items) for items in zip(*iterables, strict=False)]
+def map_(function: Callable[..., Any], *iterables: Any) -> Iterator[Any]:
+    return (function(*items) for items in zip(*iterables, strict=False))
+
+
+@stands_for(builtins.filter)
+def filter_(function: Callable[[Any], Any] | None, iterable: Any) -> Iterator[Any]:
+    return (item for item in iterable if (item if function is None else function(item)))
+
+
+@stands_for(builtins.next)
+def next_(iterator: Any, default: Any = _NOT_GIVEN) -> Any:
+    if not isinstance(iterator, Iterator):
+        raise Misuse("it takes an iterator that the function has made, such as a generator")
+    for item in iterator:
+        return item
+    if default is _NOT_GIVEN:
+        raise StopIteration
+    return default
 
 
 @stands_for(builtins.divmod, np.divmod)
@@ -81,6 +105,8 @@ def divmod_(a: Any, b: Any) -> tuple[Any, Any]:
 def contains(whole: Any, wanted: Any) -> bool:
     if isinstance(whole, np.ndarray | range):
         return bool(np.any(np.asarray(whole) == wanted))
+    if isinstance(whole, Iterator):
+        return any(each == wanted for each in whole)
     found = False
     for each in tuple(whole) if isinstance(whole, set | frozenset) else whole:
         found = found or bool(each == wanted)
