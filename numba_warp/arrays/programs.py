@@ -33,6 +33,21 @@ from .row_kernels import RowKernel, Scheme
 # `reduce` and `scan` translate functions from this folder, whose lines would tell a user nothing.
 _OWN_FOLDER = os.path.dirname(__file__) + os.sep
 
+# Messages are shared with kernels, whose authors know of fragments, layouts and Numba's constants.
+_REWORDINGS = {
+    r"(?:\ban? )?fragment\((\w+), Layout\([^)]*\) in runs of \d+\)": r"an array of \1",
+    r"^(\w+)=(?:an array of \w+|\w+|\(.*?\)) (must be a compile-time constant)": r"\1 \2",
+    r"a compile-time constant: a literal.* name them first": (
+        "known while compiling: use a literal, a global, or an argument that is a bool or a string"
+    ),
+    r"a compile-time constant": "known while compiling",
+    r"^(\w+)=(an array of \w+) ": r"\1 is \2, and ",
+    r": an array becomes a fragment with rows\.load": "",
+    r", since a fragment cannot be changed": "",
+    r"\ba fragment\b": "an array",
+    r"\bfragment(s?)\b": r"array\1",
+}
+
 
 class Parameter(NamedTuple):
     """What a translation knows of an argument that is not a constant."""
@@ -124,10 +139,17 @@ class RowFunction:
             raise
         except Misuse as misuse:
             source, callee = vars(misuse).get("source"), vars(misuse).get("callee", self.name)
-            message = f"{callee}: {misuse}"
+            message = f"{callee}: {_reworded(str(misuse))}"
             if source and not source.filename.startswith(_OWN_FOLDER):
                 message += f"\n{quoted(source)}"
             raise backends.backend(compiler_name()).TypingError(message, highlighting=False) from None
+
+
+def _reworded(message: str) -> str:
+    """Puts a message in the terms of someone who writes NumPy."""
+    for pattern, replacement in _REWORDINGS.items():
+        message = re.sub(pattern, replacement, message)
+    return message
 
 
 def quoted(source: SourceLine) -> str:

@@ -6,7 +6,8 @@ by Python itself. Everything else becomes a step of a `Program`, which is later 
 - `values` describes what variables hold, and `formulas` and `conditions` describe what the host can know
   before a launch. `context` is the state of a translation, and `program` is its result.
 - `bytecode`, `frames`, `instructions`, `flow` and `joins` follow Python's variables, branches and loops.
-- `operands`, `arithmetic`, `subscripts`, `changes`, `sequences` and `attributes` translate operations.
+- `operands`, `arithmetic`, `subscripts`, `changes`, `sequences`, `strings` and `attributes` translate
+  operations, and `bools` refuses those that promotion would change.
 - `calls` translates a call, with the help of `callables`, `registry`, `python_functions`, `iterators`,
   `numpy_calls`, `creation` and `substitutes`.
 - `guards` notices that a global has changed, and `digest` recognises a program that was compiled before.

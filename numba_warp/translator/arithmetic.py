@@ -14,6 +14,7 @@ from ..intrinsics.fragments import OVERLOADS
 from ..intrinsics.fragments.control import require
 from ..intrinsics.fragments.tracing import Trace, is_fragment
 from ..ops.elementwise import RELATIONS
+from . import bools, strings
 from .context import Context
 from .formulas import formula
 from .operands import (
@@ -29,6 +30,7 @@ from .operands import (
 from .values import (
     List,
     Maybe,
+    Message,
     Quantiles,
     Value,
     computed_as,
@@ -82,8 +84,11 @@ def apply_operator(context: Context, function: Any, *operands: Any) -> Any:
             return from_python(context.natively(function, *map(to_python, operands)))
     if function is operator.matmul:
         return context.call(np.dot, operands)
-    if function is operator.mod and isinstance(operands[0], str):
-        return operands[0]  # It can only be the message of an exception.
+    if function is operator.mod and isinstance(operands[0], str | Message):
+        return Message(strings.shown(operands[0]))
+    if function is operator.add and all(isinstance(each, str | Message) for each in operands):
+        return strings.joined(operands)
+    strings.refuse_messages(tuple(each for each in operands if not _is_python_sequence(each)))
     if function in (operator.eq, operator.ne) and any(
         each is None or isinstance(each, str) for each in operands
     ):
@@ -95,9 +100,10 @@ def apply_operator(context: Context, function: Any, *operands: Any) -> Any:
                 is_equal if function is operator.eq else apply_operator(context, operator.xor, is_equal, True)
             )
         return _on_sequences(function, *operands)
+    forms = bools.after_ufunc(OPERATORS[function], operands, is_operator=True)
     if all(map(is_python_number, operands)):
-        return _on_python_numbers(context, function, operands)
-    return apply_ufunc(context, OPERATORS[function], operands)
+        return bools.with_forms(context, _on_python_numbers(context, function, operands), forms)
+    return bools.with_forms(context, apply_ufunc(context, OPERATORS[function], operands), forms)
 
 
 def _is_python_sequence(thing: Any) -> bool:
@@ -260,5 +266,6 @@ def truth(context: Context, thing: Any) -> Any:
         raise Misuse("compare a value that may be None with `is None` first")
     if isinstance(thing, tuple | List | dict):
         return bool(members(thing))
+    strings.refuse_messages(thing if isinstance(thing, Message) else ())
     context.guards.watch(thing)
     return context.natively(bool, thing)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import Misuse
-from . import changes
+from . import bools, changes
 from .context import Context
 from .operands import ONE_DIMENSION, as_dtype, cast, from_python, length_of, to_python
 from .subscripts import set_item
@@ -67,6 +67,8 @@ def _of_value(context: Context, value: Value, name: str) -> Any:
     if name in ("size", "shape"):
         shape = (length_of(context, value),) if value.is_row else ()
         return shape if name == "shape" else (*shape, 1)[0]
+    if name in ("dtype", "itemsize") and bools.may_be_bool_or_number(value):
+        raise bools.refusal("its dtype")
     known = {"dtype": value.dtype, "itemsize": value.dtype.itemsize, "ndim": int(value.is_row)}
     if name not in known and name not in ("T", "real"):
         raise Misuse(f"the attribute {name} of {describe(value)} is not supported in a kernel")
@@ -102,6 +104,7 @@ def _astype(context: Context, owner: Any, dtype: Any, *, casting: str = "unsafe"
     dtype = as_dtype(dtype)
     if not np.can_cast(dtype_of(owner), dtype, casting):  # type: ignore[arg-type]
         raise Misuse(f'NumPy does not cast {dtype_of(owner)} to {dtype} with casting="{casting}"')
+    owner = bools.with_forms(context, owner, frozenset())
     converted = cast(context, owner, dtype)
     return (
         context.call(np.copy, (converted,)) if copy and converted is owner and is_array(owner) else converted
@@ -115,7 +118,8 @@ def _item(context: Context, owner: Any, index: Any = None) -> Any:
                 context.call(np.equal, (length_of(context, owner), 1)), "item() needs one element"
             )
         owner = context.call(np.take, (owner, 0 if index is None else index))
-    return context.call({"b": bool, "f": float}.get(dtype_of(owner).kind, int), (owner,))
+    number = context.call({"b": bool, "f": float}.get(dtype_of(owner).kind, int), (owner,))
+    return bools.with_forms(context, number, bools.in_python(owner))
 
 
 def _reshape(context: Context, owner: Any, *shape: Any) -> Any:
@@ -136,6 +140,8 @@ _METHODS: dict[str, Any] = {
     "item": _item,
     "reshape": _reshape,
     "tolist": lambda context, owner: (
-        _item(context, owner) if is_number(owner) else context.call(list, (owner,))
+        _item(context, owner)
+        if is_number(owner)
+        else bools.with_forms(context, context.call(list, (owner,)), bools.in_python(owner))
     ),
 }

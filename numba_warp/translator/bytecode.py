@@ -9,6 +9,7 @@ import dis
 import functools
 import itertools
 from types import CodeType
+from typing import Any
 
 from ..core.errors import Misuse
 
@@ -24,6 +25,8 @@ class Bytecode:
 
     def __init__(self, code: CodeType) -> None:
         self.code, self.instructions = code, list(dis.get_instructions(code))
+        #: The variables that a closure may share.
+        self.cells = (*code.co_cellvars, *code.co_freevars)
         self._positions = {each.offset: position for position, each in enumerate(self.instructions)}
         lines = {at: line for start, end, line in code.co_lines() for at in range(start, end, 2)}
         self.lines = [lines.get(each.offset) for each in self.instructions]
@@ -55,9 +58,20 @@ class Bytecode:
         """Tells whether the loop that starts at `first` has a `yield`."""
         return any(each.opname == "YIELD_VALUE" for each in self.instructions[first : self.loops[first]])
 
+    def made_in_comprehension(self, name: str, end: int) -> set[CodeType]:
+        """Returns the code of the functions in the inlined comprehension that restores `name` at `end`."""
+        found: list[Any] = []
+        for each in reversed(self.instructions[:end]):
+            if each.opname == "LOAD_FAST_AND_CLEAR" and each.argval == name:
+                break
+            found.append(each.argval)
+        for thing in found:
+            found += thing.co_consts if isinstance(thing, CodeType) else ()
+        return {thing for thing in found if isinstance(thing, CodeType)}
+
     def is_needed(self, name: str, position: int) -> bool:
         """Tells whether the function, or one that it has defined, can still read a variable."""
-        return name in self._live[position] or name in self.code.co_cellvars or name in _ADDED
+        return name in self._live[position] or name in self.cells or name in _ADDED
 
     def _refuse_try(self) -> None:
         names = [each.opname for each in self.instructions]

@@ -19,8 +19,8 @@ from .values import is_constant
 _PURE_PACKAGES = {"_operator", "cmath", "math", "ml_dtypes", "numpy", "statistics"}
 _IMPURE_IN_NUMPY = re.compile(r"random|load|save|fromfile|genfromtxt|memmap")
 _OTHER_PURE_FUNCTIONS = (
-    abs, all, any, bool, callable, dict, divmod, float, format, hasattr, int, isinstance, issubclass, len,
-    list, max, min, pow, range, repr, round, slice, sorted, str, sum, tuple, type,
+    abs, all, any, ascii, bool, callable, dict, divmod, float, format, hasattr, int, isinstance, issubclass,
+    len, list, max, min, pow, range, repr, round, slice, sorted, str, sum, tuple, type,
     functools.partial, warnings.catch_warnings,
 )  # fmt: skip
 

@@ -23,7 +23,7 @@ from ..intrinsics.fragments import OVERLOADS
 from ..intrinsics.fragments.tracing import Trace
 from ..ops.elementwise import UFUNCS
 from ..ops.table import ALIASES
-from . import creation, flow, iterators, numpy_calls, sequences, substitutes  # noqa: F401 (they fill the registry)
+from . import bools, creation, flow, iterators, numpy_calls, sequences, strings, substitutes  # noqa: F401 (they fill the registry)
 from .arithmetic import OPERATORS, apply_operator
 from .attributes import call_method
 from .callables import check_call, is_device_function, is_named_tuple, is_plain, is_pure, name_of, writes
@@ -38,6 +38,7 @@ from .python_functions import SPECIAL_FUNCTIONS, special
 from .registry import HANDLERS, SUBSTITUTES
 from .values import (
     Closure,
+    Failure,
     Generator,
     List,
     Maybe,
@@ -95,8 +96,11 @@ class Translator(Context):
                 warnings.simplefilter("ignore")
                 self.guards.watch((args, keywords))
                 return from_python(self.natively(function, *to_python(args), **to_python(keywords)))
+        if message := strings.from_call(function, args):
+            return message
         try:
-            return self._call_known(function, args, keywords)
+            args, keywords, forms = bools.for_call(self, function, args, keywords)
+            return bools.with_forms(self, self._call_known(function, args, keywords), forms)
         except Misuse as misuse:
             if (
                 "source" not in vars(misuse)
@@ -126,10 +130,11 @@ class Translator(Context):
             return method, (function, *args), keywords
         return function, args, keywords
 
-    def _exception(self, kind: type[BaseException], args: Sequence[Any]) -> BaseException:
+    def _exception(self, kind: type[BaseException], args: Sequence[Any]) -> BaseException | Failure:
         if kind is Misuse:  # A function in `substitutes/` refuses its arguments.
-            raise Misuse(*args)
-        return self.natively(kind, *(to_python(each) if is_constant(each) else "..." for each in args))
+            raise Misuse(*map(strings.shown, args))
+        exception = self.natively(kind, *map(strings.shown, args))
+        return exception if is_constant(tuple(args)) else Failure(exception)
 
     def _call_known(self, function: Any, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
         """Translates a call of a function of NumPy, SciPy or Python, and refuses one that we lack."""

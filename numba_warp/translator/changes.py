@@ -15,6 +15,7 @@ import numpy as np
 from ..core.errors import Misuse
 from ..intrinsics.fragments.moves import resized
 from ..intrinsics.fragments.tracing import Trace
+from . import bools
 from .arithmetic import apply_operator
 from .context import Context
 from .formulas import formula
@@ -87,6 +88,8 @@ def apply_in_place(context: Context, function: Any, target: Any, operand: Any) -
 
 def into(context: Context, target: Any, result: Any) -> Any:
     """Returns what the array `target` holds once a ufunc has written its `result` there."""
+    if bools.are_mixed(target):
+        raise bools.refusal("what an assignment stores")
     if not np.can_cast(dtype_of(result), dtype_of(target), "same_kind"):
         raise Misuse(
             f"NumPy cannot write a result of {dtype_of(result)} into an array of {dtype_of(target)}: "
@@ -111,7 +114,8 @@ def _appended(context: Context, target: Any, item: Any) -> Any:
     dtype, length = np.result_type(target.dtype, dtype_of(item)), formula(operator.add, target.formula, 1)
     context.may_grow(length)
     operands = (cast(context, each, dtype) for each in (target, item))
-    return context.record(_append, *operands, formula=length, is_python=True)
+    longer = context.record(_append, *operands, formula=length, is_python=True)
+    return bools.with_forms(context, longer, bools.forms_of((target, item)))
 
 
 def _append(trace: Trace, row: Any, number: Any) -> Any:
@@ -136,5 +140,6 @@ def extend(context: Context, target: Any, items: Any) -> Any:
             as_numeric(context, each) for each in (target, items) if not isinstance(each, List) or each.items
         ]
         longer = context.call(list, (context.call(np.concatenate, (tuple(parts),)),))
+        longer = bools.with_forms(context, longer, bools.forms_of((target, items)))
     replace(context, target, longer)
     return longer

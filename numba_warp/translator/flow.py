@@ -25,7 +25,7 @@ from ..core.errors import Misuse
 from . import sequences
 from .arithmetic import apply_operator, truth
 from .bytecode import ALWAYS_JUMPS, CALLERS_STACK, SUSPENDED
-from .context import Path, Raised
+from .context import Context, Path, Raised
 from .frames import Frame
 from .instructions import INSTRUCTIONS, UNSUPPORTED, is_same_object
 from .joins import Join, join
@@ -51,7 +51,7 @@ def run(frame: Frame) -> Any:
     if not paths:
         raise Raised
     keeps_cells = any(isinstance(thing, Closure) for path in paths for thing in walk(path.stack))
-    kept = {CALLERS_STACK, *(frame.code.co_cellvars if keeps_cells else ())}
+    kept = {CALLERS_STACK, *(frame.bytecode.cells if keeps_cells else ())}
     for path in paths:
         for key in [key for key in path.variables if key[0] is frame and key[1] not in kept]:
             del path.variables[key]
@@ -72,7 +72,7 @@ def _without_generator(path: Path, frame: Frame) -> Path:
     """Drops the variables of a generator that has ended, unless a function that it has made needs them."""
     things = walk((path.variables, path.stack))
     keeps_cells = any(isinstance(thing, Closure) and thing.scope is frame for thing in things)
-    kept = frame.code.co_cellvars if keeps_cells else ()
+    kept = frame.bytecode.cells if keeps_cells else ()
     return path._replace(
         variables={key: own for key, own in path.variables.items() if key[0] is not frame or key[1] in kept}
     )

@@ -43,6 +43,9 @@ class Frame:
         self.code: CodeType = code
         self.bytecode = bytecode_of(code)
         self._cells = dict(zip(code.co_freevars, cells or (), strict=True))
+        for name, thing in function.captured.items() if isinstance(function, Closure) else ():
+            del self._cells[name]
+            self.store(name, thing)
         #: The package of the outermost function.
         self.home: str = self.package if caller is None else caller.home
         #: The names for the next call's keyword arguments, which Python 3.11 and 3.12 give beforehand.

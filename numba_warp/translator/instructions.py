@@ -14,13 +14,26 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import Misuse
-from . import changes, sequences
+from . import changes, sequences, strings
 from .arithmetic import apply_operator, truth
 from .attributes import get_attribute
 from .frames import Frame
-from .operands import to_python
 from .subscripts import get_item, set_item
-from .values import UNBOUND, Closure, Cursor, List, Marker, Maybe, Value, is_array, is_constant, is_number
+from .values import (
+    UNBOUND,
+    Closure,
+    Cursor,
+    Failure,
+    List,
+    Marker,
+    Maybe,
+    Value,
+    is_array,
+    is_constant,
+    is_number,
+    substituted,
+    walk,
+)
 
 #: An instruction's function gets the frame, the stack, the instruction and its position.
 Execute = Callable[[Frame, list[Any], Instruction, int], None]
@@ -46,6 +59,7 @@ _SYMBOLS = {f"BINARY_{name}": symbol for symbol, (name, _) in _BINARY.items()}
 _SYMBOLS |= {f"INPLACE_{name}": f"{symbol}=" for symbol, (name, _) in _BINARY.items()}
 _UNARY = {"NEGATIVE": operator.neg, "POSITIVE": operator.pos, "INVERT": operator.invert}
 _RELATIONS = {"<": "lt", "<=": "le", "==": "eq", "!=": "ne", ">": "gt", ">=": "ge"}
+_CONVERSIONS = {1: str, 2: repr, 3: ascii}
 #: Why some instructions cannot be translated.
 UNSUPPORTED = {
     "STORE_GLOBAL": "a kernel cannot change a global variable",
@@ -87,7 +101,7 @@ def _push(thing: Any) -> Execute:
 
 
 _WITHOUT_EFFECT = ("NOP", "RESUME", "PRECALL", "EXTENDED_ARG", "COPY_FREE_VARS", "MAKE_CELL", "GEN_START")
-INSTRUCTIONS |= dict.fromkeys((*_WITHOUT_EFFECT, "POP_BLOCK", "TO_BOOL", "CONVERT_VALUE"), _shuffle(0))
+INSTRUCTIONS |= dict.fromkeys((*_WITHOUT_EFFECT, "POP_BLOCK", "TO_BOOL"), _shuffle(0))
 INSTRUCTIONS |= {
     "POP_TOP": _shuffle(1),
     "END_FOR": _shuffle(2 if sys.version_info < (3, 13) else 1),
@@ -105,7 +119,7 @@ INSTRUCTIONS |= {
     "BUILD_TUPLE": lambda frame, stack, own, at: stack.append(_pop(stack, own.arg)),
     "BUILD_LIST": lambda frame, stack, own, at: stack.append(List(_pop(stack, own.arg))),
     "BUILD_SLICE": lambda frame, stack, own, at: stack.append(slice(*_pop(stack, own.arg))),
-    "BUILD_STRING": lambda frame, stack, own, at: stack.append("".join(_pop(stack, own.arg))),
+    "BUILD_STRING": lambda frame, stack, own, at: stack.append(strings.joined(_pop(stack, own.arg))),
 }
 
 
@@ -138,7 +152,7 @@ def _load_cell(frame: Frame, stack: list[Any], own: Instruction, at: int) -> Non
 def _load(frame: Frame, stack: list[Any], own: Instruction, at: int) -> None:
     names = [*own.argval] if isinstance(own.argval, tuple) else [own.argval]
     if own.opname.startswith("STORE"):
-        frame.store(names.pop(0), stack.pop())
+        _store_local(frame, names.pop(0), at)
     for number, name in enumerate(names, 1):
         # From Python 3.13 on, this is also how the cells of a closure are loaded.
         is_cell = name in (*frame.code.co_cellvars, *frame.code.co_freevars)
@@ -152,10 +166,31 @@ def _save(frame: Frame, stack: list[Any], own: Instruction, at: int) -> None:
     stack.append(frame.contents(own.argval))
 
 
-@instruction("STORE_FAST", "STORE_DEREF", "STORE_FAST_STORE_FAST")
+@instruction("STORE_FAST", "STORE_FAST_STORE_FAST")
 def _store(frame: Frame, stack: list[Any], own: Instruction, at: int) -> None:
     for name in own.argval if isinstance(own.argval, tuple) else [own.argval]:
-        frame.store(name, stack.pop())
+        _store_local(frame, name, at)
+
+
+@instruction("STORE_DEREF")
+def _store_cell(frame: Frame, stack: list[Any], own: Instruction, at: int) -> None:
+    frame.store(own.argval, stack.pop())
+
+
+def _store_local(frame: Frame, name: str, at: int) -> None:
+    """Pops a value into a local. For a cell, this ends a comprehension, whose closures keep their value."""
+    context = frame.context
+    if name in frame.code.co_cellvars:
+        codes = frame.bytecode.made_in_comprehension(name, at)
+        state = context.variables, tuple(context.stack)
+        changed = {
+            id(own): dataclasses.replace(own, captured={name: frame.contents(name)} | own.captured)
+            for own in walk(state)
+            if isinstance(own, Closure) and own.code in codes and name in own.code.co_freevars
+            if own.scope.key(name) == frame.key(name)
+        }
+        context.variables, context.stack[:] = substituted(state, changed)
+    frame.store(name, context.stack.pop())
 
 
 @instruction("DELETE_FAST", "DELETE_DEREF")
@@ -221,6 +256,8 @@ def is_same_object(frame: Frame, first: Any, second: Any) -> Any:
     """Returns `first is second`, as a constant or a value."""
     if isinstance(first, Maybe) and second is None:
         return _negated_if(frame, True, first.is_present)
+    if first is not None and second is not None:
+        strings.refuse_messages(tuple(each for each in (first, second) if not isinstance(each, tuple | List)))
     are_alike = all(map(is_number, (first, second))) or all(map(is_array, (first, second)))
     if are_alike and first is not second and any(isinstance(each, Value) for each in (first, second)):
         raise Misuse("`is` cannot compare values that are known only when the kernel runs: use ==")
@@ -281,6 +318,7 @@ def _dictionary(frame: Frame, stack: list[Any], own: Instruction, at: int) -> No
         keys, contents = flat[::2], flat[1::2]
     else:
         keys, contents = stack.pop(), _pop(stack, own.arg)
+    strings.refuse_messages(keys)
     if not is_constant(keys):
         raise Misuse("the keys of a dictionary must be known while compiling")
     stack.append(dict(zip(keys, contents, strict=True)))
@@ -294,10 +332,16 @@ def _merge_dictionary(frame: Frame, stack: list[Any], own: Instruction, at: int)
 
 @instruction("FORMAT_VALUE", "FORMAT_SIMPLE", "FORMAT_WITH_SPEC")
 def _format(frame: Frame, stack: list[Any], own: Instruction, at: int) -> None:
-    """Formats a constant. A run-time value gives "...", since strings serve only as exceptions' messages."""
     has_format = own.opname == "FORMAT_WITH_SPEC" or (own.opname == "FORMAT_VALUE" and (own.arg or 0) & 4)
     form, thing = stack.pop() if has_format else "", stack.pop()
-    stack.append(frame.context.natively(format, to_python(thing), form) if is_constant(thing) else "...")
+    if own.opname == "FORMAT_VALUE" and (conversion := (own.arg or 0) & 3):
+        thing = frame.context.call(_CONVERSIONS[conversion], (thing,))
+    stack.append(frame.context.call(format, (thing, form)))
+
+
+@instruction("CONVERT_VALUE")
+def _convert(frame: Frame, stack: list[Any], own: Instruction, at: int) -> None:
+    stack.append(frame.context.call(_CONVERSIONS[own.arg or 0], (stack.pop(),)))
 
 
 # Functions
@@ -360,4 +404,5 @@ def ignore(*arguments: Any, **keywords: Any) -> None:
 @instruction("RAISE_VARARGS")
 def _raise(frame: Frame, stack: list[Any], own: Instruction, at: int) -> None:
     exception, *_ = _pop(stack, own.arg) or [RuntimeError]
+    exception = exception.exception if isinstance(exception, Failure) else exception
     raise frame.context.raises(exception() if isinstance(exception, type) else exception)

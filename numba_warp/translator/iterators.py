@@ -17,9 +17,9 @@ from .context import Context
 from .operands import as_integer
 from .registry import translates
 from .sequences import item, one_shot, opened
-from .values import Closure, Generator, OneShot, Range, Reversed, Zip, is_list, members, walk
+from .values import Closure, Generator, OneShot, Range, Reversed, Zip, is_constant, is_list, members, walk
 
-_TAKE_ALL = (list, tuple, dict, sum, min, max, sorted, math.prod, math.fsum, np.fromiter, functools.reduce)
+_TAKE_ALL = (list, tuple, min, max, sorted, math.prod, math.fsum, np.fromiter, functools.reduce)
 _DIFFERENT_LENGTHS = "the arguments of zip differ in length"
 
 
@@ -28,6 +28,11 @@ def with_items(context: Context, function: Any, args: tuple[Any, ...]) -> tuple[
     at = int(function is functools.reduce)
     if len(args) <= at or not isinstance(args[at], OneShot):
         return args
+    if function is dict:
+        pairs = [sequences.unpack(context, each, 2) for each in sequences.items_of(context, args[0])]
+        if not is_constant(tuple(key for key, _ in pairs)):
+            raise Misuse("the keys of a dictionary must be known while compiling")
+        return pairs, *args[1:]
     is_of_string = isinstance(getattr(function, "__self__", None), str)
     if function in _TAKE_ALL or is_of_string or getattr(function, "__module__", None) == "statistics":
         return *args[:at], sequences.drained(context, args[at]), *args[at + 1 :]

@@ -7,6 +7,7 @@ one that NumPy would give to all its values together, so `total = 0` can go on t
 from __future__ import annotations
 
 import collections
+import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ import numpy as np
 from ..core.dtypes import parse_dtype
 from ..core.errors import Misuse
 from ..core.fragments import FragmentType
+from . import bools
 from .conditions import Condition
 from .context import Context, Path
 from .formulas import UNKNOWN, are_same, by_path
@@ -167,8 +169,10 @@ class Join:
         ]
         return UNKNOWN if self._is_loop else by_path(conditions, formulas)
 
-    def _parameter(self, kind: Any, formula: Any, **facts: Any) -> Value:
-        self._parameters.add(parameter := Value(kind, formula, **facts))
+    def _parameter(self, present: Sequence[Any], kind: Any, formula: Any, **facts: Any) -> Value:
+        parameter = Value(kind, formula, **facts)
+        forms = bools.hidden(parameter, bools.forms_of(tuple(present)))
+        self._parameters.add(parameter := dataclasses.replace(parameter, forms=forms))
         return parameter
 
     def _number(self, things: Sequence[Any], present: Sequence[Any]) -> Value:
@@ -176,7 +180,9 @@ class Join:
         if dtype.kind in "iu" and not all(_fits(each, dtype) for each in present if is_python_number(each)):
             dtype = np.promote_types(dtype, np.int64)
         formula = self._formula(things, [*map(formula_of, present)])
-        return self._parameter(parse_dtype(dtype), formula, is_python=all(map(is_python_number, present)))
+        return self._parameter(
+            present, parse_dtype(dtype), formula, is_python=all(map(is_python_number, present))
+        )
 
     def _array_or_list(self, things: Sequence[Any], present: Sequence[Any]) -> Any:
         first = present[0]
@@ -197,6 +203,7 @@ class Join:
         is_narrow = all(is_row(each) and each.kind.is_narrow and each.kind.dtype == dtype for each in present)
         lengths = [len(each.items) if isinstance(each, List) else formula_of(each) for each in present]
         return self._parameter(
+            present,
             FragmentType(self._context.trace.placement, dtype, is_narrow),
             self._formula(things, lengths),
             is_python=is_list(first),
@@ -226,6 +233,7 @@ class Join:
         def facts(thing: Any) -> Iterator[Any]:
             if isinstance(thing, Value) and thing in self._parameters:
                 yield from (thing.kind, thing.is_python, thing.broadcasts, type(thing.formula), thing.formula)
+                yield thing.forms
             else:
                 yield (
                     form_of(thing) if members(thing) is not None or isinstance(thing, Conflict) else id(thing)

@@ -15,7 +15,7 @@ from ..functions import registry as kinds
 from ..intrinsics.device_call import DeviceCall
 from ..intrinsics.fragments import OVERLOADS
 from ..intrinsics.fragments.tracing import Trace
-from . import changes, substitutes
+from . import bools, changes, substitutes
 from .arithmetic import apply_ufunc, where
 from .callables import check_call
 from .context import Context
@@ -57,7 +57,9 @@ def call_ufunc(context: Context, ufunc: np.ufunc, args: Sequence[Any], keywords:
     out, mask, dtype = options.pop("out", None), options.pop("where", True), options.pop("dtype", None)
     if options or len(operands) < ufunc.nin:
         raise Misuse(f"it takes {ufunc.nin} operands, and the keywords out, where and dtype")
+    forms = bools.after_ufunc(ufunc, operands, is_operator=False) if dtype is None else None
     result = apply_ufunc(context, ufunc, operands, None if dtype is None else as_dtype(dtype))
+    result = bools.with_forms(context, result, forms)
     if out is None:
         if mask is not True:
             raise Misuse("where= needs out=, whose elements stay as they are where it is false")

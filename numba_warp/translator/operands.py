@@ -18,6 +18,7 @@ from ..intrinsics.fragments.control import branch, require
 from ..intrinsics.fragments.creation import positions
 from ..intrinsics.fragments.moves import resized
 from ..intrinsics.fragments.tracing import Trace, is_fragment, traced_array
+from .bools import with_forms
 from .context import Context
 from .formulas import are_same, first_known, formula
 from .program import takes_array
@@ -158,7 +159,7 @@ def cast(context: Context, thing: Any, dtype: Any, is_python: bool = False) -> A
             converted = context.natively(np.asarray, thing, dtype).astype(computed_as(np.dtype(dtype)))
         return converted.item() if is_python else from_python(converted)
     if thing.dtype == dtype and (thing.is_python == is_python or thing.is_row):
-        return thing
+        return with_forms(context, thing, frozenset())
     if thing.is_row:
         return context.record(converted_to, thing, dtype, formula=thing.formula, broadcasts=thing.broadcasts)
     if thing.is_python and thing.dtype.kind == "i" and np.dtype(dtype).kind in "iu" and dtype != np.int64:

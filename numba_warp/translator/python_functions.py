@@ -14,7 +14,7 @@ from ..core.errors import Misuse
 from ..intrinsics.fragments.arithmetic import special_function
 from ..intrinsics.fragments.control import require
 from ..intrinsics.fragments.tracing import Trace
-from . import sequences
+from . import bools, sequences
 from .arithmetic import apply_operator, apply_ufunc, truth
 from .context import Context
 from .operands import as_integer, as_numeric, cast, same
@@ -22,13 +22,16 @@ from .registry import HANDLERS, translates
 from .subscripts import get_item
 from .values import (
     Closure,
+    Failure,
     Generator,
     List,
+    Message,
     OneShot,
     Range,
     Value,
     describe,
     dtype_of,
+    is_list,
     is_number,
     is_python_number,
     is_row,
@@ -49,21 +52,26 @@ HANDLERS |= {
 def _list(context: Context, iterable: Any) -> Any:
     if is_row(iterable) or isinstance(iterable, Range):
         row = as_numeric(context, iterable)
-        return context.record(same, row, formula=row.formula, is_python=True)
+        listed = context.record(same, row, formula=row.formula, is_python=True)
+        return bools.with_forms(context, listed, bools.forms_of(iterable))
     return List(sequences.items_of(context, iterable))
 
 
-def _sample(thing: Any) -> Any:
+def _sample(thing: Any, form: type | None = None) -> Any:
     """Returns an object of the type that a value has when NumPy runs the function."""
     if not isinstance(thing, Value):
         return thing
+    if form in thing.forms and form is not None and not is_list(thing):
+        return np.zeros(1, bool) if thing.is_row else form(0)
     zero = np.zeros(1, thing.dtype) if thing.is_row else thing.dtype.type(0)
     return zero.tolist() if thing.is_python else zero
 
 
 def _container_sample(thing: Any) -> Any:
+    if isinstance(thing, Message | Failure):
+        return thing.text if isinstance(thing, Message) else thing.exception
     if isinstance(thing, OneShot):
-        return (each for each in ()) if isinstance(thing.sequence, Generator) else iter(())
+        return (each for each in range(0)) if isinstance(thing.sequence, Generator) else iter(())
     return [*thing.items] if isinstance(thing, List) else thing
 
 
@@ -71,7 +79,12 @@ def _by_type(function: Callable[..., Any], context: Context, *args: Any) -> Any:
     """Answers a question such as `isinstance` now, by asking it of samples of the values' types."""
     if function is callable and isinstance(args[0], Closure):
         return True
-    return context.natively(function, *map(_container_sample, map_leaves(_sample, args)))
+    answer = context.natively(function, *map(_container_sample, map_leaves(_sample, args)))
+    for form in bools.BOOLS if bools.are_mixed(args) else ():
+        samples = map_leaves(functools.partial(_sample, form=form), args)
+        if context.natively(function, *map(_container_sample, samples)) != answer:
+            raise bools.refusal("its type")
+    return answer
 
 
 for _function in (isinstance, type, callable, hasattr, np.isscalar, np.ndim, np.result_type, np.iscomplexobj):

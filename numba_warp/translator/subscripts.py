@@ -12,6 +12,7 @@ from ..functions import assignment
 from ..intrinsics.fragments.memory import array_element
 from ..intrinsics.fragments.moves import require_one_block
 from ..intrinsics.fragments.tracing import Trace, is_fragment
+from . import bools, strings
 from .changes import replace
 from .context import Context
 from .formulas import UNKNOWN, are_same, at_most, formula
@@ -61,6 +62,7 @@ def get_item(context: Context, whole: Any, index: Any) -> Any:
         return type(whole)(found) if is_slice and isinstance(whole, List | Quantiles) else found
     if is_constant(index) and (isinstance(whole, str | range) or type(whole) is np.ndarray):
         return from_python(context.natively(operator.getitem, whole, to_python(index)))
+    strings.refuse_messages(index)
     if not (is_row(whole) or isinstance(whole, tuple | List | range | Range | np.ndarray)):
         raise Misuse(
             f"{describe(whole)} cannot be indexed" + " by a run-time value" * isinstance(whole, dict)
@@ -69,6 +71,10 @@ def get_item(context: Context, whole: Any, index: Any) -> Any:
         raise Misuse("the index of a tuple or a list of arrays must be known while compiling")
     if not is_array(whole) and is_python_number(index):  # Python's sequences take a bool as 0 or 1.
         index = as_integer(context, index, "an index")
+    return bools.with_forms(context, _of_row(context, whole, index), bools.forms_of(whole))
+
+
+def _of_row(context: Context, whole: Any, index: Any) -> Any:
     is_python = isinstance(whole, range | Range) or all(map(is_python_number, members(whole) or [None]))
     row, index = as_row(context, whole), _checked_index(context, index)
     if is_number(index):
@@ -113,6 +119,8 @@ def _checked_index(context: Context, index: Any) -> Any:
             for each in members(index) or ()
         )
         return slice(*(max(min(each, 2**62), -(2**62)) if isinstance(each, int) else each for each in bounds))
+    if bools.may_be_bool_or_number(index):
+        raise bools.refusal("its meaning as an index")
     if is_number(index):
         if dtype_of(index).kind == "b":
             raise Misuse("a single bool cannot be an index: convert it with int()")
@@ -179,7 +187,11 @@ def set_item(context: Context, whole: Any, index: Any, given: Any) -> None:
         context.natively(operator.setitem, copy, to_python(index), to_python(given))
         replace(context, whole, from_python(copy))
     elif is_array(whole) or (is_list(whole) and is_number(index)):
-        replace(context, whole, _assigned(context, whole, _checked_index(context, index), given))
+        if is_array(whole) and bools.are_mixed(whole):
+            raise bools.refusal("what an assignment stores")
+        assigned = _assigned(context, whole, _checked_index(context, index), given)
+        forms = bools.forms_of((whole, given)) if is_list(whole) else frozenset()
+        replace(context, whole, bools.with_forms(context, assigned, forms))
     else:
         raise Misuse(f"{describe(whole)} cannot be changed in this way: use an array")
 

@@ -53,6 +53,8 @@ class Value:
     broadcasts: bool = False
     #: In NumPy, two rows may share memory if these sets intersect.
     memory: set[object] = field(default_factory=_own_memory)
+    #: What it or its elements may be in Python, if its type hides a bool. See `bools.py`.
+    forms: frozenset[type] = frozenset()
 
     @property
     def is_row(self) -> bool:
@@ -137,6 +139,20 @@ class Cursor(Container):
 
 
 @dataclass(frozen=True, eq=False)
+class Message(Container):
+    """A string with a run-time value in it, for which `text` has "...". Only an exception can take it."""
+
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Failure(Container):
+    """An exception with "..." for a run-time value among its arguments. It can only be raised."""
+
+    exception: BaseException
+
+
+@dataclass(frozen=True, eq=False)
 class Method(Container):
     """A method of an array, a number, a list or a dictionary, which has not been called yet."""
 
@@ -153,6 +169,8 @@ class Closure(Container):
     scope: Any
     defaults: tuple[Any, ...] = ()
     keyword_defaults: Any = None
+    #: The last values of the free variables that belonged to an inlined comprehension.
+    captured: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -314,6 +332,8 @@ def describe(thing: Any) -> str:
         Value: "a list",
         Matrix: "a matrix",
         Closure: "a function",
+        Message: "a string with a run-time value in it (which can only be the message of an exception)",
+        Failure: "an exception with a run-time value in it",
         OneShot: "an iterator",
         Zip: "an iterator",
         Reversed: "an iterator",
