@@ -146,7 +146,8 @@ def _from_constants(trace: Trace, array: np.ndarray) -> Any:
     if len(array) <= _MOST_SELECTED:
         return _from_numbers(trace, [*array], array.dtype)
     if (e := trace.e) is None:
-        return trace.layout.full(0, False, array.dtype)
+        # The type must be that of the load, which holds even int64 at its full width.
+        return _as_kind(trace, None, (array.dtype.name, False))
     return trace.layout.load(
         traced_array(trace, constant_pointer(e, data), array.dtype, e.const(INT64, len(array)))
     )

@@ -151,6 +151,14 @@ def test_a_long_constant_array(device):
     check(device, lambda v: table[v] + table[: len(v)], random_rows((2, 40), "i4"))
 
 
+@pytest.mark.parametrize("dtype", ["i8", "u8", "i4", "i1", "?"])
+def test_a_constant_array_of_integers_can_be_returned_or_chosen(device, dtype):
+    table = np.array([1, 0, 3, 2**40 + 1, 2, 1]).astype(dtype)
+    x = np.array([[1.0] * 7, [-1.0] * 7])
+    check(device, lambda v: table, x)
+    check(device, lambda v: (table if v[0] > 0 else table[::-1]).copy(), x)
+
+
 @cuda.jit(device=True)
 def halved(x, times=1):
     return x * np.float32(0.5) ** times
