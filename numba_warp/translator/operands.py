@@ -18,6 +18,7 @@ from ..intrinsics.fragments.control import branch, require
 from ..intrinsics.fragments.creation import positions
 from ..intrinsics.fragments.moves import resized
 from ..intrinsics.fragments.tracing import Trace, is_fragment, traced_array
+from .bools import with_forms
 from .context import Context
 from .formulas import are_same, first_known, formula
 from .program import takes_array
@@ -145,7 +146,8 @@ def _from_constants(trace: Trace, array: np.ndarray) -> Any:
     if len(array) <= _MOST_SELECTED:
         return _from_numbers(trace, [*array], array.dtype)
     if (e := trace.e) is None:
-        return trace.layout.full(0, False, array.dtype)
+        # The type must be that of the load, which holds even int64 at its full width.
+        return _as_kind(trace, None, (array.dtype.name, False))
     return trace.layout.load(
         traced_array(trace, constant_pointer(e, data), array.dtype, e.const(INT64, len(array)))
     )
@@ -158,7 +160,7 @@ def cast(context: Context, thing: Any, dtype: Any, is_python: bool = False) -> A
             converted = context.natively(np.asarray, thing, dtype).astype(computed_as(np.dtype(dtype)))
         return converted.item() if is_python else from_python(converted)
     if thing.dtype == dtype and (thing.is_python == is_python or thing.is_row):
-        return thing
+        return with_forms(context, thing, frozenset())
     if thing.is_row:
         return context.record(converted_to, thing, dtype, formula=thing.formula, broadcasts=thing.broadcasts)
     if thing.is_python and thing.dtype.kind == "i" and np.dtype(dtype).kind in "iu" and dtype != np.int64:

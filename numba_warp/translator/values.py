@@ -32,6 +32,8 @@ class Marker:
 UNBOUND = Marker("unbound")
 #: Stands for the memory of every global array or list, which a kernel cannot change.
 OUTSIDE = Marker("outside")
+#: The name and the contents of the variable that tells that a `OneShot` still has its items.
+UNUSED = "<unused>"
 
 
 def _own_memory() -> set[object]:
@@ -51,6 +53,8 @@ class Value:
     broadcasts: bool = False
     #: In NumPy, two rows may share memory if these sets intersect.
     memory: set[object] = field(default_factory=_own_memory)
+    #: What it or its elements may be in Python, if its type hides a bool. See `bools.py`.
+    forms: frozenset[type] = frozenset()
 
     @property
     def is_row(self) -> bool:
@@ -104,6 +108,26 @@ class Zip(Container):
 @dataclass(frozen=True, eq=False)
 class Reversed(Container):
     sequence: Any
+    #: The length that a list had when it was reversed, since it may grow later. None for anything else.
+    length: Any = None
+
+
+@dataclass(frozen=True, eq=False)
+class Generator(Container):
+    """A call of a generator function. It is translated where a loop asks for its items."""
+
+    function: Any
+    args: tuple[Any, ...]
+    keywords: dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class OneShot(Container):
+    """An iterator that the function has made, which may be gone through only once."""
+
+    sequence: Any
+    #: While it is unused, the context has the variable `(token, UNUSED)`.
+    token: object
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +136,20 @@ class Cursor(Container):
 
     sequence: Any
     position: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Message(Container):
+    """A string with a run-time value in it, for which `text` has "...". Only an exception can take it."""
+
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Failure(Container):
+    """An exception with "..." for a run-time value among its arguments. It can only be raised."""
+
+    exception: BaseException
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,6 +169,8 @@ class Closure(Container):
     scope: Any
     defaults: tuple[Any, ...] = ()
     keyword_defaults: Any = None
+    #: The last values of the free variables that belonged to an inlined comprehension.
+    captured: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -292,6 +332,11 @@ def describe(thing: Any) -> str:
         Value: "a list",
         Matrix: "a matrix",
         Closure: "a function",
+        Message: "a string with a run-time value in it (which can only be the message of an exception)",
+        Failure: "an exception with a run-time value in it",
+        OneShot: "an iterator",
+        Zip: "an iterator",
+        Reversed: "an iterator",
         str: "a string",
         type(None): "None",
     }
