@@ -131,7 +131,7 @@ MUTATIONS = (
         "algorithms/fragments/fold.py",
         "reach >= stop * placement.lanes",
         "reach >= stop * placement.lanes - 1",
-        "algorithms/fragments/test_packed.py::test_reductions_of_every_kind_of_value_and_length[float16-sm_90]",
+        "algorithms/fragments/test_reductions.py::test_a_row_may_end_anywhere_in_a_warp[f4]",
     ),
     Mutation(
         "a packed maximum skips NaN",

@@ -209,3 +209,13 @@ def test_counts_of_flags(device, size, threads, hint):
         "rows.scan(w, dtype=np.int8)",
     )
     kernel.check(device, pick(seeded(size), TARGETS))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f2"])
+def test_a_row_may_end_anywhere_in_a_warp(device, dtype):
+    """Padding is loaded as 0, which would show in each of these."""
+    kernel = RowKernel(nw.Layout(128, threads=4, dtype=dtype), count=129)
+    kernel.lengths[:] = np.arange(129)
+    kernel.given(x=-abs(finite(dtype, kernel.shape)) - 1)
+    kernel.add("x.max()", "(x + 1).sum()", "((x + 1) * (x + 2)).sum()", "rows.reduce(x, last)")
+    kernel.check(device)
