@@ -16,7 +16,8 @@ from ...core.fragments import FragmentType
 from ...core.scalars import BOOL, FLOAT32, FLOAT64, INT32, Scalar
 from ...core.types import Constant, is_real
 from ...emit import Emitter, Reg, Registers, maths
-from ...emit.sinking import sinkable
+from ...emit.packed import Pairs
+from ...emit.sinking import sinkable, sunk
 from ...ops import elementwise, narrow
 from ...ops.promotion import has_float, promote, ufunc_types
 from ..arguments import Argument
@@ -55,6 +56,9 @@ def _apply(ufunc: np.ufunc, call: Call, arguments: Sequence[Argument]) -> Loweri
         if ufunc is np.power and result.dtype.is_float and isinstance(last.value, Reg):
             return Row(elementwise.float_powers(operands[0].items_for(result), last.value), length)
         columns = list(map(Input.items_for, operands, inputs))
+        if not any(isinstance(operand.value, Reg) for operand in operands) and len(operands) > 1:
+            # Checking the lengths took a branch, across which the wide values would need registers.
+            columns = [tuple(map(sunk, own)) if Pairs.behind(own) else own for own in columns]
         if ufunc is np.divide and result.dtype == FLOAT32 and isinstance(last.value, Reg):
             return Row(elementwise.divide_all(columns[0], columns[1][0]), length)
         if ufunc is np.power and result.dtype.signed and not result.dtype.is_float:
