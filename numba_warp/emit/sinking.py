@@ -26,7 +26,7 @@ def sunk(value: Reg, depth: int = 2) -> Reg:
     if not depth or not hasattr(value.ir, _RECIPE):
         return value
     compute, operands = getattr(value.ir, _RECIPE)
-    return compute(*(sunk(operand, depth - 1) for operand in operands))
+    return sinkable(compute, *(sunk(operand, depth - 1) for operand in operands))
 
 
 def recipe_of(value: Reg) -> tuple[Callable[..., Reg] | None, tuple[Reg, ...]]:
