@@ -182,8 +182,9 @@ class Plan:
             )
         _, threads = scheme.layout.launch(1)
         streams = zip(traversal.arrays, traversal.operands, strict=True)
-        row_bytes = sum((own.length or 0) * kind.dtype.itemsize for own, kind in streams if kind.is_streamed)
-        words = [*traversal.words(count, scheme.tile), prefetch_distance(gpu, row_bytes)]
+        sizes = [(own.length or 0) * kind.dtype.itemsize * kind.is_streamed for own, kind in streams]
+        read, written = sum(sizes[: len(self.batch.arrays)]), sum(sizes[len(self.batch.arrays) :])
+        words = [*traversal.words(count, scheme.tile), prefetch_distance(gpu, read, written)]
         return _Prepared(Launch(kernel, blocks, threads, scheme.dynamic_shared_bytes), words)
 
     def run(

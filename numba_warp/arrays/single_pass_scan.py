@@ -55,7 +55,7 @@ class PlainScan(NamedTuple):
         layout, length = _layout(self.computed), rows.shape[-1]
         launch = over_tiles(_kernel(self, rows.dtype, out.dtype, device.gpu.target), layout, length)
         work = device.zeros((workspace_words(launch.grid, _NODE_WORDS),), np.dtype(np.int64))
-        ahead = prefetch_distance(device.gpu, rows.dtype.itemsize + out.dtype.itemsize)
+        ahead = prefetch_distance(device.gpu, rows.dtype.itemsize, out.dtype.itemsize)
         for index in np.ndindex(rows.shape[:-1]):
             device.launch(launch, [rows.at(index), out.at(index), work], [length, work.size, ahead])
 

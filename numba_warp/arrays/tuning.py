@@ -46,14 +46,14 @@ _SMALL_TILE_BYTES = 72 << 10
 # A larger tile has a multiprocessor to itself, and so needs this many threads to keep it busy.
 _LARGE_TILE_THREADS = 512
 _WIDEST_TILE, _MOST_BLOCKS = 64, 8
-# Each multiprocessor reads and writes this much between a row's prefetch and its load. At twice this, L2
-# drops rows before they are loaded.
-_PREFETCH_BYTES = 96 << 10
+# Between a row's prefetch and its load, each multiprocessor writes at most this much, and reads at most
+# twice as much. With half as much again, L2 starts to drop rows before they are loaded.
+_PREFETCH_BYTES = 32 << 10
 
 
-def prefetch_distance(gpu: Gpu, moved_bytes: int) -> int:
-    """Returns how many rows or elements ahead to prefetch, if each takes `moved_bytes` to read and write."""
-    return max(_PREFETCH_BYTES * gpu.multiprocessors // max(moved_bytes, 1), 1)
+def prefetch_distance(gpu: Gpu, read: int, written: int) -> int:
+    """Returns how many rows or elements ahead to prefetch, given the bytes that each reads and writes."""
+    return max(_PREFETCH_BYTES * gpu.multiprocessors // max(written, read // 2, 1), 1)
 
 
 def first_layout(length: int, dtype: Any, has_clusters: bool) -> Layout:

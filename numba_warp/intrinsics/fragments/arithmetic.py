@@ -56,9 +56,9 @@ def _apply(ufunc: np.ufunc, call: Call, arguments: Sequence[Argument]) -> Loweri
         if ufunc is np.power and result.dtype.is_float and isinstance(last.value, Reg):
             return Row(elementwise.float_powers(operands[0].items_for(result), last.value), length)
         columns = list(map(Input.items_for, operands, inputs))
-        if not any(isinstance(operand.value, Reg) for operand in operands) and len(operands) > 1:
+        if len(columns) > 1 and all(map(Pairs.behind, columns)):
             # Checking the lengths took a branch, across which the wide values would need registers.
-            columns = [tuple(map(sunk, own)) if Pairs.behind(own) else own for own in columns]
+            columns = [tuple(map(sunk, own)) for own in columns]
         if ufunc is np.divide and result.dtype == FLOAT32 and isinstance(last.value, Reg):
             return Row(elementwise.divide_all(columns[0], columns[1][0]), length)
         if ufunc is np.power and result.dtype.signed and not result.dtype.is_float:
