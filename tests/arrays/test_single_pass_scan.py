@@ -65,11 +65,15 @@ def test_nan(op, skip_nan, function):
     ],
     ids=str,
 )
-def test_a_strided_row_gives_the_same(launches, source, options):
+def test_a_strided_row_and_several_passes_give_the_same(monkeypatch, launches, source, options):
     x = random_rows((LENGTH, 2), source)[:, 0]
     at_once = nw.scan(x.copy(), **options)
     assert len(launches) == 1
-    assert same_bits(at_once, nw.scan(x, **options)) and len(launches) > 2
+    assert same_bits(at_once, nw.scan(x, **options))
+    # A GPU gets a contiguous copy of a host array, so strides alone do not rule out the single pass.
+    monkeypatch.setattr(single_pass_scan.PlainScan, "takes", lambda *arguments: False)
+    launches.clear()
+    assert same_bits(at_once, nw.scan(x, **options)) and len(launches) > 1
 
 
 def test_several_rows_in_place_and_another_type_of_out(monkeypatch, launches):
