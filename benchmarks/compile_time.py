@@ -187,16 +187,17 @@ def main(arguments: Sequence[str] | None = None) -> None:
         return [name, f"{milliseconds:.{digits}f}"]
 
     sites = [
-        (count, kind, calls)
+        (count, f"in a kernel with {count} {kind} calls" if count > 1 else "alone in its kernel", calls)
         for kind, calls in (("identical", IDENTICAL), ("varied", VARIED))
         for count in options.sites
+        if count > 1 or calls is IDENTICAL
     ]
     rows = [["What", "Milliseconds"]]
     for name, recipe, most in tqdm(kernels, "kernels", leave=False, disable=None):
         rows.append(row(name, kernel_milliseconds(recipe, target, repeats), most))
-    for count, kind, calls in tqdm(sites, "call sites", leave=False, disable=None):
+    for count, place, calls in tqdm(sites, "call sites", leave=False, disable=None):
         added = milliseconds_a_site(calls, count, target, repeats)
-        rows.append(row(f"one call, among {count} {kind} in a kernel", added, SITE_TARGET_MS, 1))
+        rows.append(row(f"one call, {place}", added, SITE_TARGET_MS, 1))
     rows.append(
         row("`import numba_warp`, after `numba.cuda`", import_milliseconds(repeats), IMPORT_TARGET_MS)
     )
