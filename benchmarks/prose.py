@@ -16,7 +16,7 @@ Some columns show the limit that memory sets. "Copy" is torch's copy of the inpu
 of it. A kernel that comes close to 1x in such a column has little left to gain."""
 
 MEANS = """\
-Each figure is a geometric mean over the cases in the tables below. In each case we compare with whichever \
+The next table gives geometric means over the cases further down. In each case we compare with whichever \
 library is the fastest there: eager torch, `torch.compile`, JAX or CuPy."""
 
 ROWWISE = """\
