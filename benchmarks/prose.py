@@ -23,7 +23,12 @@ ROWWISE = """\
 These are ten everyday NumPy functions of one row, from `benchmarks/whole/numpy_rows.py`. Each runs under \
 `nw.rowwise` with default arguments, on 256 MiB of float32. The versions for torch and JAX are in \
 `peer_rows.py`. Every call allocates its result. JAX uses a CUDA stream of its own, so we time ten of its \
-calls in a row with the host's clock."""
+calls in a row with the host's clock.
+
+`nan_anomaly` is a z-score that skips NaN, `pearson_r` is the correlation of two rows, and `ffill` replaces \
+each NaN with the last number before it. The last four functions sort: `mad` is the median absolute \
+deviation, `winsorize` clips a row at two percentiles, `sparsemax` is a softmax whose small results are \
+exactly zero, and `rank` gives each element its place in sorted order."""
 
 MODELS = """\
 These steps of a neural network also run under `nw.rowwise`, on arrays of 512 MiB. They use \
@@ -34,18 +39,22 @@ Softmax's backward pass and the residual add with RMSNorm read two rows and writ
 therefore the column "Add", which is torch's element-wise sum of the same two arrays."""
 
 HOST = """\
-A call on a small tensor takes longer on the CPU than on the GPU. This table shows that time, including the \
-allocation of the result. It is the mean of 200 calls in a row."""
+For a small tensor, launching a kernel from Python takes longer than running it. This table shows the time \
+that a call spends on the host, including the allocation of the result. It is the mean of 200 calls in a \
+row."""
 
 AXES = """\
-These calls work along the rows (axis 1) or the columns (axis 0) of a float32 matrix in C order. The softmax \
-uses `nw.rowwise`, the cumulative sum uses `nw.scan`, and the others use `nw.reduce`. "Memory" is the limit \
-for a reduction: torch's sum of as many bytes as the input and the result have together. We leave out \
-torch's cumulative sum for columns longer than 2^18, because it takes seconds there."""
+These calls work along the rows (axis 1) or the columns (axis 0) of a float32 matrix in C order. The \
+softmax uses `nw.rowwise`, the cumulative sum uses `nw.scan`, and the others use `nw.reduce`. The column \
+"Memory" shows the limit that bandwidth sets for a reduction. It times `torch.sum` on an array as large as \
+our input and result together. We leave out torch's cumulative sum for columns longer than 2^18, because it \
+takes seconds there."""
 
 ROWS = """\
 These kernels are written by hand. They use the default `Layout` for their row, unless the case names a \
-number of `blocks`. The input is 512 MiB (256 MiB for `tile_scan`), which is several times the L2 cache.
+number of `blocks`. The input is 512 MiB (256 MiB for `tile_scan`), which is several times the L2 cache. \
+The router is that of a mixture-of-experts model: it finds the largest scores in each short row with \
+`warp_topk`.
 
 We run Triton with several tile sizes and numbers of warps. For long rows we also try Triton kernels that \
 loop over the row twice. For cross-entropy, eager torch finds the gradient with autograd, while \
@@ -87,26 +96,30 @@ Two columns compare with other code of ours. "One sort" is `np.sort` of each row
 mean with `rows.reduce(v, "sum", where=v > 0)`, which moves no elements between threads."""
 
 KEYS = """\
-The input is 2^26 pairs of an int32 key and a normally distributed value, and each value is added to the bin \
-of its key. When the keys are "skewed", key `k` occurs with a frequency proportional to about `1 / k`.
+The input is 2^26 pairs of an int32 key and a normally distributed value, and each value is added to the \
+bin of its key. When the keys are "skewed", key `k` occurs with a frequency proportional to about `1 / k`.
 
-"With scalars" is our `exact_add` with one thread for each pair. CUB runs `DeviceHistogram`. In the cases of \
-`exact_add`, torch runs its deterministic `index_add_`. We leave an alternative out where one key is so \
-common that it would take most of the benchmark's time. Both `nw.bincount` and `torch.bincount` wait for the \
-GPU to report the largest key, and their times include that wait."""
+"Counting fragments" counts the keys with `atomic_reduce` on fragments. "With scalars" is our `exact_add` \
+with one thread for each pair. CUB runs `DeviceHistogram`. In the cases of `exact_add`, torch runs its \
+deterministic `index_add_`. We leave an alternative out where one key is so common that it would take most \
+of the benchmark's time. Both `nw.bincount` and `torch.bincount` wait for the GPU to report the largest \
+key, and their times include that wait."""
 
 PRIMITIVES = """\
-These cases time one warp or block operation, called with default arguments. Each of 2^20 threads makes 256 \
-calls (32 for sorts) in a loop that is unrolled by 8, and each call needs the result of the one before. A \
-whole kernel usually gains less than these figures, because it spends most of its time waiting for memory.
+These cases time one warp or block operation. Block calls state their `threads`, and other options have \
+their defaults unless the case names them. Each of 2^20 threads makes 256 calls (32 for sorts) in a loop \
+that is unrolled by 8, and each call needs the result of the one before. A whole kernel usually gains less \
+than these figures, because it spends most of its time waiting for memory. The "scattered" sums use \
+`warp_reduce_scatter`, which gives each lane one of the results.
 
-CUB leaves the result of a warp reduction on one lane, while we give it to every lane, so those cases favour \
-CUB. For a reduction over a block, a mask or segments, we add a broadcast to CUB's code, so that every \
-thread gets the result.
+CUB leaves the result of a warp reduction on one lane, while we give it to every lane, so those cases \
+favour CUB. For a reduction over a block, a mask or segments, we add a broadcast to CUB's code, so that \
+every thread gets the result.
 
 "Best C++" is the best method that we know, written in CUDA C++; in a block it keeps one value in shared \
-memory for each warp. "Stock Numba" uses only what Numba itself provides. "MLIR" is our own source, compiled \
-by numba-cuda-mlir. The latency is the time of one call when a single warp or block has the GPU to itself."""
+memory for each warp. "Stock Numba" uses only what Numba itself provides. "MLIR" is our own source, \
+compiled by numba-cuda-mlir. The latency is the time of one call when a single warp or block has the GPU to \
+itself."""
 
 RAKING = """\
 A block reduction rakes by default: every thread writes its value to shared memory, and one or two warps \
@@ -117,10 +130,10 @@ MORE = "These are measured in the same way as the core primitives, but are not p
 
 METHOD = f"""\
 We check the result of every implementation before we time it. The implementations of a case then take \
-turns, so that a change in the GPU's clock affects them all alike. Each launch is timed with CUDA events. It \
-is queued behind a kernel that keeps the GPU busy, so time spent in Python is not counted, and neither is \
-compiling.
+turns, so that a change in the GPU's clock affects them all alike. Each launch is timed with CUDA events. \
+It is queued behind a kernel that keeps the GPU busy, so time spent in Python is not counted, and neither \
+is compiling.
 
-Each time is the median of {LAUNCHES} launches, after {WARM_UPS} launches to warm up. If a launch takes more \
-than {SLOW_MICROSECONDS // 1000} ms, we time only {FEWEST_LAUNCHES}. For JAX, which makes ten calls for each \
-measurement, the threshold is a tenth of that time for each call."""
+Each time is the median of {LAUNCHES} launches, after {WARM_UPS} launches to warm up. If a launch takes \
+more than {SLOW_MICROSECONDS // 1000} ms, we time only {FEWEST_LAUNCHES}. For JAX, one measurement is ten \
+calls, so we take only {FEWEST_LAUNCHES} if a call takes more than {SLOW_MICROSECONDS / 10_000} ms."""
