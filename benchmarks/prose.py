@@ -31,9 +31,9 @@ deviation, `winsorize` clips a row at two percentiles, `sparsemax` is a softmax 
 exactly zero, and `rank` gives each element its place in sorted order."""
 
 MODELS = """\
-These steps of a neural network also run under `nw.rowwise`, on arrays of 512 MiB. They use \
-`fastmath=True`, except in the cases named just "RMSNorm". "By hand" is our kernel for the same job, \
-written with a `Layout`. For float32, the comparisons with torch and Triton are under [Rows](#rows).
+These steps of a neural network also run under `nw.rowwise`, on arrays of 512 MiB. All but plain RMSNorm \
+use `fastmath=True`. "By hand" is our kernel for the same job, written with a `Layout`. For float32, the \
+comparisons with torch and Triton are under [Rows](#rows).
 
 Softmax's backward pass and the residual add with RMSNorm read two rows and write one. Their limit is \
 therefore the column "Add", which is torch's element-wise sum of the same two arrays."""
@@ -67,7 +67,8 @@ case names `nw.scan`, which is called with default arguments. CUB runs `DeviceSc
 in the L2 cache, so most of their time is the cost of a launch.
 
 By default, torch's `x[x > 0]` waits for the GPU to report how many elements it kept, and its time includes \
-that wait. We also time `nonzero_static`, which is given that number and does not wait."""
+that wait. The column "Eager torch fastest" also considers `torch.nonzero_static`, which is given that \
+number and does not wait. For a cumulative sum, it also considers torch's deterministic algorithm."""
 
 BITS = f"""\
 We ran each cumulative sum {BIT_REPEATS} times on the same data, to see whether it always gave the same \
@@ -81,12 +82,14 @@ indices. torch returns int64 indices, and computes them even when only the keys 
 For sorts, CUB runs `BlockMergeSort` and `BlockRadixSort` with up to three block sizes each. For rows of up \
 to 1024 it also runs `WarpMergeSort`, in several shapes.
 
-For top-k, CUB runs `DeviceBatchedTopK`, and also the block algorithm inside it with four block sizes. **CUB \
-does less work here:** it returns the k largest elements in no particular order, while numba_warp and torch \
-sort them. CUB needs each row to fit in one block's shared memory, so it has no figure for rows of 131,072.
+For top-k, CUB runs `DeviceBatchedTopK`, and also the block algorithm inside it with four block sizes. \
+**CUB does less work here:** it returns the k largest elements in no particular order, while numba_warp and \
+torch sort them. CUB needs each row to fit in one block's shared memory, so it has no figure for rows of \
+131,072.
 
 Besides random rows, each top-k runs on six kinds of difficult row, such as sorted or constant ones. The \
-table shows the kind on which we are slowest."""
+table shows the kind on which we are slowest. In "winners in few threads", the largest values lie at \
+regular intervals, so that a few of our threads hold them all."""
 
 FUNCTIONS = """\
 These NumPy functions run inside hand-written kernels, on 256 MiB of float32. The shift of `np.roll` is \
@@ -135,5 +138,6 @@ It is queued behind a kernel that keeps the GPU busy, so time spent in Python is
 is compiling.
 
 Each time is the median of {LAUNCHES} launches, after {WARM_UPS} launches to warm up. If a launch takes \
-more than {SLOW_MICROSECONDS // 1000} ms, we time only {FEWEST_LAUNCHES}. For JAX, one measurement is ten \
-calls, so we take only {FEWEST_LAUNCHES} if a call takes more than {SLOW_MICROSECONDS / 10_000} ms."""
+more than {SLOW_MICROSECONDS // 1000} ms, we time only {FEWEST_LAUNCHES}. For JAX, each measurement covers \
+ten calls, so we make only {FEWEST_LAUNCHES} measurements if one call takes more than \
+{SLOW_MICROSECONDS / 10_000} ms."""
