@@ -119,10 +119,10 @@ CUB leaves the result of a warp reduction on one lane, while we give it to every
 favour CUB. For a reduction over a block, a mask or segments, we add a broadcast to CUB's code, so that \
 every thread gets the result.
 
-"Best C++" is the best method that we know, written in CUDA C++; in a block it keeps one value in shared \
-memory for each warp. "Stock Numba" uses only what Numba itself provides. "MLIR" is our own source, \
-compiled by numba-cuda-mlir. The latency is the time of one call when a single warp or block has the GPU to \
-itself."""
+"Best C++" is the best method that we know for a warp, written in CUDA C++. Its block reductions do not \
+[rake](#raking), so CUB's fastest is often the stronger rival there. "Stock Numba" uses only what Numba \
+itself provides. "MLIR" is our own source, compiled by numba-cuda-mlir. The latency is the time of one call \
+when a single warp or block has the GPU to itself."""
 
 RAKING = """\
 A block reduction rakes by default: every thread writes its value to shared memory, and one or two warps \
