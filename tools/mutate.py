@@ -46,7 +46,7 @@ def mutated_source(mutation: Mutation, tree: Path) -> str:
 
 
 def copy_tree(source: Path, destination: Path) -> Path:
-    for folder in ("numba_warp", "tests"):
+    for folder in ("numba_warp", "tests", "benchmarks", "examples"):  # Some tests import the last two.
         shutil.copytree(source / folder, destination / folder, ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy(source / "pyproject.toml", destination)
     return destination

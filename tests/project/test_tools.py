@@ -35,7 +35,11 @@ def toy(tmp_path):
     files = {
         "pyproject.toml": "",
         "numba_warp/__init__.py": "SPARE = 0\ndef answer(): return 42\n",
-        "tests/test_toy.py": "import numba_warp\ndef test(): assert numba_warp.answer() == 42\n",
+        "benchmarks/toy.py": "",
+        "examples/toy.py": "",
+        "tests/test_toy.py": (
+            "import benchmarks.toy, examples.toy, numba_warp\ndef test(): assert numba_warp.answer() == 42\n"
+        ),
     }
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
