@@ -70,7 +70,8 @@ def test_a_strided_row_and_several_passes_give_the_same(monkeypatch, launches, s
     at_once = nw.scan(x.copy(), **options)
     assert len(launches) == 1
     assert same_bits(at_once, nw.scan(x, **options))
-    # A GPU gets a contiguous copy of a host array, so strides alone do not rule out the single pass.
+    # A GPU gets a contiguous copy of a host array, which takes the single pass again.
+    assert len(launches) > 2 if Device("scan", [x]).shares_host_memory else len(launches) == 2
     monkeypatch.setattr(single_pass_scan.PlainScan, "takes", lambda *arguments: False)
     launches.clear()
     assert same_bits(at_once, nw.scan(x, **options)) and len(launches) > 1
