@@ -190,7 +190,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         (count, f"in a kernel with {count} {kind} calls" if count > 1 else "alone in its kernel", calls)
         for kind, calls in (("identical", IDENTICAL), ("varied", VARIED))
         for count in options.sites
-        if count > 1 or calls is IDENTICAL
+        if count > 1 or calls is IDENTICAL  # A single call cannot vary.
     ]
     rows = [["What", "Milliseconds"]]
     for name, recipe, most in tqdm(kernels, "kernels", leave=False, disable=None):
