@@ -101,7 +101,12 @@ class RowFunction:
             keywords = dict(zip(signature.keywords, given[positional:], strict=True))
             with self._reported():
                 program = translate(
-                    self.function, given[:positional], keywords, layout._placement, _Compiler(target)
+                    self.function,
+                    given[:positional],
+                    keywords,
+                    layout._placement,
+                    _Compiler(target),
+                    self.fastmath,
                 )
             for own, stand_in in zip(signature.arguments, given, strict=True):
                 if isinstance(own, Constant) and stand_in is not own.value:  # A default list can change.

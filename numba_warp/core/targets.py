@@ -132,6 +132,8 @@ class Codegen:
     #: If false, `target` is only a hint: the compiler may reuse this code for another one.
     is_final: bool = False
     fastmath: bool = False
+    #: Whether, under `fastmath`, the assembler may fuse a product with an addition as it sees fit.
+    may_contract: bool = True
     #: Whether the compiler passes NVVM's rarer intrinsics on to NVVM.
     has_intrinsics: bool = False
     #: Whether this is for a launch, which types its kernel for (10, 0) and then builds it for sm_100a.

@@ -72,6 +72,12 @@ class Emitter(TargetChoice):
         inner.caller = caller
         return inner
 
+    def without_contraction(self) -> Emitter:
+        """Returns an emitter whose products and sums the assembler never fuses, even under `fastmath`."""
+        inner = copy.copy(self)
+        inner.codegen = dataclasses.replace(self.codegen, may_contract=False)
+        return inner
+
     def at_line(self, filename: str, line: int) -> Emitter:
         """Returns an emitter whose stops name this line, of a function that the compiler never sees."""
         inner = copy.copy(self)

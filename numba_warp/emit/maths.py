@@ -35,14 +35,18 @@ def _is_fast(value: Reg) -> bool:
 
 
 def arithmetic(verb: str, a: Reg, b: Reg) -> Reg:
-    """Emits add, sub, mul or div. Under `fastmath` it names no rounding mode, so ptxas may fuse them."""
+    """Emits add, sub, mul or div. Where the assembler may fuse them, it names no rounding mode."""
     e = a.e
-    if not e.codegen.fastmath:
-        return a.apply(verb, b)
-    if verb != "div":
+    if verb == "div":  # Divisions by one divisor share its reciprocal.
+        return arithmetic("mul", a, e.compute("rcp.approx.ftz.f32", FLOAT32, b)) if _is_fast(a) else a / b
+    if e.codegen.fastmath and e.codegen.may_contract:
         return e.compute(f"{verb}.f{a.dtype.bits}", a.dtype, a, b)
-    # Divisions by one divisor share its reciprocal.
-    return arithmetic("mul", a, e.compute("rcp.approx.ftz.f32", FLOAT32, b)) if _is_fast(a) else a / b
+    return a.apply(verb, b)
+
+
+def multiply_add(a: Reg, b: Reg, c: Reg) -> Reg:
+    """Returns `a * b + c`, rounded once."""
+    return a.e.compute(f"fma.rn.f{a.dtype.bits}", a.dtype, a, b, c)
 
 
 def function(name: str, *values: Reg) -> Reg:

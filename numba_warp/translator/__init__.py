@@ -11,7 +11,8 @@ by Python itself. Everything else becomes a step of a `Program`, which is later 
 - `calls` translates a call, with the help of `callables`, `registry`, `python_functions`, `iterators`,
   `numpy_calls`, `creation` and `substitutes`.
 - `guards` notices that a global has changed, and `digest` recognises a program that was compiled before.
-- `emission` emits a program.
+- `contraction` fuses products with additions, `epilogues` finds the elementwise steps at a function's end,
+  and `emission` emits a program.
 """
 
 from __future__ import annotations
@@ -51,6 +52,7 @@ def translate(
     keywords: Mapping[str, Any],
     placement: Placement,
     compiler: Compiler,
+    fastmath: bool,
 ) -> Program:
     """Translates a call whose arguments are constants and `Value`s.
 
@@ -58,7 +60,7 @@ def translate(
     """
     code = function.__code__
     start = SourceLine(code.co_filename, code.co_firstlineno, code.co_name)
-    context = Translator(Trace(Functions(compiler), placement), start)
+    context = Translator(Trace(Functions(compiler), placement, fastmath=fastmath), start)
     try:
         routine = context.routine(function, args, keywords)
     except Misuse as misuse:

@@ -27,6 +27,7 @@ from .operands import (
     from_python,
     to_python,
 )
+from .program import elementwise
 from .values import (
     List,
     Maybe,
@@ -150,7 +151,7 @@ def _on_python_numbers(context: Context, function: Any, operands: Sequence[Any])
         context.record(_require_divisor, converted[1])
     if dtype == _INT64 and ufunc in (np.multiply, np.power, np.left_shift):
         context.record(_require_64_bits, ufunc, *converted)
-    return context.record(_ufunc, ufunc, *converted, formula=host_formula, is_python=True)
+    return context.record(ufunc_step, ufunc, *converted, formula=host_formula, is_python=True)
 
 
 def _is_huge(operands: Sequence[Any]) -> bool:
@@ -177,13 +178,14 @@ def apply_ufunc(context: Context, ufunc: np.ufunc, operands: Sequence[Any], dtyp
         converted, facts = broadcast(context, converted)
     if ufunc is np.power and dtype_of(converted[0]).kind == "f" and _is_small_power(operands[1]):
         return context.record(_small_power, converted[0], int(operands[1]), **facts)
-    return context.record(_ufunc, ufunc, *converted, **facts)
+    return context.record(ufunc_step, ufunc, *converted, **facts)
 
 
 def _is_small_power(exponent: Any) -> bool:
     return is_number(exponent) and not isinstance(exponent, Value) and exponent in (3, 4)
 
 
+@elementwise
 def _small_power(trace: Trace, base: Any, exponent: int) -> Any:
     """Returns a cube or a fourth power by multiplying, which is as accurate as `pow` and much faster."""
     square = base * base
@@ -225,13 +227,18 @@ def _comparable(number: int) -> Any:
     )
 
 
-def _ufunc(trace: Trace, ufunc: Any, *operands: Any) -> Any:
-    # A Python float stays exact under fastmath, since the host may compute a length from it.
-    is_fast = trace.fastmath and any(is_fragment(each) or dtype_of(each) == np.float32 for each in operands)
+def is_fast(operands: Sequence[Any]) -> bool:
+    """Tells whether `fastmath` applies. A Python float stays exact, since a length may depend on it."""
+    return any(is_row(each) or is_fragment(each) or dtype_of(each) == np.float32 for each in operands)
+
+
+@elementwise
+def ufunc_step(trace: Trace, ufunc: Any, *operands: Any) -> Any:
+    """The step that applies a ufunc, or `np.where`, to operands that have been converted and broadcast."""
     typed = [each if isinstance(each, int) else trace.typed(each) for each in operands]
     if all(isinstance(each, int) for each in typed):
         typed[0] = trace.typed(np.asarray(typed[0])[()])
-    return trace._replace(fastmath=is_fast).elementwise(OVERLOADS[ufunc], *typed)
+    return trace._replace(fastmath=trace.fastmath and is_fast(operands)).elementwise(OVERLOADS[ufunc], *typed)
 
 
 def where(context: Context, condition: Any, x: Any, y: Any) -> Any:
@@ -245,7 +252,7 @@ def where(context: Context, condition: Any, x: Any, y: Any) -> Any:
     if all(map(is_number, operands)):
         return context.record(_choose, *(cast(context, each, dtype_of(each)) for each in operands))
     operands, facts = broadcast(context, operands)
-    return context.record(_ufunc, np.where, *operands, **facts)
+    return context.record(ufunc_step, np.where, *operands, **facts)
 
 
 def _choose(trace: Trace, condition: Any, x: Any, y: Any) -> Any:

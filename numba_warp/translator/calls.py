@@ -29,6 +29,7 @@ from .attributes import call_method
 from .callables import check_call, is_device_function, is_named_tuple, is_plain, is_pure, name_of, writes
 from .conditions import Condition
 from .context import Context, Raised
+from .contraction import contract
 from .formulas import UNKNOWN
 from .frames import Frame
 from .instructions import ignore
@@ -234,7 +235,10 @@ class Translator(Context):
                 raise Misuse("the function never returns") from None
             exception, self.source = self.exceptions[0]
             raise Misuse(f"the function always raises {type(exception).__name__}: {exception}") from None
-        return Routine((*args, *keywords.values()), first, self.block, result)
+        routine = Routine((*args, *keywords.values()), first, self.block, result)
+        if self.trace.fastmath:
+            contract(routine)
+        return routine
 
     def _as_result(self, thing: Any) -> Any:
         """Converts what a routine returns to a `Value`, or to tuples of them."""

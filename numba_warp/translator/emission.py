@@ -52,7 +52,7 @@ class Emission(Functions):
         assert trace.e is not None
         self._caller, self._e, self._trace = (
             trace.e.caller,
-            trace.e.with_caller(self),
+            trace.e.with_caller(self).without_contraction(),
             trace._replace(compiler=self),
         )
         self._made: dict[Value, Traced] = {}
@@ -69,8 +69,11 @@ class Emission(Functions):
         )
         return result.kind, result.registers
 
-    def run(self, routine: Routine, arguments: Mapping[Value, Traced]) -> Any:
-        """Emits a routine where the emitter stands, and returns its traced result."""
+    def run(self, routine: Routine, arguments: Mapping[Value, Traced], skipped: Sequence[Step] = ()) -> Any:
+        """Emits a routine where the emitter stands, and returns its traced result.
+
+        The `skipped` steps are left out, so the result must not depend on them.
+        """
         e, blocks, results = self._e, [*routine.blocks()], values_in(routine.result)
         self._made.update(arguments)
         labels = {block: e.label(_scalars(block.parameters)) for block in blocks[1:]}
@@ -80,10 +83,19 @@ class Emission(Functions):
                 self._define(block.parameters, e.enter(labels[block]))
             loaded: dict[Value, Traced] = {}
             for step in block.steps:
-                self._emit(step, loaded)
+                if not any(step is own for own in skipped):
+                    self._emit(step, loaded)
             self._leave(block, results if block is routine.last else None, labels, end, loaded)
         self._define(results, e.enter(end))
         return map_leaves(self._made.__getitem__, routine.result)
+
+    def run_steps(self, steps: Sequence[Step], inputs: Mapping[Value, Traced]) -> Mapping[Value, Traced]:
+        """Emits steps that `run` has skipped, and returns all the values that have been made so far."""
+        self._made.update(inputs)
+        loaded: dict[Value, Traced] = {}
+        for step in steps:
+            self._emit(step, loaded)
+        return self._made
 
     def _bind(self, values: Any, traced: Any) -> None:
         pairs = zip(walk(values), walk(traced), strict=True)

@@ -21,7 +21,7 @@ from ..intrinsics.fragments.tracing import Trace, is_fragment, traced_array
 from .bools import with_forms
 from .context import Context
 from .formulas import are_same, first_known, formula
-from .program import takes_array
+from .program import elementwise, takes_array
 from .values import (
     List,
     Range,
@@ -171,6 +171,7 @@ def cast(context: Context, thing: Any, dtype: Any, is_python: bool = False) -> A
     )
 
 
+@elementwise
 def converted_to(trace: Trace, value: Any, dtype: Any) -> Any:
     """Converts a traced value. For a narrow float it rounds to that type, and returns float32."""
     if computed_as(np.dtype(dtype)) == dtype:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import collections
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ..core.types import Type
-from .values import Value
+from ..core.types import Function, Type
+from .values import Value, walk
 
 
 class SourceLine(NamedTuple):
@@ -19,6 +20,12 @@ class SourceLine(NamedTuple):
 def takes_array(step: Callable[..., Any]) -> Callable[..., Any]:
     """Marks a step that is given an argument's array in place of its row, which then need not be loaded."""
     vars(step)["takes_array"] = True
+    return step
+
+
+def elementwise(step: Callable[..., Any]) -> Callable[..., Any]:
+    """Marks a step that computes each element by itself, and so also works on a part of its rows."""
+    vars(step)["is_elementwise"] = True
     return step
 
 
@@ -59,6 +66,19 @@ class Routine:
             yield (block := pending.pop())
             pending += (target for target in block.targets[::-1] if target not in seen)
             seen.update(block.targets)
+
+    def uses(self) -> collections.Counter[Value]:
+        """Counts how often each value is an argument of a step, an operand of a jump, or a result."""
+        jumps = (block.operands for block in self.blocks())
+        calls = (step.arguments for block in self.blocks() for step in block.steps)
+        uses = collections.Counter[Value]()
+        for each in walk((self.result, *jumps, *calls)):
+            if isinstance(each, Value):
+                uses[each] += 1
+            elif isinstance(each, Function) and isinstance(each.python, Operator):  # It may be a closure.
+                for routine in each.python.routines.values():
+                    uses += routine.uses()
+        return uses
 
 
 class Operator:

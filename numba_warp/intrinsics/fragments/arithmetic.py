@@ -149,6 +149,28 @@ special_function = DeviceCall("special", lambda x, name: None)
 special_function.definition = _special_function
 
 
+def _multiply_add(call: Call) -> Lowering:
+    """Returns `a * b + c` for floats, rounded once. `negated` is "product", "addend" or empty."""
+    arguments = [call.a, call.b, call.c]
+    result = FragmentType(common_placement(call.types), promote(operand_types(arguments)))
+
+    def build(e: Emitter) -> Row:
+        operands = [Input.of(e, argument) for argument in arguments]
+        length, columns = common_length(operands), [own.items_for(result) for own in operands]
+        if sum(bool(Pairs.behind(own)) for own in columns) > 1:  # The reason is the same as in `_apply`.
+            columns = [tuple(map(sunk, own)) if Pairs.behind(own) else own for own in columns]
+        if negated := call.negated.constant:
+            at = 1 if negated == "product" else 2
+            columns[at] = tuple(maths.function("neg", item) for item in columns[at])
+        return Row(tuple(map(maths.multiply_add, *columns)), length)
+
+    return Lowering(result, build)
+
+
+multiply_add = DeviceCall("multiply_add", lambda a, b, c, negated: None)
+multiply_add.definition = _multiply_add
+
+
 def _where(call: Call) -> Lowering:
     _, *choices = operand_types([call.condition, call.x, call.y])
     placement = common_placement(call.types)

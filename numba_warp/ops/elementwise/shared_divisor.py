@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial, reduce
 
-from ...core.scalars import FLOAT32, UINT32
+from ...core.scalars import UINT32
 from ...emit import Reg, Registers, maths
 from .loops import map_in_loop
 
@@ -28,11 +28,12 @@ def divide_all(dividends: Sequence[Reg], divisor: Reg) -> Registers:
 
     def by_reciprocal() -> Registers:
         reciprocal, negated = divisor.like(1) / divisor, maths.function("neg", divisor)
-        fma = partial(e.compute, "fma.rn.f32", FLOAT32)
 
         def quotient(dividend: Reg) -> Reg:
             estimate = dividend * reciprocal
-            corrected = fma(fma(negated, estimate, dividend), reciprocal, estimate)
+            corrected = maths.multiply_add(
+                maths.multiply_add(negated, estimate, dividend), reciprocal, estimate
+            )
             return maths.copy_sign(corrected, estimate)  # The correction may change the sign of a zero.
 
         return tuple(map(quotient, dividends))
