@@ -128,6 +128,27 @@ MUTATIONS = (
     ),
     # reduce and scan
     Mutation(
+        "a fused subtraction negates the wrong term",
+        "translator/contraction.py",
+        '(second, first, "product")',
+        '(second, first, "addend")',
+        "arrays/test_contraction.py::test_what_rounds_once[w - v * A]",
+    ),
+    Mutation(
+        "a row that ends within a warp is stored run by run",
+        "arrays/epilogues.py",
+        " & (length % placement.per_warp).eq(0)",
+        "",
+        "arrays/test_epilogues.py::test_every_length_has_numpys_bits[10000-f2]",
+    ),
+    Mutation(
+        "a misaligned weight is read run by run",
+        "arrays/epilogues.py",
+        "*map(Runs.is_aligned, arrays), ",
+        "",
+        "arrays/test_epilogues.py::test_one_misaligned_array[weight]",
+    ),
+    Mutation(
         "a tile is used before all of it has arrived",
         "arrays/row_kernels.py",
         "to_tile=True)\n            barrier(e)",

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .row_kernels import Access, Operand
+from .schemes import Access, Operand
 from .views import Shape, View, broadcast_strides, collapse
 
 # Memory moves in sectors of this size, so columns that are closer than this are worth reading together.

@@ -17,7 +17,7 @@ from ..core.groups import ceil_power_of_two
 from .batches import Rows, Traversal
 from .devices import Device
 from .outputs import copy
-from .row_kernels import Access
+from .schemes import Access
 from .views import Shape, View, collapse, dense_strides
 
 # A piece of a contiguous row takes one block. That of a column takes one thread, if there are many columns.

@@ -18,7 +18,7 @@ from .gpus import Gpu
 from .kernels import Launch, as_word
 from .layout_choice import LayoutChoice
 from .programs import Constant, Parameter, RowFunction, Signature
-from .row_kernels import Access, Operand, Scheme
+from .schemes import Access, Operand, Scheme
 from .tuning import Tuner, prefetch_distance
 from .views import Shape, View, dense_strides
 

@@ -28,7 +28,8 @@ from ..translator.program import SourceLine
 from ..translator.values import Value, computed_as
 from .caching import cached
 from .kernels import Kernel, compile_kernel, compiler_name
-from .row_kernels import RowKernel, Scheme
+from .row_kernels import RowKernel
+from .schemes import Scheme
 
 # `reduce` and `scan` translate functions from this folder, whose lines would tell a user nothing.
 _OWN_FOLDER = os.path.dirname(__file__) + os.sep

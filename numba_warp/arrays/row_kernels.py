@@ -3,111 +3,26 @@
 from __future__ import annotations
 
 import dataclasses
-import enum
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core.scalars import INT64
-from ..emit import Reg, barrier
+from ..emit import Reg, Registers, barrier
 from ..emit.addresses import global_pointer
-from ..intrinsics.fragments import Layout
 from ..intrinsics.fragments.memory import array_element, store_element
 from ..intrinsics.fragments.tracing import Traced, traced_array
 from ..translator import Program
 from ..translator.emission import Emission, RowArgument
-from ..translator.values import values_in, walk
+from ..translator.epilogues import Epilogue
+from ..translator.values import Value, values_in, walk
 from . import tiles
 from .dtypes import is_float8
+from .epilogues import StreamedEpilogue, gains_from_streaming
 from .kernels import Parameters
-
-
-class Access(enum.Enum):
-    """How a kernel reaches an argument or a result."""
-
-    #: A row whose elements are neighbours in memory.
-    CONTIGUOUS = enum.auto()
-    #: A row with any other stride.
-    STRIDED = enum.auto()
-    #: A column, which the block turns into a row of shared memory, together with its neighbours.
-    TILED = enum.auto()
-    #: One number for each row.
-    SCALAR = enum.auto()
-    #: One number for all rows, among the kernel's parameters.
-    NUMBER = enum.auto()
-
-
-class Operand(NamedTuple):
-    dtype: np.dtype[Any]
-    access: Access
-    #: Whether all the groups read the same row, as they do a weight.
-    is_shared: bool = False
-
-    @property
-    def is_streamed(self) -> bool:
-        """Whether each group reads or writes one stretch of memory that no other group does."""
-        return self.access is Access.CONTIGUOUS and not self.is_shared
-
-
-class Scheme(NamedTuple):
-    """Everything but the program that decides a kernel's code.
-
-    The kernel's words are the addresses of its arrays, the number of rows, the lengths of all the batch axes
-    but the first, the rows in a tile, each array's length, stride and batch strides, how many rows ahead it
-    prefetches, and last the numbers.
-    """
-
-    inputs: tuple[Operand, ...]
-    outputs: tuple[Operand, ...]
-    batch_axes: int
-    layout: Layout
-    fastmath: bool
-    #: How many rows each group takes. A short row alone would keep too few bytes on their way from memory.
-    repeats: int = 1
-    #: The most rows in a block's tile, if any operand is `TILED`.
-    tile: int = 0
-    #: Whether it is worth a second try to fit one more block on a multiprocessor.
-    seeks_fewer_registers: bool = False
-    #: Whether each group asks L2 for a later row, so that memory stays busy while the group computes.
-    prefetches: bool = False
-    #: Whether a result overwrites an argument.
-    is_in_place: bool = False
-    #: Whether the kernel stores the length of each row that the function returns, and nothing else.
-    measures: bool = False
-
-    @property
-    def arrays(self) -> list[Operand]:
-        return [own for own in (*self.inputs, *self.outputs) if own.access is not Access.NUMBER]
-
-    @property
-    def words(self) -> int:
-        arrays = len(self.arrays)
-        return (
-            arrays * (3 + self.batch_axes)
-            + self.batch_axes
-            + 2
-            + len(self.inputs)
-            + len(self.outputs)
-            - arrays
-        )
-
-    @property
-    def slots(self) -> list[tiles.Slot]:
-        """Each tiled input has a slot of shared memory, which a tiled output uses after it."""
-        inputs, outputs = [
-            [own.dtype.itemsize for own in side if own.access is Access.TILED]
-            for side in (self.inputs, self.outputs)
-        ]
-        return tiles.slots_for(inputs, outputs, self.layout.size // self.layout.blocks, self.tile)
-
-    @property
-    def dynamic_shared_bytes(self) -> int:
-        return sum(slot.pitch * self.tile for slot in self.slots)
-
-    @property
-    def rows_in_block(self) -> int:
-        return self.tile or self.layout.per_block * self.repeats
+from .schemes import Access, Operand, Scheme
 
 
 @dataclasses.dataclass
@@ -286,20 +201,70 @@ class RowKernel:
                 else given
             )
 
-        scheme, layout = self._scheme, self._trace.layout
+        scheme, routine = self._scheme, self._program.routine
         arguments = dict(
             zip(self._program.arguments, map(argument, range(len(self._inputs)), self._inputs), strict=True)
         )
-        returned = Emission(self._trace._replace(fastmath=scheme.fastmath)).run(
-            self._program.routine, arguments
-        )
-        results = [own for own in walk(returned) if isinstance(own, Traced)]
+        emission = Emission(self._trace._replace(fastmath=scheme.fastmath))
+        if streamed := self._streamed_epilogue(row, arguments):
+            self._compute_with(streamed, row, emission, arguments)
+            return
+        results = [own for own in walk(emission.run(routine, arguments)) if isinstance(own, Traced)]
         if scheme.measures:
-            pairs = zip(results, values_in(self._program.routine.result), strict=True)
+            pairs = zip(results, values_in(routine.result), strict=True)
             results = [result.size for result, value in pairs if value.is_row]
-        if scheme.is_in_place or any(map(_is_tiled, self._outputs)):
-            layout.sync()  # Other threads may still be reading what this one is about to overwrite.
-        for array, result in zip(self._outputs, results, strict=True):
+        self._wait_for_readers()
+        self._store(row, self._outputs, results)
+
+    def _streamed_epilogue(self, row: _Row, arguments: dict[Value, Traced]) -> StreamedEpilogue | None:
+        """Returns None unless the function ends by applying weights to long, contiguous rows."""
+        if self._scheme.measures or self._scheme.tile or not gains_from_streaming(self._trace.placement):
+            return None
+        epilogue, pairs = Epilogue.of(self._program.routine), zip(arguments, self._inputs, strict=True)
+        # Only a weight has no registers yet.
+        weights = {at: own for at, own in pairs if at in epilogue.inputs and not arguments[at].registers}
+        targets = self._arrays_for(epilogue.outputs)
+        if not (weights and targets and all(map(_is_plain, [*weights.values(), *targets]))):
+            return None
+        return StreamedEpilogue(
+            self._trace,
+            epilogue,
+            {value: self._traced(own, row) for value, own in weights.items()},
+            [self._traced(own, row) for own in targets],
+        )
+
+    def _arrays_for(self, results: Sequence[Value]) -> list[_Array]:
+        pairs = zip(values_in(self._program.routine.result), self._outputs, strict=True)
+        return [array for value, array in pairs if value in results]
+
+    def _compute_with(
+        self, streamed: StreamedEpilogue, row: _Row, emission: Emission, arguments: dict[Value, Traced]
+    ) -> None:
+        routine, epilogue = self._program.routine, streamed.epilogue
+        others = [own for own in values_in(routine.result) if own not in epilogue.outputs]
+        needed = (*others, *(own for own in epilogue.inputs if own not in arguments))
+        before = emission.run(dataclasses.replace(routine, result=needed), arguments, skipped=epilogue.steps)
+        made = dict(zip(needed, before, strict=True)) | arguments
+        self._wait_for_readers()
+        self._store(row, self._arrays_for(others), before[: len(others)])
+        inputs = {own: made[own] for own in epilogue.inputs}
+
+        def all_at_once() -> Registers:
+            results = emission.run_steps(epilogue.steps, inputs)
+            self._store(row, self._arrays_for(epilogue.outputs), [results[own] for own in epilogue.outputs])
+            return ()
+
+        run_by_run = functools.partial(streamed.emit, emission, inputs)
+        self._e.branch(streamed.is_possible(inputs), run_by_run, all_at_once, likely=True)
+
+    def _wait_for_readers(self) -> None:
+        """Other threads may still be reading what this one is about to overwrite."""
+        if self._scheme.is_in_place or any(map(_is_tiled, self._outputs)):
+            self._trace.layout.sync()
+
+    def _store(self, row: _Row, arrays: Sequence[_Array], results: Sequence[Traced]) -> None:
+        layout = self._trace.layout
+        for array, result in zip(arrays, results, strict=True):
             traced, result = self._traced(array, row), Traced(self._trace, result.kind, result.registers)
             if array.operand.access is Access.SCALAR:
                 with self._e.when(layout.rank().registers[0].eq(0)):
@@ -310,6 +275,10 @@ class RowKernel:
                     "the function returned arrays of different lengths for two rows",
                 )
                 layout.store(traced, result, _encoding(array), sync=False)
+
+
+def _is_plain(array: Any) -> bool:
+    return array.operand.access is Access.CONTIGUOUS and not _encoding(array)
 
 
 def _is_tiled(array: Any) -> bool:

@@ -14,7 +14,7 @@ from .batches import SECTOR_BYTES
 from .dtypes import dtype_named
 from .gpus import Gpu
 from .kernels import Kernel
-from .row_kernels import Access, Operand, Scheme
+from .schemes import Access, Operand, Scheme
 
 #: The longest row for one block. A function that moves elements between threads gets half of that.
 MOST_IN_BLOCK = MAX_THREADS * MAX_ITEMS

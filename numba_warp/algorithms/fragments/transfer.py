@@ -198,6 +198,26 @@ class _Access:
         return ()
 
 
+class Runs:
+    """Reads and writes a thread's runs one at a time. The array must be aligned, and fill the whole warp."""
+
+    def __init__(self, thread: ThreadSlice, array: Array) -> None:
+        self._access = _Access(thread, array, array.shape[0].resize(INT32))
+        self.length, self.dtype = array.shape[0], self._access.dtype
+
+    def is_aligned(self) -> Reg:
+        return self._access.misalignment().eq(0)
+
+    def read(self, load: int) -> Registers:
+        access = self._access
+        words = access.base.read_bits(access.offset(access.starts[load]), access.run_bytes)
+        return unpack(words, [self.dtype] * access.run)
+
+    def write(self, load: int, items: Registers) -> None:
+        access = self._access
+        access.base.write_bits(access.offset(access.starts[load]), pack(items), access.run_bytes)
+
+
 def _elements(
     pieces: Sequence[Registers], dtype: Scalar, counts: Sequence[int], hides: bool = True
 ) -> Registers:
