@@ -106,7 +106,7 @@ bin of its key. When the keys are "skewed", key `k` occurs with a frequency prop
 with one thread for each pair. CUB runs `DeviceHistogram`. In the cases of `exact_add`, torch runs its \
 deterministic `index_add_`. We leave an alternative out where one key is so common that it would take most \
 of the benchmark's time. Both `nw.bincount` and `torch.bincount` wait for the GPU to report the largest \
-key, and their times include that wait."""
+key, and their times include that wait. They therefore also depend on the speed of the host."""
 
 PRIMITIVES = """\
 These cases time one warp or block operation. Block calls state their `threads`, and other options have \
