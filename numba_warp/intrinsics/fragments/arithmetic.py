@@ -55,10 +55,7 @@ def _apply(ufunc: np.ufunc, call: Call, arguments: Sequence[Argument]) -> Loweri
         length, last = common_length(operands), operands[-1]
         if ufunc is np.power and result.dtype.is_float and isinstance(last.value, Reg):
             return Row(elementwise.float_powers(operands[0].items_for(result), last.value), length)
-        columns = list(map(Input.items_for, operands, inputs))
-        if len(columns) > 1 and all(map(Pairs.behind, columns)):
-            # Checking the lengths took a branch, across which the wide values would need registers.
-            columns = [tuple(map(sunk, own)) for own in columns]
+        columns = _widened_here(list(map(Input.items_for, operands, inputs)))
         if ufunc is np.divide and result.dtype == FLOAT32 and isinstance(last.value, Reg):
             return Row(elementwise.divide_all(columns[0], columns[1][0]), length)
         if ufunc is np.power and result.dtype.signed and not result.dtype.is_float:
@@ -66,6 +63,18 @@ def _apply(ufunc: np.ufunc, call: Call, arguments: Sequence[Argument]) -> Loweri
         return Row(_map_items(ufunc, columns, isinstance(last.kind, Constant)), length)
 
     return Lowering(result, build)
+
+
+def _widened_here(columns: list[Registers]) -> list[Registers]:
+    """Widens packed operands again, if there are several.
+
+    Comparing their lengths took a branch, across which the wide values would need registers.
+    """
+    are_packed = [Pairs.behind(own) is not None for own in columns]
+    if sum(are_packed) < 2:
+        return columns
+    pairs = zip(columns, are_packed, strict=True)
+    return [tuple(map(sunk, own)) if is_packed else own for own, is_packed in pairs]
 
 
 def _map_items(ufunc: np.ufunc, columns: Sequence[Registers], last_is_constant: bool) -> Registers:
@@ -156,9 +165,7 @@ def _multiply_add(call: Call) -> Lowering:
 
     def build(e: Emitter) -> Row:
         operands = [Input.of(e, argument) for argument in arguments]
-        length, columns = common_length(operands), [own.items_for(result) for own in operands]
-        if sum(bool(Pairs.behind(own)) for own in columns) > 1:  # The reason is the same as in `_apply`.
-            columns = [tuple(map(sunk, own)) if Pairs.behind(own) else own for own in columns]
+        length, columns = common_length(operands), _widened_here([own.items_for(result) for own in operands])
         if negated := call.negated.constant:
             at = 1 if negated == "product" else 2
             columns[at] = tuple(maths.function("neg", item) for item in columns[at])
